@@ -1,0 +1,1 @@
+"""The piecewise-affine view of a network: slopes, regions and their neighbours."""

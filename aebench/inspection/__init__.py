@@ -1,0 +1,1 @@
+"""Numbers and figures on one trained network's geometry."""

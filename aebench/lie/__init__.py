@@ -1,0 +1,1 @@
+"""Generators of Lie groups, and their least-squares fit."""

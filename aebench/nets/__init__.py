@@ -1,0 +1,1 @@
+"""Stacked layers and the autoencoders built from them."""

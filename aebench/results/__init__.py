@@ -1,0 +1,1 @@
+"""Records, selection and statistics. Nothing here imports torch."""

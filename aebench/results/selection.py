@@ -1,0 +1,119 @@
+"""From records to table rows: variants, and the choice of a setting on validation rows."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from aebench.results.records import Record
+
+Split = tuple[int, int | None]  # seed, fold
+DIGEST = "data.digest"  # stands among the settings, so that an edited data file makes a variant
+
+
+@dataclass
+class Row:
+    """One method and variant on one data set."""
+
+    task: str
+    data: str
+    method: str
+    variant: str  # "net.latent=2", or "" where nothing else differs
+    tuning: list[str]
+    fixed: dict[str, Any]  # the settings that all its trials share by definition
+    trials: list[Record] = field(default_factory=list)  # every candidate, of any status
+    chosen: dict[Split, Record] = field(default_factory=dict)  # the winner on validation
+    refits: dict[str, Record] = field(default_factory=dict)  # by the id of the trial refitted
+
+    @property
+    def scored(self) -> dict[Split, Record]:
+        """The record whose test error counts in each split: the winner or, with `refit`, its refit."""
+        if not self.fixed.get("refit"):
+            return self.chosen
+        refits = {split: self.refits.get(winner.trial) for split, winner in self.chosen.items()}
+        return {split: refit for split, refit in refits.items() if refit and refit.status == "ok"}
+
+    @property
+    def errors(self) -> dict[Split, float]:
+        return {split: r.test_error for split, r in self.scored.items() if r.test_error is not None}
+
+    def count(self, status: str) -> int:
+        return sum(record.status == status for record in [*self.trials, *self.refits.values()])
+
+    def setting(self, record: Record) -> str:
+        """A trial's place on the tuning axes that were searched, or on the method's own if none was."""
+        return label({key: record.settings[key] for key in self.tuning if key in record.settings})
+
+    def usual_setting(self) -> tuple[str, float]:
+        """The setting chosen most often, and the share of splits that chose it."""
+        counts = Counter(sorted(self.setting(record) for record in self.chosen.values()))
+        return next(((setting, n / counts.total()) for setting, n in counts.most_common(1)), ("", 0.0))
+
+
+def text(value: Any) -> str:
+    """A value as it is typed in an override."""
+    if isinstance(value, list):
+        return f"[{','.join(map(text, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def label(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={text(value)}" for key, value in sorted(settings.items()))
+
+
+def preference(record: Record) -> tuple[Any, ...]:
+    """Sorts finished candidates, best first. No test figure enters."""
+    return record.val_error, record.val_loss or 0.0, label(record.settings)
+
+
+def select(records: Iterable[Record]) -> list[Row]:
+    """Group records into rows, and choose a setting for each seed and fold."""
+    records = list(records)
+    tuning: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for r in records:
+        tuning[r.task, r.data, r.method].update(r.tuning)
+
+    rows: dict[tuple[str, ...], Row] = {}
+    for r in records:
+        axes = tuning[r.task, r.data, r.method]
+        fixed = {key: value for key, value in r.settings.items() if key not in axes}
+        fixed[DIGEST] = r.dataset.get("digest")
+        key = (r.task, r.data, r.method, json.dumps(fixed, sort_keys=True))
+        row = rows.setdefault(key, Row(r.task, r.data, r.method, "", sorted(axes), fixed))
+        if r.parent:
+            row.refits[r.parent] = r
+            continue
+        row.trials.append(r)
+        holder = row.chosen.get((r.seed, r.fold))
+        if r.status == "ok" and (holder is None or preference(r) < preference(holder)):
+            row.chosen[r.seed, r.fold] = r
+
+    _name_variants(list(rows.values()))
+    for row in rows.values():
+        row.chosen = dict(sorted(row.chosen.items(), key=lambda item: (item[0][0], item[0][1] or 0)))
+    return sorted(rows.values(), key=lambda row: (row.task, row.data, row.method, row.variant))
+
+
+def _name_variants(rows: list[Row]) -> None:
+    """Name a row by the keys that differ within a data set, in the same way on every data set."""
+
+    def owner(row: Row, key: str) -> str:
+        return row.method if key.startswith("model.") else ""
+
+    values: dict[tuple[str, str, str, str], set[str]] = defaultdict(set)
+    keys: dict[tuple[str, str, str], list[set[str]]] = defaultdict(list)
+    for row in rows:
+        keys[row.task, row.data, row.method].append(set(row.fixed))
+        for key, value in row.fixed.items():
+            values[row.task, row.data, owner(row, key), key].add(text(value))
+    telling = {(task, who, key) for (task, _, who, key), seen in values.items() if len(seen) > 1}
+    for row in rows:
+        shared = set.intersection(*keys[row.task, row.data, row.method])
+        row.variant = label(
+            {
+                key: value
+                for key, value in row.fixed.items()
+                if key not in shared or (row.task, owner(row, key), key) in telling
+            }
+        )

@@ -1,0 +1,1 @@
+"""From overrides to trials, and from trials to stacks at work."""

@@ -1,0 +1,1 @@
+"""Data sets: NumPy readers and splits, and the LightningDataModules that wrap them."""

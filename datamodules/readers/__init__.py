@@ -1,0 +1,1 @@
+"""One reader per data family. None imports torch."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ |= {"AEBENCH_OFFLINE": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+REAL_DATA = os.environ.pop("AEBENCH_DATA", None)
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_configure():
+    # Parallel test workers inherit the environment, from which AEBENCH_DATA has just been taken.
+    if REAL_DATA:
+        os.environ["AEBENCH_TEST_DATA"] = str(Path(REAL_DATA).resolve())
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data") and "AEBENCH_TEST_DATA" not in os.environ:
+        pytest.skip("set AEBENCH_DATA to run tests on the real data sets")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return Path(os.environ["AEBENCH_TEST_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["AEBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,0 +1,65 @@
+"""The table that every sweep ends with. It loads neither matplotlib nor `scipy.stats`."""
+
+import math
+import textwrap
+from itertools import groupby
+
+from tabulate import tabulate
+
+from aebench.report.wording import UNITS, Names, choice, score
+from aebench.results.frames import settings_tried
+from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_error, standings
+from aebench.results.selection import Row
+
+WIDTH = 100
+
+
+def best_first(standing: Standing) -> float:
+    return mean_error(standing.row) if standing.best else math.inf
+
+
+def marking_rule(found: list[Standing]) -> str:
+    """What a marked row is, for the text under a table."""
+    rivals = [s for s in found if s.best and s.best is not s.row]
+    few = f"fewer than {MIN_PAIRS} seeds or folds in common"
+    if not any(s.behind for s in rivals):
+        return f"the lowest mean. Nothing is tested with {few}." if rivals else "the lowest mean."
+    return (
+        "the lowest mean, and those not significantly worse (two-sided paired t-test, "
+        f"Holm-adjusted, level {ALPHA})."
+    ) + ("" if all(s.behind for s in rivals) else f" Rows with {few} are not tested.")
+
+
+def terminal_table(rows: list[Row]) -> str:
+    """One block per data set, best first, within 100 columns."""
+    if not rows:
+        return "No results yet."
+    names, found = Names(rows), standings(rows)
+    troubles = [status for status in ("diverged", "failed") if any(row.count(status) for row in rows)]
+    blocks = []
+    for (task, data), block in groupby(found, key=lambda s: (s.row.task, s.row.data)):
+        lines = [
+            [
+                *(names(s.row), score(s.row, "+-") + " *" * s.marked, len(s.row.errors)),
+                *map(s.row.count, troubles),
+                *(settings_tried(s.row), choice(s.row)),
+            ]
+            for s in sorted(block, key=best_first)
+        ]
+        table = _fitted(lines, ["method", "test error", "n", *troubles, "tried", "chosen setting"])
+        blocks.append(f"{data}: {task}, {UNITS[task]}\n{table}")
+    notes = [
+        *(f"{tag} {variant}" for tag, variant in names.legend.items()),
+        "Mean +- standard deviation over n seeds and folds; tried counts the settings searched.",
+        f"* marks {marking_rule(found)}",
+    ]
+    return "\n\n".join([*blocks, "\n".join(textwrap.fill(note, WIDTH) for note in notes)])
+
+
+def _fitted(lines: list[list], headers: list[str]) -> str:
+    """Wrap the first and last columns so that the table stays within WIDTH."""
+    lines = [[textwrap.fill(name, 30), *rest] for name, *rest in lines]
+    others = tabulate([line[:-1] for line in lines], headers[:-1], disable_numparse=True)
+    room = max(WIDTH - 2 - max(map(len, others.splitlines())), 16)
+    lines = [[*rest, textwrap.fill(last, room, break_on_hyphens=False)] for *rest, last in lines]
+    return tabulate(lines, headers, disable_numparse=True)

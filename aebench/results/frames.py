@@ -1,0 +1,87 @@
+"""Trials and table rows as data frames, and the CSV files that every run leaves."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from aebench.files import replacing
+from aebench.results.paired import mean_and_std
+from aebench.results.records import Record
+from aebench.results.selection import Row, label, select, text
+
+TRIAL_COLUMNS = (
+    *("trial", "task", "data", "method", "variant", "seed", "fold", "status"),
+    *("val_error", "test_error", "best_epoch", "epochs", "seconds", "chosen", "parent"),
+)
+SUMMARY_COLUMNS = (
+    *("task", "data", "method", "variant", "mean", "std", "n", "failed", "diverged"),
+    *("setting", "share", "settings_tried"),
+)
+
+
+def results_frame(records: Iterable[Record]) -> pd.DataFrame:
+    """One row per trial. `chosen` marks those whose test errors make up the summary's mean."""
+    return trials_frame(select(records))
+
+
+def trials_frame(rows: Iterable[Row]) -> pd.DataFrame:
+    """`results_frame`, for records that are already grouped."""
+    lines, settings, metrics = [], set[str](), set[str]()
+    for row in rows:
+        scored = {record.trial for record in row.scored.values()}
+        for r in sorted([*row.trials, *row.refits.values()], key=_place):
+            settings.update(r.settings)
+            metrics.update(r.metrics)
+            values = {key: text(v) if isinstance(v, list | dict) else v for key, v in r.settings.items()}
+            own = vars(r) | {"variant": row.variant, "chosen": r.trial in scored}
+            lines.append(r.metrics | values | {key: own[key] for key in TRIAL_COLUMNS})
+    columns = list(dict.fromkeys([*TRIAL_COLUMNS, *sorted(settings), *sorted(metrics)]))
+    frame = pd.DataFrame(lines, columns=columns, dtype=object)
+    # Nullable types where some trials lack a value, so that 10 is not written as 10.0.
+    counts = {"fold", "best_epoch", "epochs", *settings}
+    measured = {"val_error", "test_error", "seconds", *metrics}
+    gaps = [key for key in counts if frame[key].isna().any()]
+    return frame.infer_objects().astype(dict.fromkeys(measured, float)).assign(**frame[gaps].convert_dtypes())
+
+
+def _place(record: Record) -> tuple[str, int, int, bool]:
+    return label(record.settings), record.seed, record.fold or 0, bool(record.parent)
+
+
+def settings_tried(row: Row) -> int:
+    """The row's search budget."""
+    return len({row.setting(record) for record in row.trials})
+
+
+def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
+    """One row per task, data set, method and variant. `std` is the sample deviation over seeds and folds."""
+    lines = [
+        (
+            *(row.task, row.data, row.method, row.variant, *mean_and_std(row), len(row.errors)),
+            *(row.count("failed"), row.count("diverged"), *row.usual_setting(), settings_tried(row)),
+        )
+        for row in rows
+    ]
+    return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write `frame` atomically, with text that stays text in a spreadsheet."""
+    words = frame.select_dtypes(exclude=["number", "bool"])
+    safe = {key: pd.Series(map(_inert, words[key]), index=frame.index, dtype=object) for key in words}
+    with replacing(path) as draft:
+        frame.assign(**safe).rename(columns=_inert).to_csv(draft, index=False)
+
+
+def write_csvs(directory: str | Path, records: Iterable[Record]) -> None:
+    """Rebuild `results.csv` and `summary.csv`."""
+    rows = select(records)
+    write_csv(trials_frame(rows), Path(directory) / "results.csv")
+    write_csv(summary_frame(rows), Path(directory) / "summary.csv")

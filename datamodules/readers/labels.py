@@ -1,0 +1,45 @@
+"""Class names to class numbers, the same way for every format."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def plain(label: object) -> str:
+    """One spelling for `2`, `2.0` and `2.0000000e+00`; other text only loses its outer spaces."""
+    text = str(label).strip()
+    number = _number(text)
+    if math.isfinite(number) and abs(number) < 2**53:
+        return str(int(number)) if number.is_integer() else repr(number)
+    return text
+
+
+def encode(labels: Sequence[object], test_start: int | None) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+    """Each row's class number, the class names (numbers first, in order), and notes on rare classes."""
+    spelling = {label: plain(label) for label in set(labels)}
+    classes = sorted(set(spelling.values()), key=lambda name: (_number(name), name.casefold(), name))
+    index = {name: i for i, name in enumerate(classes)}
+    y = np.array([index[spelling[label]] for label in labels], dtype=np.int64)
+    counts = Counter(y[:test_start].tolist())
+    rules = {
+        0: "Classes with no training row, which cannot be predicted",
+        1: "Classes with one training row, which is kept out of validation",
+    }
+    rare = {rule: [name for name in classes if counts[index[name]] == n] for n, rule in rules.items()}
+    return y, tuple(classes), [f"{rule}: {listing(names)}." for rule, names in rare.items() if names]
+
+
+def listing(names: Sequence[object], most: int = 8) -> str:
+    """The first few names, for a message."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(str(name)[:40] for name in names[:most]) + rest
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        return math.inf
+    return math.inf if math.isnan(number) or "_" in text else number

@@ -1,0 +1,134 @@
+"""Comparisons across data sets, after Demšar (JMLR 7, 2006)."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from aebench.results.paired import ALPHA, holm, mean_error, scaled
+from aebench.results.selection import Row
+
+Entrant = tuple[str, str]  # method, variant
+TWINS = ("ucr/FiftyWords", "ucr/WordSynonyms")  # the same 905 series, reversed in time and relabelled
+DECIMALS = 9  # means that agree to here are tied
+
+
+def entrant(row: Row) -> Entrant:
+    return row.method, row.variant
+
+
+def sets_needed(comparisons: int = 1) -> int:
+    """The fewest data sets on which a clean sweep, whose p-value is 2 / 2^n, survives Holm's adjustment."""
+    return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
+
+
+def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
+    """The smaller rank sum and its two-sided p-value. Zeros are split between the signs."""
+    from scipy import stats
+
+    differences = differences.round(DECIMALS)
+    if not differences.any():
+        return len(differences) * (len(differences) + 1) / 4, 1.0
+    method = "exact" if len(differences) <= 50 else "auto"
+    result = stats.wilcoxon(differences, zero_method="zsplit", method=method)
+    return float(result.statistic), float(result.pvalue)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Entrants, best first, on the data sets where all of them have a result.
+
+    `scipy.stats` takes most of a second to load, so it is imported only where there is enough to test.
+    """
+
+    entrants: list[Entrant]
+    data: list[str]
+    scores: np.ndarray  # (data, entrant) mean errors, on the task's scale
+    ranks: np.ndarray  # (entrant,) mean ranks
+    repeats: list[str]  # data sets left out because another holds the same rows
+
+    @property
+    def testable(self) -> bool:
+        return len(self.entrants) > 1 and len(self.data) >= sets_needed()
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.entrants)), 2))
+
+    @cached_property
+    def friedman(self) -> tuple[float, float] | None:
+        """The statistic, corrected for ties, and its p-value. Two entrants need no such test."""
+        if not self.testable or len(self.entrants) < 3:
+            return None
+        if not np.ptp(self.scores, axis=1).any():
+            return 0.0, 1.0
+        from scipy import stats
+
+        result = stats.friedmanchisquare(*self.scores.T)
+        return float(result.statistic), float(result.pvalue)
+
+    @cached_property
+    def adjusted(self) -> dict[tuple[int, int], float]:
+        """Holm-adjusted Wilcoxon p-values of all pairs; none where no outcome could be significant."""
+        if not self.testable or len(self.data) < sets_needed(len(self.pairs)):
+            return {}
+        raw = [wilcoxon(self.scores[:, i] - self.scores[:, j])[1] for i, j in self.pairs]
+        return dict(zip(self.pairs, holm(raw), strict=True))
+
+    @cached_property
+    def critical_difference(self) -> float:
+        """The gap in mean rank at which Nemenyi's test separates two entrants."""
+        from scipy import stats
+
+        k = len(self.entrants)
+        q = stats.studentized_range.ppf(1 - ALPHA, k, np.inf) / math.sqrt(2)
+        return float(q * math.sqrt(k * (k + 1) / (6 * len(self.data))))
+
+    def differ(self, i: int, j: int) -> bool:
+        """Whether places i < j are told apart: by Wilcoxon where it has the power, else by Nemenyi."""
+        if not self.testable or (self.friedman and self.friedman[1] >= ALPHA):
+            return False
+        if self.adjusted:
+            return self.adjusted[i, j] < ALPHA
+        return bool(self.ranks[j] - self.ranks[i] > self.critical_difference)
+
+    def cliques(self) -> list[tuple[int, int]]:
+        """The longest runs of places, as (first, last), within which no pair differs."""
+        found: list[tuple[int, int]] = []
+        for first in range(len(self.entrants)):
+            last = first
+            while last + 1 < len(self.entrants) and not any(
+                self.differ(i, last + 1) for i in range(first, last + 1)
+            ):
+                last += 1
+            if last > first and (not found or last > found[-1][1]):
+                found.append((first, last))
+        return found
+
+
+def rank(rows: list[Row]) -> Ranking:
+    """Rank one task's rows on the largest block of data sets and entrants that has no gap."""
+    means: dict[str, dict[Entrant, float]] = defaultdict(dict)
+    for row in rows:
+        if row.errors:
+            means[row.data][entrant(row)] = float(scaled(row.task, mean_error(row)))
+
+    def covered(field: set[Entrant]) -> list[str]:
+        return [data for data, results in sorted(means.items()) if field <= results.keys()]
+
+    fields = [a.keys() & b.keys() for a in means.values() for b in means.values()]
+    fields.append(set.intersection(*fields) if fields else set())
+    field = max(fields, key=lambda f: (len(f) > 1, len(f) * len(covered(f)), len(f)))
+    data, entrants = covered(field), sorted(field)
+    repeats = [TWINS[1]] if set(TWINS) <= set(data) and rows[0].task == "reconstruction" else []
+    data = [name for name in data if name not in repeats]
+    if not data:
+        return Ranking([], [], np.empty((0, 0)), np.empty(0), [])
+    scores = np.array([[means[name][e] for e in entrants] for name in data]).round(DECIMALS)
+    ranks = pd.DataFrame(scores).rank(axis="columns").mean().to_numpy()
+    order = np.lexsort((scores.mean(0), ranks))
+    return Ranking([entrants[i] for i in order], data, scores[:, order], ranks[order], repeats)

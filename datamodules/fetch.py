@@ -32,6 +32,7 @@ class Source:
     path: str  # relative to the data root
     url: str
     checksum: str | None = None  # "md5:...", "sha1:..." or "sha256:..."
+    others: tuple[str, ...] = ()  # files that users may have instead; the checksum is not theirs
 
 
 def cache_folder() -> Path:
@@ -47,7 +48,8 @@ def search_roots(root: Root) -> list[Path]:
 
 def find(source: Source, root: Root) -> Path | None:
     """The file on disk, plain or gzipped, if there is one."""
-    paths = (folder / (source.path + suffix) for folder in search_roots(root) for suffix in ("", ".gz"))
+    names = [name + suffix for name in (source.path, *source.others) for suffix in ("", ".gz")]
+    paths = (folder / name for folder in search_roots(root) for name in names)
     return next((path for path in paths if path.is_file()), None)
 
 

@@ -41,12 +41,12 @@ def split(
             raise UserError(
                 f"{dataset.name} has too few rows or groups for training, validation and test parts."
             )
-        return units.hold_out(round(share * len(part)))
+        return units.take(round(share * len(part)), keep_classes=True)
 
     # All folds of a seed share the first stream, so that they cut one shuffle.
     rng = np.random.default_rng([seed, 0])
     if folds is not None and fold is not None:
-        in_test = _fold(labels, dataset.groups, folds, fold, rng)
+        in_test = _Units(labels, groups, rng).deal(folds) == fold
     elif dataset.test_start is None:
         in_test = hold_out(rows, HELD_OUT, rng)
     else:
@@ -59,7 +59,7 @@ def split(
                 f"data.train_size={train_size}, but the training part of {dataset.name} has {len(part)} rows."
             )
         units = _Units(labels[part], part, np.random.default_rng([seed, 1, fold or 0]))
-        part = part[~units.take(units.order(spare_last=True), len(part) - train_size)]
+        part = part[~units.take(len(part) - train_size, keep_classes=False)]
 
     whole_part = folds is None and len(part) == dataset.test_start
     if val_fraction is None and whole_part and dataset.val_size:
@@ -87,25 +87,6 @@ def _check(seed: int, folds: int | None, fold: int | None, share: float | None, 
         raise UserError(f"data.val_fraction must be above 0 and below 1, not {share!r}.")
 
 
-def _fold(
-    labels: np.ndarray, groups: np.ndarray | None, folds: int, fold: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Which rows are in this fold."""
-    units = _Units(labels, np.arange(len(labels)) if groups is None else groups, rng)
-    if folds > len(units.sizes):
-        what = "rows" if groups is None else "groups of rows"
-        raise UserError(f"folds={folds}, but the data has only {len(units.sizes)} {what}.")
-    if len(units.sizes) == len(labels):
-        # Dealing rows out like cards balances each class, and the totals, to within one.
-        return units.rows_of(units.by_class[fold::folds])
-    left = units.order(spare_last=False)
-    for to_fill in range(folds, folds - fold - 1, -1):
-        target = round(units.sizes[left].sum() / to_fill)
-        taken = units.choose(left, target, leave=to_fill - 1)
-        chosen, left = left[taken], left[~taken]
-    return units.rows_of(chosen)
-
-
 class _Units:
     """The shuffled groups of rows that move together. A group counts towards its first row's class."""
 
@@ -117,43 +98,51 @@ class _Units:
         self.shuffled = rng.permutation(len(first))
         self.by_class = self.shuffled[np.argsort(self.labels[self.shuffled], kind="stable")]
 
-    def order(self, *, spare_last: bool) -> np.ndarray:
-        """Units in an order of which any stretch is stratified; `spare_last` puts one of each class last."""
+    def deal(self, folds: int) -> np.ndarray:
+        """Each row's fold."""
+        if folds > len(self.sizes):
+            what = "rows" if self.sizes.max() == 1 else "groups of rows (see data.grouped and data.group)"
+            raise UserError(f"folds={folds}, but the data has only {len(self.sizes)} {what}.")
+        # Dealing single rows like cards balances each class, and the totals, to within one. That is the aim.
+        cards = np.sort(self.labels[self.of_row])
+        room = np.bincount(cards * folds + np.arange(len(cards)) % folds, minlength=(cards[-1] + 1) * folds)
+        room = room.reshape(-1, folds)  # (class, fold)
+        total = room.sum(0)
+        fold_of = np.full(len(self.sizes), -1)
+        for unit in self.shuffled[np.argsort(-self.sizes[self.shuffled], kind="stable")]:
+            if self.sizes[unit] == 1 and room.min() >= 0:
+                singles = self.by_class[fold_of[self.by_class] < 0]
+                fold_of[singles] = np.repeat(np.arange(room.size) % folds, room.ravel())
+                break
+            # The total weighs a little more than the class, so that no fold stays empty.
+            fold_of[unit] = fold = np.argmax(room[self.labels[unit]] + 1.01 * total)
+            room[self.labels[unit], fold] -= self.sizes[unit]
+            total[fold] -= self.sizes[unit]
+        return fold_of[self.of_row]
+
+    def take(self, count: int, *, keep_classes: bool) -> np.ndarray:
+        """Mark about `count` rows, at least one. With `keep_classes`, fewer rather than a whole class."""
+        order = self._stratified()
+        if keep_classes:
+            order = order[: max(1, len(order) - np.count_nonzero(np.bincount(self.labels)))]
+        sizes = self.sizes[order]
+        taken = np.cumsum(sizes) <= count
+        room = count - sizes[taken].sum()
+        while len(fitting := np.flatnonzero(~taken & (sizes <= room))):
+            taken[fitting[0]] = True
+            room -= sizes[fitting[0]]
+        if len(free := np.flatnonzero(~taken)):
+            smallest = free[sizes[free].argmin()]
+            taken[smallest] = sizes[smallest] < 2 * room or not taken.any()
+        marked = np.zeros(len(self.sizes), dtype=bool)
+        marked[order[taken]] = True
+        return marked[self.of_row]
+
+    def _stratified(self) -> np.ndarray:
+        """An order that keeps the classes in proportion throughout, but ends with one unit of each."""
         labels, sizes = self.labels[self.by_class], self.sizes[self.by_class]
         totals = np.bincount(labels, weights=sizes)
-        through = np.cumsum(sizes) - (np.cumsum(totals) - totals)[labels]  # rows so far in the unit's class
+        so_far = np.cumsum(sizes) - (np.cumsum(totals) - totals)[labels]  # rows of the unit's class
         place = np.empty(len(labels))
-        place[self.by_class] = (through - sizes / 2) / totals[labels] + spare_last * (
-            through == totals[labels]
-        )
+        place[self.by_class] = (so_far - sizes / 2) / totals[labels] + (so_far == totals[labels])
         return self.shuffled[np.argsort(place[self.shuffled], kind="stable")]
-
-    def choose(self, order: np.ndarray, count: int, *, leave: int) -> np.ndarray:
-        """Mark early units of `order`, at least one and never the last `leave`, with about `count` rows."""
-        sizes = self.sizes[order]
-        allowed = np.arange(len(order)) < max(1, len(order) - leave)
-        taken = allowed & (np.cumsum(sizes) <= count)
-        room = count - sizes[taken].sum()
-        while room > 0 or not taken.any():
-            free = np.flatnonzero(allowed & ~taken)
-            if not len(free):
-                break
-            fitting = free[sizes[free] <= room]
-            unit = fitting[0] if len(fitting) else free[sizes[free].argmin()]
-            if sizes[unit] > 2 * room and taken.any():
-                break
-            taken[unit] = True
-            room -= sizes[unit]
-        return taken
-
-    def take(self, order: np.ndarray, count: int, leave: int = 0) -> np.ndarray:
-        return self.rows_of(order[self.choose(order, count, leave=leave)])
-
-    def hold_out(self, count: int) -> np.ndarray:
-        """Which rows to set aside: about `count`, at least one, and no whole class if that can be avoided."""
-        return self.take(self.order(spare_last=True), count, leave=np.count_nonzero(np.bincount(self.labels)))
-
-    def rows_of(self, units: np.ndarray) -> np.ndarray:
-        chosen = np.zeros(len(self.sizes), dtype=bool)
-        chosen[units] = True
-        return chosen[self.of_row]

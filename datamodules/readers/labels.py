@@ -16,8 +16,12 @@ def plain(label: object) -> str:
     return text
 
 
-def encode(labels: Sequence[object], test_start: int | None) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
+def encode(
+    labels: Sequence[object] | None, test_start: int | None
+) -> tuple[np.ndarray | None, tuple[str, ...], list[str]]:
     """Each row's class number, the class names (numbers first, in order), and notes on rare classes."""
+    if labels is None:
+        return None, (), []
     spelling = {label: plain(label) for label in set(labels)}
     classes = sorted(set(spelling.values()), key=lambda name: (_number(name), name.casefold(), name))
     index = {name: i for i, name in enumerate(classes)}

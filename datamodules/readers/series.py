@@ -41,7 +41,7 @@ def from_files(name: str, train: File, test: File | None, *, gaps: str, lengths:
 
 def assemble(
     name: str,
-    rows: Sequence[Sequence[np.ndarray]],
+    rows: Sequence[Sequence[np.ndarray]] | np.ndarray,
     row_labels: Sequence[object] | None,
     test_start: int | None,
     *,
@@ -78,11 +78,11 @@ def assemble(
     if shape[0] > 1:
         notes.append(f"{shape[0]} channels of {shape[1]} steps are laid end to end.")
     if missing:
-        notes.append(f"{missing} missing values are {masked if gaps == 'mask' else 'interpolated linearly'}.")
+        notes.append(f"Missing values, {masked if gaps == 'mask' else 'interpolated linearly'}: {missing}.")
     if sizes.min() < shape[1]:
         rule = f"padded; the added steps are {masked}" if lengths == "pad" else "stretched linearly"
         notes.append(f"Lengths run from {sizes.min()} to {shape[1]}. Shorter series are {rule}.")
-    y, classes, rare = (None, (), []) if row_labels is None else labels.encode(row_labels, test_start)
+    y, classes, rare = labels.encode(row_labels, test_start)
     return Dataset(
         name, x.reshape(len(x), -1), y, "series", shape, classes, test_start, notes=(*notes, *rare)
     )

@@ -1,0 +1,27 @@
+# Your own CSV, TSV, xlsx, Parquet, npy, npz or ts file. See docs/own-data.md.
+# A column is given by its name or its number, from 0; -1 is the last.
+family: file
+name: null          # shown in results; null: the file's name
+root: null          # not used: paths start at the working folder
+batch_size: 32      # rows a step
+val_fraction: null  # share of the training part kept for validation; null: 0.2
+train_size: null    # use only this many training rows, validation included; null: all
+scaling: auto       # none, global, standard or minmax; auto: standard for tables, global for series
+path: null          # the file
+test_path: null     # its test rows; null: a seeded 20% of the rows
+label: null         # the class column, or array of a .npz; optional for reconstruction
+kind: auto          # table, or series if the columns are time steps; auto: series for .ts and 3-D arrays
+drop: []            # columns to leave out
+categorical: []     # columns to one-hot code even if they hold numbers or many values
+missing: []         # further marks of a missing cell, such as [-999, unknown]
+group: null         # the column that names a subject, whose rows stay on one side of every split
+grouped: true       # keep repeated rows on one side of every split
+header: null        # whether the first row names the columns; null: decide from the cells
+skip_rows: 0        # lines to pass over at the top
+separator: null     # comma, semicolon, tab, pipe, space or one character; null: decide from the lines
+decimal: null       # point or comma; null: decide from the cells
+charset: utf-8-sig  # of a text table: UTF-8 with or without a byte-order mark, or cp1252, utf-16, ...
+sheet: null         # of an Excel file; null: the only one with a table
+match_case: false   # true keeps labels and categories such as "a" and "A" apart
+gaps: mask          # missing values in a series: mask (training mean in, not scored) or interpolate
+lengths: pad        # short series: pad (with masked steps) or resample to the longest

@@ -1,0 +1,69 @@
+"""Numbers as people and spreadsheets write them: either decimal mark, grouped digits, a currency sign."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from aebench.errors import UserError
+
+MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
+# These may be real categories, so they count as missing only among numbers.
+NO_NUMBER = MISSING | {"none", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#num!", "#ref!", "#null!"}
+
+_OTHER = {".": ",", ",": "."}
+_SPACES = " '’\u00a0\u202f"
+_SIGNS = "$€£¥%"
+
+
+def _pattern(mark: str) -> str:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+|\d+)"
+    sign = rf"(?:[ \u00a0\u202f]?[{_SIGNS}][ \u00a0\u202f]?)?"
+    return rf"(?:[-+−]?{sign}|{sign}[-−])(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?{sign}"
+
+
+_NUMBER = {mark: re.compile(_pattern(mark)) for mark in _OTHER}
+_ONLY = {mark: re.compile(rf"^(?!{_pattern(_OTHER[mark])}$){_pattern(mark)}$", re.M) for mark in _OTHER}
+_EITHER = {mark: re.compile(rf"^(?=.*[{mark}]){_pattern(mark)}$", re.M) for mark in _OTHER}
+_PLAIN = {mark: str.maketrans(f"{mark}−", ".-", _OTHER[mark] + _SPACES + _SIGNS) for mark in _OTHER}
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(number.fullmatch(cell) for number in _NUMBER.values())
+
+
+def decimal_mark(source: str, columns: Iterable[Sequence[str]], *, point_is_usual: bool) -> str:
+    """The mark that the cells prove. `1,234` proves nothing, and is refused if no other cell decides."""
+    proof: dict[str, str] = {}
+    doubt = None
+    for column in columns:
+        text = "\n".join(column)
+        for mark in _OTHER:
+            if mark in text and mark not in proof:
+                if found := _ONLY[mark].search(text):
+                    proof[mark] = found[0]
+                elif mark == "," or not point_is_usual:
+                    doubt = doubt or _EITHER[mark].search(text)
+    advice = "Set data.decimal=point or data.decimal=comma."
+    if len(proof) == 2:
+        raise UserError(f"{source} has two decimal marks, in {proof['.']} and {proof[',']}. {advice}")
+    if doubt and not proof:
+        raise UserError(f"{source}: {doubt[0]} could have a decimal mark or a thousands mark. {advice}")
+    return next(iter(proof), ".")
+
+
+def parse(column: Sequence[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
+    """The float64 values, NaN where there is none, and which cells hold something other than a number."""
+    if mark == "." and "_" not in "".join(column):  # Python would read the code 1_2 as twelve
+        try:
+            return np.array(column, dtype=np.float64), np.zeros(len(column), dtype=bool)
+        except ValueError:
+            pass
+    values, words = dict.fromkeys(column, np.nan), set()
+    for cell in values:
+        if _NUMBER[mark].fullmatch(cell):
+            values[cell] = float(cell.translate(_PLAIN[mark]))
+        elif cell.casefold() not in NO_NUMBER:
+            words.add(cell)
+    return np.array([values[cell] for cell in column]), np.array([cell in words for cell in column])

@@ -35,6 +35,10 @@ class Source:
     others: tuple[str, ...] = ()  # files that users may have instead; the checksum is not theirs
 
 
+class MissingFile(UserError):
+    """A data file is not on disk and could not be downloaded."""
+
+
 def cache_folder() -> Path:
     """Where derived arrays go, and downloads when there is no writable data root."""
     return Path(os.environ.get("AEBENCH_CACHE") or platformdirs.user_cache_dir("aebench")).expanduser()
@@ -67,7 +71,7 @@ def obtain(source: Source, root: Root) -> Path:
             # A job that held the lock before us may have fetched the file.
             return find(source, root) or _download(source, target)
     except OSError as error:
-        raise UserError(
+        raise MissingFile(
             f"{source.path} is not in {' or '.join(map(str, search_roots(root)))}, and could not be "
             f"fetched: {error}.\nDownload {source.url} and save it as {target}, "
             "or set data.root or AEBENCH_DATA to the folder that has it."
@@ -95,6 +99,14 @@ def fault(source: Source, path: Path, *, gzipped: bool = False) -> str | None:
     except DAMAGE as error:
         return f"it is cut short or damaged ({error})"
     return None
+
+
+def fault_on_disk(source: Source, path: Path) -> str | None:
+    """What is wrong with a file that `find` gave. One of `source.others` is left to its reader."""
+    published = PurePosixPath(source.path).name
+    if path.name not in (published, f"{published}.gz"):
+        return None
+    return fault(source, path, gzipped=path.name != published)
 
 
 def _zip_fault(archive: zipfile.ZipFile) -> str | None:

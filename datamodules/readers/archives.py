@@ -70,7 +70,7 @@ def _entries(path: Path, inner: str | None) -> Iterator[tuple[str, Opener]]:
 
 
 def _tar_entries(stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    with tarfile.open(fileobj=stream, mode="r|*") as archive:
+    with tarfile.open(fileobj=stream, mode="r:*") as archive:
         for entry in archive:
             if entry.isfile():
                 yield entry.name, partial(archive.extractfile, entry)

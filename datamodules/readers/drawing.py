@@ -84,7 +84,7 @@ def _rectangles(
 
 
 def convex_or_not(random: RandomState, count: int) -> Labelled:
-    """White shapes; 1 is convex. Each convex one has the area of a non-convex one, so brightness is no clue."""
+    """White shapes; 1 is convex. The two classes have the same areas, so brightness is no clue."""
     half = count // 2
     unions = np.empty((0, SIDE, SIDE), bool)
     while missing := count - half - len(unions):

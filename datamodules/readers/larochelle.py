@@ -53,8 +53,8 @@ def original(name: str, benchmark: Benchmark, root: fetch.Root, test_size: int |
     """The published set. Only the test rows that are asked for are parsed."""
     try:
         path = fetch.obtain(benchmark.source, root).resolve()
-    except UserError as error:
-        raise UserError(
+    except fetch.MissingFile as error:
+        raise fetch.MissingFile(
             f"{error}\nOr set data.generated=true to rebuild it by the published rules, as {name}-generated."
         ) from error
     wanted = min(test_size or TEST_ROWS, TEST_ROWS)

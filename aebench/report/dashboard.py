@@ -91,7 +91,7 @@ class Dashboard:
     @_guarded
     def progress(self, done: int, total: int) -> None:
         """Show how far the sweep is. Offline, nobody could see it."""
-        if self._live is None and done < total and self._online():
+        if self._live is None and done < total and self.online():
             self._live = self._start(
                 self._id("progress"), name="progress", job_type="progress", resume="allow"
             )
@@ -120,8 +120,8 @@ class Dashboard:
         """A run keeps its id when it is logged again, so the server never holds two."""
         return digest(self._ledger.token, self.project, key)
 
-    def _online(self) -> bool:
-        """Go offline rather than ask for a key in the middle of a sweep."""
+    def online(self) -> bool:
+        """Whether runs go to the server. Without a key, go offline rather than ask in mid-sweep."""
         if self.mode == "online" and not self._logged_in:
             import wandb
 
@@ -136,7 +136,7 @@ class Dashboard:
 
         return wandb.init(
             id=run_id,
-            mode="online" if self._online() else "offline",
+            mode="online" if self.online() else "offline",
             project=self.project,
             entity=self.entity,
             group=self.group,

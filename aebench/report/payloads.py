@@ -65,8 +65,8 @@ def log_study(run: Any, records: list[Record]) -> None:
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         media[key] = wandb.Table(columns=list(frame.columns), data=cells, allow_mixed_types=True)
     with TemporaryDirectory() as folder:
-        for path, caption in headline_images(rows, Path(folder)):
-            media[f"figures/{path.stem}"] = wandb.Image(str(path), caption=caption)
+        for png, title, caption in headline_images(rows, Path(folder)):
+            media[f"figures/{png.stem}"] = wandb.Image(str(png), caption=f"{title}. {caption}")
         run.log(media)
         write_csvs(folder, records)
         artifact = wandb.Artifact(f"results-{run.id}", type="results")

@@ -1,4 +1,4 @@
-"""The table that every sweep ends with. It loads neither matplotlib nor `scipy.stats`."""
+"""Tables for the terminal. Every sweep ends with one, so this loads neither matplotlib nor `scipy.stats`."""
 
 import math
 import textwrap
@@ -6,9 +6,10 @@ from itertools import groupby
 
 from tabulate import tabulate
 
-from aebench.report.wording import UNITS, Names, choice, score
+from aebench.report.wording import UNITS, Names, choice, count, listing, number, score
 from aebench.results.frames import settings_tried
 from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_error, standings
+from aebench.results.regression import Change
 from aebench.results.selection import Row
 
 WIDTH = 100
@@ -54,6 +55,24 @@ def terminal_table(rows: list[Row]) -> str:
         f"* marks {marking_rule(found)}",
     ]
     return "\n\n".join([*blocks, "\n".join(textwrap.fill(note, WIDTH) for note in notes)])
+
+
+def regression_table(compared: list[Change], rows: list[Row], baseline: list[Row]) -> str:
+    """Each result beside its stored one, and how many could not be compared."""
+    names, lines = Names(rows), []
+    for change in compared:
+        outcome = ["WORSE" if change.worse else "ok"]
+        outcome += [f"no result in {count(change.lost, 'split')}"] if change.lost else []
+        outcome += [f"differs in {listing(change.edited)}"] if change.edited else []
+        figures = number(change.mean), number(change.stored), number(change.noise, 2)
+        lines.append([f"{change.row.data} {names(change.row)}", *figures, "; ".join(outcome)])
+    table = _fitted(lines, ["result", "now", "baseline", "noise", "outcome"])
+    worse = sum(change.worse for change in compared)
+    ending = [f"{worse} of {count(len(compared), 'result')} worse than the baseline by more than its noise."]
+    for side, among in ("study", rows), ("baseline", baseline):
+        if len(among) > len(compared):
+            ending.append(f"Not compared: {count(len(among) - len(compared), 'row')} of the {side}.")
+    return "\n".join([table, *ending])
 
 
 def _fitted(lines: list[list], headers: list[str]) -> str:

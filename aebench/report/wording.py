@@ -8,6 +8,8 @@ from aebench.results.selection import Row
 
 UNITS = {"reconstruction": "mean squared error", "classification": "misclassified fraction"}
 
+TRIVIAL = ("mean", "majority")  # references that ignore their input
+
 
 def number(value: float | None, digits: int = 4) -> str:
     """Significant digits, since errors run from 5e-6 to 1."""
@@ -23,11 +25,26 @@ def score(row: Row, plus_minus: str = "±") -> str:
     return number(mean) if math.isnan(std) else f"{number(mean)} {plus_minus} {number(std, 2)}"
 
 
+def brief(setting: str) -> str:
+    return " ".join(part.removeprefix("model.") for part in setting.split(" "))
+
+
 def choice(row: Row) -> str:
     """The setting chosen most often, with its share unless every split chose it."""
     setting, share = row.usual_setting()
-    short = " ".join(part.removeprefix("model.") for part in setting.split(" "))
+    short = brief(setting)
     return f"{short} ({share:.0%})" if 0 < share < 1 else short
+
+
+def gap(task: str, difference: float) -> str:
+    """A difference on the task's scale: a change in percent, or in percentage points of error."""
+    if task == "classification":
+        return f"{100 * difference:+.2f} pt"
+    return f"{math.expm1(difference):+.1%}" if difference < math.log(10) else f"×{math.exp(difference):,.0f}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def count(n: int, noun: str) -> str:
@@ -35,7 +52,7 @@ def count(n: int, noun: str) -> str:
 
 
 def listing(names: Iterable[str], limit: int = 6) -> str:
-    """ "a, b and c", cut short after `limit` names."""
+    """Joined by commas and a last "and", cut short after `limit` names."""
     names = list(dict.fromkeys(names))
     if len(names) > limit:
         names = [*names[: limit - 1], f"{len(names) - limit + 1} more"]
@@ -48,10 +65,12 @@ class Names:
     LONGEST = 24
 
     def __init__(self, rows: Iterable[Row]) -> None:
-        variants = sorted({row.variant for row in rows})
-        long = [variant for variant in variants if len(variant) > self.LONGEST]
+        long = sorted({row.variant for row in rows if len(brief(row.variant)) > self.LONGEST})
         self._tags = {variant: f"[{i}]" for i, variant in enumerate(long, 1)}
         self.legend = {tag: variant for variant, tag in self._tags.items()}
 
     def __call__(self, row: Row) -> str:
-        return f"{row.method} {self._tags.get(row.variant, row.variant)}".rstrip()
+        return self.of(row.method, row.variant)
+
+    def of(self, method: str, variant: str) -> str:
+        return f"{method} {self._tags.get(variant) or brief(variant)}".rstrip()

@@ -65,9 +65,13 @@ def scaled(task: str, errors: ArrayLike) -> np.ndarray:
 
 
 def overlap(row: Row) -> float:
-    """Test rows per training row where splits share rows (Nadeau and Bengio, 2003); else zero."""
-    folds = row.fixed.get("folds")
-    return 1 / (folds - 1) if folds else 0.0
+    """Test rows per training row where splits are drawn from one pool (Nadeau and Bengio, 2003)."""
+    if folds := row.fixed.get("folds"):
+        return 1 / (folds - 1)
+    # Data with no test part of its own has a fifth drawn anew by each seed. A fixed test part of just
+    # that size is taken for such a draw, which can only widen an interval.
+    train, val, test = (row.trials[0].dataset.get(part) or 0 for part in ("train", "val", "test"))
+    return 1 / 4 if test and abs(4 * test - train - val) <= 5 + 0.05 * test else 0.0
 
 
 def t_test(differences: np.ndarray, overlap: float = 0.0) -> Difference:

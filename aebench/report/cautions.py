@@ -1,0 +1,165 @@
+"""Reasons to doubt a result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from itertools import combinations, groupby
+from statistics import fmean
+from typing import NamedTuple
+
+from aebench.report.wording import TRIVIAL, Names, count, listing, number
+from aebench.results.records import Record
+from aebench.results.regression import disagreements
+from aebench.results.selection import DIGEST, Row, text
+
+COLLAPSED = 0.98  # of the error of a constant prediction
+
+
+class Caution(NamedTuple):
+    title: str
+    advice: str
+    cases: list[str]
+
+
+def _often(row: Row, holds: Callable[[Record], bool], least: float = 0.5) -> str:
+    """How many of the chosen trials it holds for, or "" unless that is more than the share `least`."""
+    n = sum(map(holds, row.chosen.values()))
+    return f"in {n} of {count(len(row.chosen), 'split')}" if n > least * len(row.chosen) else ""
+
+
+def _on_edge(row: Row) -> Iterator[str]:
+    for key in row.tuning:
+        values = {v for r in row.trials if type(v := r.settings.get(key)) in (int, float)}
+        for side, edge in (("lowest", min(values)), ("highest", max(values))) if len(values) > 1 else ():
+            # Nothing lies beyond zero.
+            if edge and (often := _often(row, lambda r, key=key, edge=edge: r.settings.get(key) == edge)):
+                yield f"{key}={text(edge)}, the {side} of {len(values)} values, won {often}"
+
+
+def _still_improving(row: Row) -> Iterator[str]:
+    if often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs):
+        yield often
+
+
+def _untrained(row: Row) -> Iterator[str]:
+    if often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == 0):
+        yield often
+
+
+def _collapsed(row: Row) -> Iterator[str]:
+    def constant(record: Record) -> bool:
+        floor = record.metrics.get("mean_error")
+        return bool(floor and record.test_error and record.test_error >= COLLAPSED * floor)
+
+    if row.method not in TRIVIAL and (often := _often(row, constant, least=0)):
+        yield often
+
+
+def _lost_trials(row: Row) -> Iterator[str]:
+    lost = [f"{n} {status}" for status in ("diverged", "failed") if (n := row.count(status))]
+    if lost:
+        reason = next((r.error.strip().splitlines()[-1] for r in row.trials if (r.error or "").strip()), "")
+        total = count(len(row.trials) + len(row.refits), "trial")
+        yield f"{listing(lost)} of {total}" + (f" ({reason[:160]})" if reason else "")
+
+
+def _unfinished(row: Row) -> Iterator[str]:
+    sizes = Counter((r.seed, r.fold) for r in row.trials).values()
+    if len(set(sizes)) > 1:
+        yield f"its splits chose among {min(sizes)} to {max(sizes)} settings"
+    if waiting := len(row.chosen) - len(row.scored):
+        yield f"no finished refit for {count(waiting, 'split')}"
+
+
+def _behind_pca(row: Row, rows: list[Row]) -> Iterator[str]:
+    if row.method == "pca" or row.method in TRIVIAL:
+        return
+    for pca in rows:
+        if pca.method == "pca" and (pca.task, pca.data) == (row.task, row.data):
+            shared = row.errors.keys() & pca.errors.keys()
+            if shared and not disagreements(row, pca):
+                ours, theirs = (fmean(map(r.errors.__getitem__, shared)) for r in (row, pca))
+                if ours > theirs * 1.0001:  # a network that starts at PCA may differ by rounding
+                    yield f"{number(ours)} against {number(theirs)}"
+                return
+
+
+def _incomparable(rows: list[Row], names: Names) -> Iterator[str]:
+    for (_, data), part in groupby(rows, key=lambda row: (row.task, row.data)):
+        yield from (f"{data}: {case}" for case in _incomparable_on_one_set(list(part), names))
+    code, versions = defaultdict(set), defaultdict(set)
+    for record in (r for row in rows for r in row.trials if r.status == "ok"):
+        code[record.task, record.method].add(record.fingerprint)
+        for library, version in record.versions.items():
+            versions[library].add(version)
+    for (_, method), fingerprints in code.items():
+        if len(fingerprints) > 1:
+            yield f"{method} was trained with {len(fingerprints)} versions of its code"
+    if mixed := [f"{name} ({listing(sorted(seen))})" for name, seen in versions.items() if len(seen) > 1]:
+        yield f"Library versions differ: {listing(mixed)}"
+
+
+def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
+    if len({row.fixed[DIGEST] for row in rows} - {None}) > 1:
+        yield "the data's content differs between trials"
+    if len({text(row.fixed.get("folds")) for row in rows}) > 1:
+        yield "the number of folds differs between rows"
+    splits = [(row, {(r.seed, r.fold) for r in row.trials}) for row in rows]
+    every = set().union(*(tried for _, tried in splits))
+    if short := [names(row) for row, tried in splits if tried != every]:
+        yield f"{listing(short)} ran on only some of the {len(every)} seeds and folds"
+
+    # Variants are meant to differ. Two methods are at odds only if no variants of theirs agree.
+    def shared_differences(a: Row, b: Row) -> list[str]:
+        return [key for key in disagreements(a, b) if not key.startswith("model.") and key != DIGEST]
+
+    methods = [list(variants) for _, variants in groupby(rows, key=lambda row: row.method)]
+    odds: dict[str, list[str]] = defaultdict(list)
+    for first, second in combinations(methods, 2):
+        if keys := min((shared_differences(a, b) for a in first for b in second), key=len):
+            odds[listing(keys)].append(f"{first[0].method} from {second[0].method}")
+    for keys, pairs in odds.items():
+        yield f"different {keys} set apart {listing(pairs, 4)}"
+
+
+def cautions(rows: list[Row]) -> list[Caution]:
+    """Each kind of warning that applies, gravest first, with its cases."""
+    names = Names(rows)
+
+    def each(check: Callable[[Row], Iterator[str]]) -> list[str]:
+        return [f"{names(row)} on {row.data}: {case}" for row in rows for case in check(row)]
+
+    kinds = [
+        Caution(
+            "Results are not comparable",
+            "Run the methods on the same data, splits, settings and code.",
+            list(_incomparable(rows, names)),
+        ),
+        Caution(
+            "Trials diverged or failed",
+            "They took no part in selection. A failed trial's record holds its traceback.",
+            each(_lost_trials),
+        ),
+        Caution("The search is unfinished", "Run the sweep again to fill it in.", each(_unfinished)),
+        Caution(
+            "A model collapsed to the mean",
+            "It does no better than a constant prediction. Try a weaker penalty or another learning rate.",
+            each(_collapsed),
+        ),
+        Caution(
+            "An autoencoder loses to PCA",
+            "A linear code of the same size reconstructs the test rows better.",
+            each(lambda row: _behind_pca(row, rows)),
+        ),
+        Caution(
+            "The best epoch is the last",
+            "The model was still improving. Raise trainer.max_epochs.",
+            each(_still_improving),
+        ),
+        Caution("The best epoch is epoch 0", "Training did not help on validation rows.", each(_untrained)),
+        Caution(
+            "A winner is on the edge of its grid",
+            "A better value may lie beyond. Widen that axis: only the new trials are trained.",
+            each(_on_edge),
+        ),
+    ]
+    return [kind for kind in kinds if kind.cases]

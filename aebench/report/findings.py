@@ -1,0 +1,56 @@
+"""One task's results with their statistics: what the tables, figures and verdict are made from."""
+
+from collections import defaultdict
+from functools import cached_property
+from itertools import groupby
+from statistics import fmean
+
+import numpy as np
+
+from aebench.report.wording import Names
+from aebench.results.paired import Standing, mean_error, scaled, standings
+from aebench.results.ranking import Entrant, Ranking, entrant, rank
+from aebench.results.selection import Row
+
+
+class Findings:
+    """`oracle` says that the rows were selected on test errors."""
+
+    def __init__(self, rows: list[Row], names: Names, oracle: bool = False) -> None:
+        self.rows, self.names, self.oracle = rows, names, oracle
+        self.task = rows[0].task
+        self.data = sorted({row.data for row in rows})
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return standings(self.rows)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank(self.rows)
+
+    @cached_property
+    def gaps(self) -> dict[Entrant, dict[str, float]]:
+        """How far each mean is above the lowest on its data set, on the task's scale."""
+        found: dict[Entrant, dict[str, float]] = defaultdict(dict)
+        for data in self.data:
+            scored = [row for row in self.rows if row.data == data and row.errors]
+            means = scaled(self.task, [mean_error(row) for row in scored])
+            for row, above in zip(scored, means - means.min(initial=np.inf), strict=True):
+                found[entrant(row)][data] = float(above)
+        return dict(found)
+
+    @cached_property
+    def entrants(self) -> list[Entrant]:
+        """The ranked ones in order, then the others by their mean gap."""
+        unranked = sorted({entrant(row) for row in self.rows} - set(self.ranking.entrants))
+        unranked.sort(key=lambda e: fmean(self.gaps[e].values()) if e in self.gaps else np.inf)
+        return self.ranking.entrants + unranked
+
+    def name(self, who: Entrant) -> str:
+        return self.names.of(*who)
+
+
+def by_task(rows: list[Row], oracle: bool = False) -> list[Findings]:
+    names = Names(rows)
+    return [Findings(list(part), names, oracle) for _, part in groupby(rows, key=lambda row: row.task)]

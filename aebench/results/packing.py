@@ -1,0 +1,65 @@
+"""A study as one small file that can be shared: no weights, and no paths from this machine."""
+
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aebench.results.frames import summary_frame, write_csv
+from aebench.results.records import Record, Study
+from aebench.results.selection import select
+
+PLACES = ("data.root", "data.path", "output_dir", "hydra.searchpath", "hydra.run.dir", "hydra.sweep.dir")
+FOLDER_FLAGS = ("--config-dir", "-cd", "--config-path", "-cp")
+FOLDERS = re.compile(r"""(?<![^\s"'=(\[])(?:~?/|[A-Za-z]:\\)(?:[^\s"'/\\]+[/\\])+""")
+DIGITS = 5  # of a curve; more would only fill the file with noise that cannot be compressed
+
+
+def pack(records: list[Record], destination: Path) -> None:
+    """Add `records` to the pack in `destination`, and write its summary beside it."""
+    study = Study(destination)
+    merged = [_portable(r) for r in (study.records() | {r.trial: r for r in records}).values()]
+    study.pack(merged)
+    write_csv(summary_frame(select(merged)), destination / "summary.csv")
+
+
+def _portable(record: Record) -> Record:
+    curves = {
+        name: [value and float(f"{value:.{DIGITS}g}") for value in curve]
+        for name, curve in record.curves.items()
+    }
+    return replace(
+        record,
+        curves=curves,
+        config=_without_places(record.config),
+        dataset=_without_places(record.dataset),
+        command=_portable_command(record.command),
+        error=_without_places(record.error),
+    )
+
+
+def _without_places(value: Any, key: str = "") -> Any:
+    """Empty the keys that hold a place, and cut any other absolute path down to its last part."""
+    if key in PLACES:
+        return None
+    if isinstance(value, dict):
+        return {name: _without_places(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_places(item) for item in value]
+    return FOLDERS.sub("", value) if isinstance(value, str) else value
+
+
+def _portable_command(command: str) -> str:
+    """Drop the arguments that name a folder. A data file keeps its name, without which nothing would run."""
+    kept, words = [], iter(shlex.split(command))
+    for word in words:
+        key, _, value = word.lstrip("+").partition("=")
+        if word in FOLDER_FLAGS:
+            next(words, None)
+        elif key == "data.path":
+            names = [Path(path.strip("'\"")).name for path in value.split(",")]
+            kept.append(f"{key}={','.join(names)}")
+        elif key not in PLACES + FOLDER_FLAGS:
+            kept.append(FOLDERS.sub("", word))
+    return shlex.join(kept)

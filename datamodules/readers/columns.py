@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -31,11 +32,11 @@ class Columns:
         self.missing_numbers = [numerals.parse([marker], ".")[0][0] for marker in self.missing]
         self.match_case = match_case
         self.marks: list[str] = []
-        self.merged: set[str] = set()  # spellings that were read as another that differs only in case
+        self.merged: set[str] = set()  # spellings that were read as another that differs only in case or form
 
     def _matching(self, table: Table) -> list[int]:
         if table.names and self.train.names and table.names != self.train.names:
-            ours, theirs = ([name.casefold() for name in t.names or ()] for t in (self.train, table))
+            ours, theirs = ([_folded(name) for name in t.names or ()] for t in (self.train, table))
             if absent := [name for name in ours if theirs.count(name) != 1]:
                 raise UserError(f"{table.file} needs one column for each of: {labels.listing(absent)}.")
             return [theirs.index(name) for name in ours]
@@ -48,7 +49,7 @@ class Columns:
     def find(self, option: str, key: object) -> int:
         """A column by its name, in any letter case, or else by its number."""
         wanted = " ".join(str(key).split())
-        for fold in (str, str.casefold):
+        for fold in (str, _folded):
             found = [i for i, name in enumerate(self.names) if fold(name) == fold(wanted)]
             if len(found) == 1:
                 return found[0]
@@ -110,7 +111,8 @@ class Columns:
             if text.casefold() in numerals.MISSING or text.casefold() in self.missing:
                 spelling[cell] = None
                 continue
-            spelling[cell] = usual.setdefault(text if self.match_case else text.casefold(), text)
+            key = normalize("NFC", text) if self.match_case else _folded(text).removesuffix(".")
+            spelling[cell] = usual.setdefault(key, text)
             if spelling[cell] != text:
                 self.merged.add(f"{text} as {spelling[cell]}")
         return [spelling[cell] for cell in cells]
@@ -121,3 +123,7 @@ class Columns:
     def _fault(self, i: int, row: int, problem: str) -> UserError:
         table, line = [(table, line) for table, _ in self.parts for line in table.lines][row]
         return at(table.file, line, f"{self._cells(i)[row][:40]!r} in column '{self.names[i]}' {problem}")
+
+
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).casefold()

@@ -32,6 +32,8 @@ def together(dataset: Dataset, subjects: Sequence[str | None] | None = None, *, 
         edges = (np.tile(rows, 2), np.concatenate(links))
         graph = coo_array((np.ones(2 * len(rows)), edges), shape=(len(rows), len(rows)))
         groups = _first_equal(connected_components(graph, directed=False)[1].tolist())
+    if (start := dataset.test_start) and (count := np.count_nonzero(groups[start:] < start)):
+        notes.append(f"Test rows with a copy or subject in the training part, left where they are: {count}.")
     return replace(dataset, groups=groups, notes=(*dataset.notes, *notes), digest="")
 
 

@@ -72,6 +72,9 @@ def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: 
         if repeats := [line for line, row in rows[1:] if row == first and header is None]:
             notes.append(f"Skipped the repeated header on line {listing(repeats)} of {file.name}.")
         skipped = {rows[0][0], *repeats}
+        if len(rows) > 2 and _is_units([row for _, row in rows[1:SAMPLE]], width):
+            notes.append(f"Skipped the units on line {rows[1][0]} of {file.name}.")
+            skipped.add(rows[1][0])
         rows = [(line, row) for line, row in rows if line not in skipped]
     if not rows:
         raise UserError(f"{file} has a header but no rows of data.")
@@ -80,6 +83,8 @@ def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: 
     columns: list[Column] = list(zip(*(row for _, row in rows), strict=False))[:width]
     used = [i for i, column in enumerate(columns) if any(column) or (names and names[i])]
     kept = slice(used[0], used[-1] + 1)
+    if len(columns[kept]) < width and not names:
+        notes.append(f"Empty columns at the edges of {file.name} are not counted.")
     return Table(file, names and names[kept], columns[kept], [line for line, _ in rows], notes)
 
 
@@ -112,12 +117,14 @@ def _without_remarks(file: Path, rows: list[Row]) -> tuple[list[Row], int, list[
 def _is_header(file: Path, rows: list[Row], width: int, label: object) -> bool:
     """Each column votes on whether its first cell is like the cells below."""
     line, first = rows[0]
+    body = [row for _, row in rows if row != first]
     alike, odd = 0, []
     for i, cell in enumerate(first[:width]):
-        below = [row[i].casefold() for _, row in rows[1:] if row[i].casefold() not in numerals.NO_NUMBER]
+        below = [row[i].casefold() for row in body if row[i].casefold() not in numerals.NO_NUMBER]
         if cell.casefold() in numerals.NO_NUMBER:
             continue
         numeric = 2 * sum(map(numerals.is_number, below)) > len(below)
+        numeric = numeric or (not below and numerals.is_number(cell))
         if numerals.is_number(cell) if numeric else cell.casefold() in below:
             alike += 1
         elif numeric or 2 * len(set(below)) <= len(below):
@@ -132,3 +139,12 @@ def _is_header(file: Path, rows: list[Row], width: int, label: object) -> bool:
             file, line, "this could be a header or a row of data. Set data.header=true or data.header=false."
         )
     return False
+
+
+def _is_units(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row holds only words, found nowhere below, and mostly over numbers."""
+    first, *below = rows
+    filled = [i for i in range(width) if first[i].casefold() not in numerals.NO_NUMBER]
+    if any(numerals.is_number(first[i]) or any(row[i] == first[i] for row in below) for i in filled):
+        return False
+    return 2 * sum(numerals.is_number(below[0][i]) for i in filled) > len(filled)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aebench.datamodules.readers import text
+from aebench.datamodules.readers import numerals, text
 from aebench.datamodules.readers.labels import plain
 from aebench.datamodules.readers.text import File, at
 from aebench.errors import UserError
@@ -27,7 +27,7 @@ class Series(NamedTuple):
 def parse(file: File) -> list[Series]:
     """Read every series of a file, by its extension."""
     numbered = ((number, line.strip(" \n")) for number, line in enumerate(text.lines(file), 1))
-    content = ((n, line) for n, line in numbered if line.strip(",\t ") and line[0] not in "#%")
+    content = ((n, line) for n, line in numbered if line.strip(",;\t ") and line[0] not in "#%")
     found = list({".ts": _ts, ".arff": _arff}.get(text.suffix(file), _label_first)(file, content))
     if not found:
         raise UserError(f"{file} holds no series.")
@@ -38,7 +38,7 @@ def parse(file: File) -> list[Series]:
 def _label_first(file: File, lines: Lines) -> list[Series]:
     found = []
     for number, line in lines:
-        label, *cells = line.split("\t" if "\t" in line else "," if "," in line else None)
+        label, *cells = line.replace('"', "").split(next((mark for mark in "\t;," if mark in line), None))
         if not label.strip():
             raise at(file, number, "the label, which comes first, is empty.")
         found.append(Series(number, [_numbers(file, number, cells)], label))
@@ -115,11 +115,13 @@ def _declared(file: File, number: int, label: str, classes: set[str]) -> str:
 
 
 def _numbers(file: File, number: int, cells: list[str]) -> np.ndarray:
+    written = ["nan" if cell.strip().lower() in numerals.MISSING else cell for cell in cells]
     try:
         with np.errstate(over="ignore"):
-            values = np.array(["nan" if cell.strip() == "?" else cell for cell in cells], dtype=np.float32)
+            values = np.array(written, dtype=np.float32)
     except ValueError as error:
-        raise at(file, number, f"{str(error)[:80]}. Write a missing value as NaN or ?.") from None
+        advice = "Expected numbers with a decimal point, and NaN or ? for a missing one."
+        raise at(file, number, f"{str(error)[:80]}. {advice}") from None
     if np.isinf(values).any():
         raise at(file, number, f"{cells[np.isinf(values).argmax()]} is infinite or too large for float32.")
     return values

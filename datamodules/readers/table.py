@@ -75,12 +75,13 @@ def build(
                 "class. Name another column, or leave data.label out for reconstruction."
             )
         sizes = [f"{text} ({count})" for text, count in zip(classes, np.bincount(y), strict=True)]
-        notes += [f"Classes: {labels.listing(sizes)}.", *rare]
+        notes += [
+            f"Classes, from column {columns.names[columns.find('label', label)]}: {labels.listing(sizes)}.",
+            *rare,
+        ]
     subjects = None if subject is None else columns.categories(subject)
     if columns.merged:
-        notes.append(
-            f"Letter case is ignored (data.match_case): read {labels.listing(sorted(columns.merged))}."
-        )
+        notes.append(f"Spellings merged (see data.match_case): {labels.listing(sorted(columns.merged))}.")
     names = tuple(title for title, _ in features)
     dataset = Dataset(
         name, x, y, "table", (len(names),), classes, test_start, columns=names, notes=tuple(notes)
@@ -129,4 +130,5 @@ def _features(
 
 
 def _could_be_ids(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
     return bool((values == values.round()).all()) and len(np.unique(values)) == len(values)

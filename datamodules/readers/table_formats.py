@@ -1,11 +1,11 @@
 """Delimited text, Excel, Parquet and NumPy files, each read into a `Table`."""
 
 import csv
-import math
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from aebench.errors import UserError, one_of
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # by preference
 MAX_BINARY_CELLS = 100_000_000
+END = "\uffff"  # not a character, so in no file
 
 
 def delimited(
@@ -51,30 +52,29 @@ def delimited(
 def _rows(file: Path, lines: Iterable[str], mark: str, skipped: int) -> Iterator[Row]:
     if mark == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    # Not strict, which would refuse a space after a closing quote.
-    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
+    # The strict mode would refuse a space after a closing quote. An open quote swallows END instead.
+    reader = csv.reader(chain(lines, [END]), delimiter=mark, skipinitialspace=True)
     start = skipped + 1
     try:
         for row in reader:
-            if reader.line_num + skipped > start and any(
-                cell.count(mark) > len(row) > 0 for cell in row[-1:]
-            ):
-                raise csv.Error("the rest of the row runs into the next lines")
+            if row == [END]:
+                return
+            if row and row[-1].endswith(END):
+                break
             yield start, row
             start = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise text.at(file, start, f"a quote is not closed ({error}).") from None
+    except csv.Error:
+        pass  # a cell of over 128 kB, which has the same cause
+    raise text.at(file, start, "a quote is not closed, or data.separator is wrong.")
 
 
 def _separator(lines: Iterable[str]) -> str:
     """The mark that cuts the most lines into one same number of cells."""
-    sample = [line[:100_000] for line in islice(filter(str.strip, lines), layout.SAMPLE)]
+    sample = [re.sub(r'"[^"]*"', "_", line) for line in islice(filter(str.strip, lines), layout.SAMPLE)]
 
     def agreeing(mark: str) -> int:
-        widths = Counter(
-            len(next(csv.reader([line], delimiter=mark, skipinitialspace=True))) for line in sample
-        )
-        return max((count for width, count in widths.items() if width > 1), default=0)
+        cuts = Counter(len(line.split()) - 1 if mark == " " else line.count(mark) for line in sample)
+        return max((count for per_line, count in cuts.items() if per_line), default=0)
 
     best = max((mark for mark in SEPARATORS.values() if mark != " "), key=agreeing)
     return best if 2 * agreeing(best) >= len(sample) or agreeing(best) >= agreeing(" ") else " "
@@ -165,7 +165,7 @@ def from_array(file: Path, x: np.ndarray, y: np.ndarray | None) -> Table:
             f"{file} holds {x.dtype} of shape {x.shape}. Expected real numbers of shape (row, feature) "
             "or (row, channel, time)."
         )
-    layout.check_size(file, math.prod(x.shape), MAX_BINARY_CELLS)
+    layout.check_size(file, x.size, MAX_BINARY_CELLS)
     columns: list[Column] = list(np.asarray(x).reshape(len(x), -1).T)
     if y is not None:
         if y.shape not in ((len(x),), (len(x), 1)):

@@ -55,9 +55,11 @@ def decimal_mark(source: str, columns: Iterable[Sequence[str]], *, point_is_usua
 
 def parse(column: Sequence[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
     """The float64 values, NaN where there is none, and which cells hold something other than a number."""
-    if mark == "." and "_" not in "".join(column):  # Python would read the code 1_2 as twelve
+    text = "".join(column)
+    if _OTHER[mark] not in text and "_" not in text:  # Python would read the code 1_2 as twelve
         try:
-            return np.array(column, dtype=np.float64), np.zeros(len(column), dtype=bool)
+            pointed = [cell.replace(",", ".") for cell in column] if "," in text else column
+            return np.array(pointed, dtype=np.float64), np.zeros(len(column), dtype=bool)
         except ValueError:
             pass
     values, words = dict.fromkeys(column, np.nan), set()

@@ -23,3 +23,10 @@ def one_of(what: str, name: str, valid: Iterable[str]) -> str:
     if name not in valid:
         raise unknown(what, name, valid)
     return name
+
+
+def at_least(key: str, value: object, least: int) -> int:
+    """Return `value` if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise UserError(f"{key} must be a whole number of at least {least}, not {value}.")
+    return value

@@ -1,0 +1,63 @@
+"""A stack of autoencoders with one architecture."""
+
+import torch
+from torch import Tensor, nn
+
+from aebench.nets.chain import Chain
+from aebench.nets.streams import Streams
+
+
+class Autoencoder(nn.Module):
+    """Everything in its `state_dict` has a leading member axis, as have its inputs and outputs."""
+
+    def __init__(
+        self, encoder: Chain, decoder: Chain, streams: Streams, shape: tuple[int, ...], sigmoid_output: bool
+    ) -> None:
+        """`shape` is a row's: (feature,), (channel, time) or (channel, height, width).
+
+        With `sigmoid_output`, `decoder` gives logits, and the loss is cross-entropy.
+        """
+        super().__init__()
+        self.encoder, self.decoder = encoder, decoder
+        self.streams, self.shape, self.sigmoid_output = streams, shape, sigmoid_output
+        self.features, self.latent = encoder.inputs, encoder.outputs
+
+    def encode(self, x: Tensor) -> Tensor:
+        return self.encoder(x)
+
+    def decode(self, code: Tensor) -> Tensor:
+        output = self.decoder(code)
+        return output.sigmoid() if self.sigmoid_output else output
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.decode(self.encode(x))
+
+    def loss(self, code: Tensor, target: Tensor) -> Tensor:
+        """L(target, g(code)), summed over features: (member, row)."""
+        loss = (
+            nn.functional.binary_cross_entropy_with_logits if self.sigmoid_output else nn.functional.mse_loss
+        )
+        return loss(self.decoder(code), target, reduction="none").sum(-1)
+
+    @torch.no_grad()
+    def start_linear_path(self, mean: Tensor, components: Tensor) -> None:
+        """Make the linear path a projection. `mean`: (member, feature); `components`: (member, feature, code)."""
+        assert self.encoder.skip and self.decoder.skip
+        self.encoder.skip.weight.copy_(components)
+        self.encoder.skip.bias.copy_(-(mean.unsqueeze(1) @ components).squeeze(1))
+        self.decoder.skip.matrix.copy_(components.mT)
+        self.decoder.skip.bias.copy_(mean)
+
+
+def principal_components(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The mean of x (row, feature), and its first components (feature, count); zero past its rank."""
+    mean = x.double().mean(0)
+    centred = x.double() - mean
+    if len(x) > x.shape[1]:
+        values, vectors = (part.flip(-1) for part in torch.linalg.eigh(centred.T @ centred))
+    else:
+        _, singular, rows = torch.linalg.svd(centred, full_matrices=False)
+        values, vectors = singular.square(), rows.T
+    vectors = (vectors * (values > 1e-12 * values[0]))[:, :count]
+    vectors = vectors * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()  # any solver's signs
+    return mean.to(x.dtype), nn.functional.pad(vectors, (0, count - vectors.shape[1])).to(x.dtype)

@@ -1,0 +1,59 @@
+"""An encoder or a decoder: layers in a row, with an optional linear path around them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from aebench.nets.layers import Dense, Layer, TopK
+
+States = list[Tensor | None]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A forward pass, with all that fixes the Jacobian at each row."""
+
+    inputs: list[Tensor]  # of each layer
+    states: States  # of each layer
+    kept: Tensor | None  # the mask of `Chain.sparsity`
+    output: Tensor
+
+
+class Chain(nn.Module):
+    """sparsity(layers(x) + skip(x)), where `skip` and `sparsity` are optional."""
+
+    def __init__(
+        self, layers: Sequence[Layer], inputs: int, outputs: int, *, decodes: bool, skip: Dense | None = None
+    ) -> None:
+        """`decodes` says that the code is the input, not the output: slopes are multiplied from that side."""
+        super().__init__()
+        self.layers = tuple(layers)
+        self.steps = nn.ModuleList(layers)
+        self.inputs, self.outputs, self.decodes = inputs, outputs, decodes
+        self.skip = skip
+        self.sparsity: TopK | None = None
+
+    @property
+    def piecewise_affine(self) -> bool:
+        """Whether the map is continuous, and affine on each of its regions."""
+        return self.sparsity is None and all(layer.piecewise_affine for layer in self.layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x
+        for layer in self.layers:
+            y = layer.forward(y)  # not `layer(y)`: hooks cost as much as a small layer
+        if self.skip:
+            y = y + self.skip.forward(x)
+        return self.sparsity(y) if self.sparsity else y
+
+    def trace(self, x: Tensor) -> Trace:
+        inputs, states, y = [], [], x
+        for layer in self.layers:
+            inputs.append(y)
+            states.append(layer.state(y))
+            y = layer.forward(y)
+        if self.skip:
+            y = y + self.skip.forward(x)
+        kept = self.sparsity.state(y) if self.sparsity else None
+        return Trace(inputs, states, kept, y if kept is None else y * kept)

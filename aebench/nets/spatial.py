@@ -1,0 +1,152 @@
+"""Stacked layers for images. Rows stay flat; a series is an image one pixel high."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from aebench.nets.layers import Layer, Switch
+from aebench.nets.streams import Streams
+
+Pair = tuple[int, int]
+Shape = tuple[int, int, int]  # channel, height, width
+
+
+class Conv(Layer):
+    """A convolution with weights (member, output, input, height, width), run as one group a member."""
+
+    def __init__(
+        self, shape: Shape, weight: "Tensor | Conv", bias: Tensor, padding: Pair, stride: Pair = (1, 1)
+    ) -> None:
+        """Given a layer in place of `weight`, use its adjoint."""
+        super().__init__()
+        self.tied_to = (weight,) if isinstance(weight, Conv) else ()
+        if isinstance(weight, Tensor):
+            self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(bias)
+        self.shape, self.padding, self.stride = shape, padding, stride
+        height, width = (
+            (shape[1 + i] + 2 * padding[i] - self.kernel.shape[3 + i]) // stride[i] + 1 for i in (0, 1)
+        )
+        self.output_shape: Shape = (bias.shape[1], height, width)
+
+    @classmethod
+    def random(
+        cls, streams: Streams, name: str, shape: Shape, channels: int, size: Pair, tie: "Conv | None"
+    ) -> "Conv":
+        """A convolution that keeps height and width, with Glorot's weights."""
+        glorot = math.sqrt(6 / ((shape[0] + channels) * math.prod(size)))
+        weight = tie or streams.initial(f"{name} weight", (channels, shape[0], *size), glorot)
+        bias = streams.initial(f"{name} bias", (channels,), 0.1 * glorot)
+        return cls(shape, weight, bias, (size[0] // 2, size[1] // 2))
+
+    @property
+    def kernel(self) -> Tensor:
+        return self.tied_to[0].weight.transpose(1, 2).flip(-2, -1) if self.tied_to else self.weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._convolve(x, self.bias.flatten())
+
+    def push(self, v: Tensor, state: Tensor | None) -> Tensor:
+        return self._convolve(v, None)
+
+    def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
+        images = _as_images(u, self.output_shape)
+        size = (len(images), len(u) * self.shape[0], *self.shape[1:])
+        kernel = self.kernel.flatten(0, 1)
+        return _as_rows(
+            nn.grad.conv2d_input(size, kernel, images, self.stride, self.padding, groups=len(u)), u
+        )
+
+    def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        images, kernel = _as_images(x, self.shape), self.kernel.flatten(0, 1)
+        return _as_rows(torch.conv2d(images, kernel, bias, self.stride, self.padding, groups=len(x)), x)
+
+
+def _as_images(x: Tensor, shape: Shape) -> Tensor:
+    return x.flatten(1, -2).transpose(0, 1).reshape(-1, len(x) * shape[0], *shape[1:])
+
+
+def _as_rows(images: Tensor, like: Tensor) -> Tensor:
+    return images.reshape(len(images), len(like), -1).transpose(0, 1).reshape(*like.shape[:-1], -1)
+
+
+def _positions(shape: Shape) -> Tensor:
+    return torch.arange(math.prod(shape), dtype=torch.float64).view(1, *shape)
+
+
+class Selection(Layer):
+    """A layer whose every output is one of its inputs."""
+
+    inputs: int
+
+    def source(self, state: Tensor | None) -> Tensor:
+        """The input that each output copies, broadcastable to (member, row, vector, output)."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.push(x.unsqueeze(2), self.state(x)).squeeze(2)
+
+    def push(self, v: Tensor, state: Tensor | None) -> Tensor:
+        source = self.source(state)
+        rows = torch.broadcast_shapes(v.shape[:-1], source.shape[:-1])
+        return v.expand(*rows, -1).gather(-1, source.expand(*rows, -1))
+
+    def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
+        u, source = torch.broadcast_tensors(u, self.source(state))
+        return u.new_zeros(*u.shape[:-1], self.inputs).scatter_add(-1, source, u)
+
+
+class Upsample(Selection):
+    """Repeat pixels up to a given height and width."""
+
+    index: Tensor
+
+    def __init__(self, shape: Shape, size: Pair) -> None:
+        super().__init__()
+        self.inputs = math.prod(shape)
+        index = nn.functional.interpolate(_positions(shape), size, mode="nearest-exact")
+        self.register_buffer("index", index.long().flatten(), persistent=False)
+
+    def source(self, state: Tensor | None) -> Tensor:
+        return self.index
+
+
+class MaxPool(Selection, Switch):
+    """The largest value of each window. Its state is the position of that value."""
+
+    windows: Tensor  # (output, place in the window): positions in the flat input
+
+    def __init__(self, shape: Shape, size: Pair, stride: Pair, ceil: bool) -> None:
+        """With `ceil`, windows that overhang the far edges count too."""
+        super().__init__()
+        self.shape, self.size, self.stride, self.ceil = shape, size, stride, ceil
+        self.inputs = math.prod(shape)
+        positions = _positions(shape)
+        _, channels, height, width = nn.functional.max_pool2d(positions, size, stride, ceil_mode=ceil).shape
+        self.output_shape: Shape = (channels, height, width)
+        padded = nn.functional.pad(positions, (0, size[1], 0, size[0]), mode="replicate")[0]
+        windows = padded.unfold(1, size[0], stride[0]).unfold(2, size[1], stride[1])[:, :height, :width]
+        self.register_buffer("windows", windows.long().reshape(-1, math.prod(size)), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._pool(x)[0].reshape(*x.shape[:2], -1)
+
+    def state(self, x: Tensor) -> Tensor:
+        starts = torch.arange(0, self.inputs, self.inputs // self.shape[0], device=x.device)
+        return (self._pool(x.detach())[1] + starts.view(-1, 1, 1)).reshape(*x.shape[:2], -1)
+
+    def _pool(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        images = x.reshape(-1, *self.shape)
+        return nn.functional.max_pool2d_with_indices(images, self.size, self.stride, ceil_mode=self.ceil)
+
+    def source(self, state: Tensor | None) -> Tensor:
+        assert state is not None
+        return state.unsqueeze(2)
+
+    def margins(self, x: Tensor, state: Tensor) -> Tensor:
+        return (x.gather(-1, state).unsqueeze(-1) - x[..., self.windows]).flatten(-2)
+
+    def beyond(self, state: Tensor, crossed: Tensor) -> Tensor:
+        challenger = torch.where(crossed.unflatten(-1, self.windows.shape), self.windows, -1).amax(-1)
+        return torch.where(challenger >= 0, challenger, state)

@@ -1,0 +1,70 @@
+"""Randomness that does not depend on a member's stack-mates."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+import torch
+from torch import Tensor
+
+from aebench.seeds import seed_for
+
+BLOCK_VALUES = 16384  # small draws are made for several steps at once
+BLOCK_STEPS = 64
+
+
+class Streams:
+    """Named random streams, one set per key (a seed and fold). Members with one key share each draw.
+
+    The n-th draw of a stream depends only on its name, shape, key and n, so `counts` is all
+    that a checkpoint needs. Draws are made in float32, so that both precisions see the same ones.
+    """
+
+    def __init__(self, keys: Sequence[Hashable], scope: str = "") -> None:
+        self.all_keys = list(keys)
+        self.scope = scope
+        self.counts: Counter[str] = Counter()
+        self.device, self.dtype = torch.device("cpu"), torch.float32
+        self.select(range(len(keys)))
+
+    def select(self, members: Sequence[int]) -> None:
+        """Draw only for these of the original members."""
+        keys = [self.all_keys[member] for member in members]
+        self.members = len(keys)
+        self._keys = list(dict.fromkeys(keys))
+        self._index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
+        self._blocks: dict[str, tuple[int, Tensor]] = {}
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, dtype
+        self._index, self._blocks = self._index.to(device), {}
+
+    def initial(self, name: str, shape: Sequence[int], bound: float) -> Tensor:
+        """Starting weights (member, *shape), uniform within ±bound and the same on every device."""
+        draws = self._fill(Tensor.uniform_, name, shape, torch.device("cpu"))
+        return draws.mul_(2 * bound).sub_(bound)[self._index.cpu()]
+
+    def normal(self, name: str, shape: Sequence[int]) -> Tensor:
+        """The stream's next standard normal values: (member, *shape)."""
+        return self._next(Tensor.normal_, name, shape)
+
+    def uniform(self, name: str, shape: Sequence[int]) -> Tensor:
+        """The stream's next values in [0, 1): (member, *shape)."""
+        return self._next(Tensor.uniform_, name, shape)
+
+    def _next(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int]) -> Tensor:
+        name = f"{name} {fill.__name__} {tuple(shape)}"
+        steps = min(BLOCK_STEPS, max(1, BLOCK_VALUES // math.prod(shape)))
+        block, step = divmod(self.counts[name], steps)
+        self.counts[name] += 1
+        if name not in self._blocks or self._blocks[name][0] != block:
+            draws = self._fill(fill, f"{name} {block}", (steps, *shape), self.device)
+            self._blocks[name] = block, draws.to(self.dtype)
+        return self._blocks[name][1][:, step].index_select(0, self._index)
+
+    def _fill(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int], on: torch.device) -> Tensor:
+        draws = torch.empty(len(self._keys), *shape, device=on, dtype=torch.float32)
+        generator = torch.Generator("cpu" if on.type == "meta" else on)
+        for key, part in zip(self._keys, draws, strict=True):
+            fill(part, generator=generator.manual_seed(seed_for(self.scope, name, key)))
+        return draws

@@ -1,0 +1,38 @@
+"""One LightningDataModule per family. Each reads through the module of its name in `readers`."""
+
+from aebench.datamodules.base import StackDataModule
+
+
+class UCRDataModule(StackDataModule):
+    family = "ucr"
+
+
+class UCIDataModule(StackDataModule):
+    family = "uci"
+
+
+class SpliceDataModule(StackDataModule):
+    family = "splice"
+
+
+class MNISTDataModule(StackDataModule):
+    family = "mnist"
+
+
+class ShapesDataModule(StackDataModule):
+    family = "shapes"
+
+
+class ImagesDataModule(StackDataModule):
+    family = "images"
+
+
+class OrbitDataModule(StackDataModule):
+    family = "orbit"
+
+
+class FileDataModule(StackDataModule):
+    family = "file"
+
+
+DATAMODULES = {module.family: module for module in StackDataModule.__subclasses__()}

@@ -1,0 +1,159 @@
+"""A stack's rows, held on the device and served with a leading member axis."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.scaling import Scaler
+from aebench.datamodules.splits import Split
+from aebench.seeds import seed_for
+
+CHUNK_VALUES = 1 << 19  # gathered at a time, so that memory does not grow with the number of rows
+Part = Literal["train", "val", "test"]
+
+
+class Batch(NamedTuple):
+    x: Tensor  # (member, row, feature), scaled
+    y: Tensor | None  # (member, row)
+    weight: Tensor  # (member, row): a row's share of the mean, 0 where it only pads
+    observed: Tensor | None = None  # (member, row, feature): False where a cell was missing
+
+
+class Feed:
+    """Iterating gives one epoch of training batches. Members with equal keys share a split and an order."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        keys: Sequence[Hashable],
+        splits: dict[Hashable, tuple[Split, Scaler]],
+        batch_size: int,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> None:
+        self.dataset, self.all_keys, self.splits = dataset, list(keys), splits
+        self.device, self.dtype = device, dtype
+        sizes = [len(split.train) for split, _ in splits.values()]
+        self.batch_size = min(batch_size, *sizes)
+        (self.steps,) = {math.ceil(size / self.batch_size) for size in sizes}  # or they cannot be stacked
+        self.phase, self.epoch = "", 0  # these name the order of the batches
+        self.below: Callable[[Tensor], Tensor] | None = None  # frozen layers that the rows pass through
+        self._x = torch.tensor(dataset.x, device=device)
+        self._y = None if dataset.y is None else torch.tensor(dataset.y, device=device)
+        self._gaps = bool(np.isnan(dataset.x.min()))
+        self.select(range(len(keys)))
+
+    def select(self, members: Sequence[int]) -> None:
+        """Serve only these of the original members."""
+        keys = [self.all_keys[member] for member in members]
+        self._keys = list(dict.fromkeys(keys))
+        self._index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
+        scalers = [self.splits[key][1] for key in self._keys]
+        self._fill, self._shift, self._scale = (
+            self._tensor(np.stack([getattr(scaler, name) for scaler in scalers])).unsqueeze(1)
+            for name in ("fill", "shift", "scale")
+        )
+        self._scaled = any(scaler.shift.any() or (scaler.scale != 1).any() for scaler in scalers)
+        real = self._real("train", self.steps * self.batch_size).reshape(len(scalers), self.steps, -1)
+        self._weights = self._tensor(real / real.sum(-1, keepdims=True))[self._index].unbind(1)
+        self._small_parts: dict[Part, list[Batch]] = {}
+
+    @property
+    def units(self) -> tuple[Tensor, Tensor]:
+        """`shift` and `scale`, each (member, 1, feature): x * scale + shift is in the data's own units."""
+        return self._shift[self._index], self._scale[self._index]
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Batch]:
+        orders = [
+            np.random.default_rng(seed_for("order", self.phase, key, self.epoch)).permutation(rows)
+            for key, rows in zip(self._keys, self._rows("train"), strict=True)
+        ]
+        order = self._padded(orders, self.steps * self.batch_size)
+        span = self.batch_size * max(1, self._chunk_rows(len(self._keys)) // self.batch_size)
+        weights = iter(self._weights)
+        for chunk in order.split(span, 1):
+            xs = self._gather(chunk).split(self.batch_size, 1)
+            for x, rows in zip(xs, chunk.split(self.batch_size, 1), strict=True):
+                yield Batch(self._spread(x), self._labels(rows), next(weights))
+
+    def part(self, part: Part) -> Iterator[Batch]:
+        """Each row of a part once, in order. Weights sum to one over the whole part."""
+        if part in self._small_parts and not self.below:
+            yield from self._small_parts[part]
+            return
+        longest = max(map(len, self._rows(part)))
+        real = self._real(part, longest)
+        weights = self._tensor(real / real.sum(-1, keepdims=True))[self._index]
+        span = self._chunk_rows(len(self._index))
+        chunks = self._padded(self._rows(part), longest).split(span, 1)
+        for rows, weight in zip(chunks, weights.split(span, 1), strict=True):
+            observed = ~self._x[rows].isnan()[self._index] if self._gaps else None
+            batch = Batch(self._spread(self._gather(rows)), self._labels(rows), weight, observed)
+            if len(chunks) == 1 and not self.below:
+                self._small_parts[part] = [batch]
+            yield batch
+
+    def sample(self, count: int) -> Tensor:
+        """`count` validation rows a member, evenly spread, and repeated if there are fewer."""
+        picks = [rows[np.arange(count) * len(rows) // count] for rows in self._rows("val")]
+        return self._spread(self._gather(self._padded(picks, count)))
+
+    def fit(self, estimate: Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]) -> list[Tensor]:
+        """Call `estimate(x, shift, scale)` on each member's training rows (row, feature); stack the results.
+
+        Members that see the same rows share one call.
+        """
+        sizes = [len(rows) for rows in self._rows("train")]
+        if self.below:
+            x = torch.cat([batch.x for batch in self.part("train")], 1)
+            shift, scale = x.new_zeros(x.shape[-1]), x.new_ones(x.shape[-1])
+            found = [estimate(x[m, : sizes[k]], shift, scale) for m, k in enumerate(self._index.tolist())]
+            return [torch.stack(column) for column in zip(*found, strict=True)]
+        found = [
+            estimate(
+                self._gather(self._padded([rows], len(rows)), k)[0], self._shift[k, 0], self._scale[k, 0]
+            )
+            for k, rows in enumerate(self._rows("train"))
+        ]
+        return [torch.stack(column)[self._index] for column in zip(*found, strict=True)]
+
+    def _rows(self, part: Part) -> list[np.ndarray]:
+        return [getattr(self.splits[key][0], part) for key in self._keys]
+
+    def _real(self, part: Part, length: int) -> np.ndarray:
+        return np.arange(length) < np.array([[len(rows)] for rows in self._rows(part)])
+
+    def _padded(self, rows: Sequence[np.ndarray], length: int) -> Tensor:
+        """Short lists start over, so that padding is made of a member's own rows."""
+        return torch.as_tensor(np.stack([np.resize(r, length) for r in rows]), device=self.device)
+
+    def _chunk_rows(self, copies: int) -> int:
+        return max(self.batch_size, CHUNK_VALUES // (copies * self._x.shape[1]))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, dtype=self.dtype, device=self.device)
+
+    def _gather(self, rows: Tensor, only: int | None = None) -> Tensor:
+        which = slice(None) if only is None else slice(only, only + 1)
+        x = self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(self.dtype)
+        if self._gaps:
+            x = torch.where(x.isnan(), self._fill[which], x)
+        return x.sub_(self._shift[which]).div_(self._scale[which]) if self._scaled else x
+
+    def _spread(self, x: Tensor) -> Tensor:
+        x = x.index_select(0, self._index)
+        if self.below:
+            with torch.no_grad():
+                return self.below(x)
+        return x
+
+    def _labels(self, rows: Tensor) -> Tensor | None:
+        return None if self._y is None else self._y[rows.index_select(0, self._index)]

@@ -1,0 +1,5 @@
+from aebench.methods.base import CPAAutoencoder
+
+
+class Plain(CPAAutoencoder):
+    """No regularizer."""

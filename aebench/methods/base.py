@@ -1,0 +1,95 @@
+"""The CPA-aware base of every regularizer."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import torch
+from torch import Tensor
+
+from aebench.cpa.regions import region_code
+from aebench.cpa.slopes import Slope, affine_map, slope
+from aebench.datamodules.feed import Batch, Feed
+from aebench.errors import UserError
+from aebench.methods.stacked import Objective, StackedModule
+from aebench.nets.autoencoder import Autoencoder
+
+PerMember = Annotated[Sequence[float], "one value a member"]
+"""Annotates a setting that may differ within a stack. The constructor gets one value a member."""
+
+
+class CPAAutoencoder(StackedModule):
+    """A plain autoencoder. A method overrides `penalty`, `corrupt` or, for anything else, `loss`.
+
+    Rows are (member, row, feature). Nothing may be reduced across members, and all randomness
+    comes from `self.random`. Errors are always measured on `net` itself, never through a method.
+    """
+
+    def __init__(self, net: Autoencoder) -> None:
+        super().__init__(net.streams)
+        self.net = net
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A tensor attribute follows the module to its device, and its members when some stop.
+        if type(value) is Tensor and name not in self._buffers:
+            self.register_buffer(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def per_member(self, values: PerMember, name: str = "setting", most: float = math.inf) -> Tensor:
+        """A setting as a tensor (member, 1), checked to lie between 0 and `most`."""
+        for value in values:
+            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+                limit = f"from 0 to {most:g}" if most < math.inf else "of at least 0"
+                raise UserError(f"model.{name} must be a number {limit}, not {value}.")
+        return torch.tensor(values, dtype=torch.float64).unsqueeze(1)
+
+    def prepare(self, rows: Feed) -> None:
+        """Learn what the method needs from the training rows, with `rows.fit`, before training starts."""
+
+    def corrupt(self, x: Tensor) -> Tensor:
+        """What the encoder sees in place of x."""
+        return x
+
+    def penalty(self, x: Tensor) -> Tensor | None:
+        """What is added to the reconstruction loss: (member, row), or (member,) for the whole batch."""
+        return None
+
+    def loss(self, x: Tensor) -> Tensor:
+        """The training loss of each row: (member, row)."""
+        loss = self.net.loss(self.net.encode(self.corrupt(x)), x)
+        penalty = self.penalty(x)
+        return loss if penalty is None else loss + penalty.reshape(len(x), -1)
+
+    def objectives(self) -> Sequence[Objective]:
+        return (self._batch_loss,)
+
+    def _batch_loss(self, batch: Batch) -> Tensor:
+        return self.loss(batch.x)
+
+    def act(self, x: Tensor) -> Tensor | None:
+        """G_k x as (member, row, k, feature), for a method that learns generators of a group."""
+        return None
+
+    def encoder_slope(self, x: Tensor) -> Slope:
+        return slope(self.net.encoder, x)
+
+    def decoder_slope(self, code: Tensor) -> Slope:
+        """Of the logits, where the output is a sigmoid."""
+        return slope(self.net.decoder, code)
+
+    def affine_map(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """A (member, row, feature, feature) and b of decoder after encoder, on each row's region (Eq. 4)."""
+        a_in, b_in = affine_map(self.net.encoder, x)
+        a_out, b_out = affine_map(self.net.decoder, self.net.encode(x))
+        return a_out @ a_in, (a_out @ b_in.unsqueeze(-1)).squeeze(-1) + b_out
+
+    def region_code(self, x: Tensor) -> Tensor:
+        """Equal for two rows exactly when they share a region of decoder after encoder."""
+        codes = region_code(self.net.encoder, x), region_code(self.net.decoder, self.net.encode(x))
+        return torch.cat(codes, -1)
+
+    def between(self, codes: Tensor) -> Tensor:
+        """A random point on the segment from each code to another of the batch, where no data need lie."""
+        share = self.random.uniform("between", (codes.shape[1], 1))
+        return torch.lerp(codes, codes.roll(1, 1), share)

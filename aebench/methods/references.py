@@ -1,0 +1,103 @@
+"""Classical models, fitted on the same scaled rows as the networks."""
+
+import warnings
+
+import numpy as np
+
+from aebench.errors import UserError
+
+
+class Reference:
+    """`predict` gives rebuilt rows or labels."""
+
+    most_rows: float = np.inf
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Mean(Reference):
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.mean = x.mean(0, dtype=np.float64)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(self.mean, x.shape)
+
+
+class PCA(Reference):
+    """As many components as the networks' code has units, or as the rows span."""
+
+    def __init__(self, latent: int) -> None:
+        self.latent = latent
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        import torch
+
+        from aebench.nets.autoencoder import principal_components
+
+        found = principal_components(torch.tensor(x, dtype=torch.float64), self.latent)
+        self.mean, self.components = (part.numpy() for part in found)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.mean) @ self.components @ self.components.T + self.mean
+
+
+class Majority(Reference):
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.label = np.bincount(y).argmax()
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return np.full(len(x), self.label)
+
+
+def _positive(key: str, value: float) -> float:
+    if not value > 0:
+        raise UserError(f"model.{key} must be above 0, not {value}.")
+    return value
+
+
+class Logistic(Reference):
+    """Multinomial logistic regression; `C` is the inverse strength of its L2 penalty."""
+
+    def __init__(self, C: float) -> None:
+        self.C = _positive("C", C)
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.model = LogisticRegression(C=self.C, max_iter=1000).fit(x, y)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.model.predict(x)
+
+
+class SVM(Reference):
+    """An RBF machine. `gamma` is a multiple of 1 / (features x variance).
+
+    The kernel is computed by matrix products, many times faster than libsvm's own, and held whole.
+    """
+
+    most_rows = 20_000
+
+    def __init__(self, C: float, gamma: float) -> None:
+        self.C, self.gamma = _positive("C", C), _positive("gamma", gamma)
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        from sklearn.svm import SVC
+
+        self.rows = x
+        self.width = self.gamma / (x.shape[1] * (float(x.var()) or 1.0))
+        self.model = SVC(C=self.C, kernel="precomputed").fit(self._kernel(x), y)
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.model.predict(self._kernel(x))
+
+    def _kernel(self, x: np.ndarray) -> np.ndarray:
+        from sklearn.metrics.pairwise import rbf_kernel
+
+        return rbf_kernel(x, self.rows, gamma=self.width)

@@ -1,0 +1,55 @@
+"""The LightningModule for a stack of independent members."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor
+
+from aebench.datamodules.feed import Batch
+from aebench.nets.optimizer import MemberOptimizer
+from aebench.nets.streams import Streams
+
+Objective = Callable[[Batch], Tensor]
+
+
+class StackedModule(LightningModule):
+    """Trains all members at once. Everything in its `state_dict` has a leading member axis."""
+
+    optimizer: MemberOptimizer
+
+    def __init__(self, random: Streams) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.random = random
+        self.progress = 0.0  # the share of the epochs that is done
+        self.losses: list[Tensor] = []  # of this epoch's steps; they stay on the device
+
+    def objectives(self) -> Sequence[Objective]:
+        """One optimizer step is taken on each, in turn. Each gives losses (member, row)."""
+        raise NotImplementedError
+
+    def place(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.to(device=device, dtype=dtype)
+        self.random.to(device, dtype)
+
+    def use_optimizer(self, rates: Sequence[float], name: str = "adam", momentum: float = 0.9) -> None:
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        self.optimizer = MemberOptimizer(learned, rates, name, momentum)
+
+    def configure_optimizers(self) -> MemberOptimizer:
+        return self.optimizer
+
+    def training_step(self, batch: Batch, *_: Any) -> None:
+        for objective in self.objectives():
+            rows = objective(batch)
+            # Seeding the backward pass with the rows' weights differentiates the sum of the members' means.
+            gradients = torch.autograd.grad(rows, self.optimizer.parameters, batch.weight, allow_unused=True)
+            self.optimizer.descend(gradients)
+            self.losses.append(rows.detach() * batch.weight)
+
+    def assign(self, state: dict[str, Tensor]) -> None:
+        """Take a state with any number of members."""
+        for name, tensor in self.state_dict(keep_vars=True).items():
+            tensor.data = state[name].to(tensor.device)

@@ -1,0 +1,2 @@
+name: ae
+_target_: aebench.methods.ae.Plain

@@ -1,0 +1,6 @@
+name: ae_wd
+_target_: aebench.methods.ae_wd.WeightDecay
+lam: 0.01
+grid:
+  quick: {lam: [0.001, 0.01, 0.1, 1]}
+  full: {lam: [0.00001, 0.0001, 0.001, 0.01, 0.1, 1, 10]}

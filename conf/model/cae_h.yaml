@@ -1,0 +1,11 @@
+name: cae_h
+_target_: aebench.methods.cae_h.HigherOrderContractive
+lam: 0.1
+noise: 0.1    # the standard deviation of the steps to nearby points
+gamma: null   # the weight of the second-order term; null: lam
+draws: 2      # nearby points a row
+grid:
+  quick: {lam: [0.01, 0.1, 1, 10]}
+  full:
+    lam: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
+    noise: [0.0316, 0.1, 0.316, 1]

@@ -1,0 +1,6 @@
+name: geometric
+_target_: aebench.methods.geometric.Geometric
+lam: 0.1
+grid:
+  quick: {lam: [0.01, 0.1, 1, 10]}
+  full: {lam: [0.001, 0.01, 0.1, 1, 10, 100, 1000]}

@@ -1,0 +1,8 @@
+name: logistic
+_target_: aebench.methods.references.Logistic
+tasks: [classification]
+uses: []   # of the settings that networks have
+C: 1.0
+grid:
+  quick: {C: [0.01, 0.1, 1, 10]}
+  full: {C: [0.001, 0.01, 0.1, 1, 10, 100, 1000]}

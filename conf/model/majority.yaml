@@ -1,0 +1,4 @@
+name: majority
+_target_: aebench.methods.references.Majority
+tasks: [classification]
+uses: []   # of the settings that networks have

@@ -1,0 +1,4 @@
+name: mean
+_target_: aebench.methods.references.Mean
+tasks: [reconstruction]
+uses: []   # of the settings that networks have

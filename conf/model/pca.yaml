@@ -1,0 +1,4 @@
+name: pca
+_target_: aebench.methods.references.PCA
+tasks: [reconstruction]
+uses: [net.latent]   # of the settings that networks have

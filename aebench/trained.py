@@ -1,0 +1,146 @@
+"""A finished trial, loaded again."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from aebench.errors import UserError, one_of, unknown
+from aebench.methods.base import CPAAutoencoder
+from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.build import build_autoencoder
+from aebench.nets.layers import TopK
+from aebench.nets.streams import Streams
+from aebench.results.records import Record, Study, read_studies
+from aebench.results.selection import select
+from aebench.training.assemble import build_method
+from aebench.training.classifier import Classifier
+from aebench.training.weights import Weights
+
+
+class Model(nn.Module):
+    """One trained network with its preprocessing. It takes rows (row, feature) in the data's own units."""
+
+    fill: Tensor
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__()
+        self.classes, self.columns = weights.classes, weights.columns
+        state = weights.under("method.net.")
+        dtype = next(iter(state.values())).dtype
+        self.net = self._block(weights, 0).to(dtype)
+        self.net.load_state_dict(state)
+        self.classifier: nn.Module | None = None
+        if state := weights.under("classifier."):
+            encoders = [self._block(weights, i).encoder for i in range(len(weights.blocks))]
+            classifier = Classifier(encoders, len(self.classes), self.net.streams).to(dtype)
+            classifier.load_state_dict(state)
+            self.classifier = nn.Sequential(classifier.encoder, classifier.head)
+        for name, values in vars(weights.scaler).items():
+            self.register_buffer(name, torch.tensor(values, dtype=dtype))
+        self.eval()
+
+    @staticmethod
+    def _block(weights: Weights, index: int) -> Autoencoder:
+        net = build_autoencoder(Streams([0]), **weights.blocks[index])
+        if "method.net.encoder.sparsity.k" in weights.tensors:
+            net.encoder.sparsity = TopK(torch.ones(1))
+        return net
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The rebuilt rows or, for a classifier, the logits of `classes`."""
+        return self.classifier(self.scaled(x))[0] if self.classifier else self.reconstruct(x)
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The code; for a classifier, the output of its last fine-tuned hidden layer."""
+        encoder = next(self.classifier.children()) if self.classifier else self.net.encoder
+        return encoder(self.scaled(x))[0]
+
+    def decode(self, code: Tensor) -> Tensor:
+        if self.classifier:
+            raise UserError("Fine-tuning leaves a classifier's code without a decoder; use reconstruct.")
+        return self._unscaled(self.net.decode(torch.as_tensor(code).to(self.scale).unsqueeze(0)))
+
+    def reconstruct(self, x: Tensor) -> Tensor:
+        """For a classifier, through its first layer as pre-training left it."""
+        return self._unscaled(self.net(self.scaled(x)))
+
+    def scaled(self, x: Tensor) -> Tensor:
+        """Rows as `net` takes them: gaps filled, scaled, and with a member axis."""
+        rows = (x if isinstance(x, Tensor) else torch.tensor(x)).to(self.scale)
+        if rows.ndim < 2 or rows.shape[1:].numel() != len(self.scale):
+            raise UserError(
+                f"Expected rows of {len(self.scale)} features, not the shape {tuple(rows.shape)}."
+            )
+        rows = rows.flatten(1)
+        return ((torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale).unsqueeze(0)
+
+    def _unscaled(self, x: Tensor) -> Tensor:
+        return x[0] * self.scale + self.shift
+
+
+def find_trial(
+    study: str | Path,
+    trial: str | None = None,
+    *,
+    data: str | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int | None = None,
+    fold: int | None = None,
+) -> Record:
+    """The trial with this id, or else the chosen one: of the first seed and fold, unless they are named."""
+    records = read_studies([study])
+    if trial is not None:
+        matches = [record for record in records if record.trial.startswith(trial)]
+        if len(matches) != 1:
+            raise unknown("trial", trial, [record.trial for record in matches or records])
+        return matches[0]
+    rows = select(records)
+    for name, wanted in (("data", data), ("method", method)):
+        names = sorted({getattr(row, name) for row in rows})
+        if wanted is None and len(names) > 1:
+            raise UserError(f"Name the {name}: one of {', '.join(names)}.")
+        rows = [row for row in rows if getattr(row, name) == one_of(name, wanted or names[0], names)]
+    named = [row for row in rows if set((variant or "").split()) <= {row.task, *row.variant.split()}]
+    if len(named) != 1:
+        options = ", ".join(f"'{row.variant or row.task}'" for row in rows)
+        raise UserError(f"Name the variant: one of {options}.")
+    for (own_seed, own_fold), record in named[0].scored.items():
+        if seed in (None, own_seed) and fold in (None, own_fold):
+            return record
+    raise UserError(f"{named[0].method} on {named[0].data} has no finished trial for that seed and fold.")
+
+
+def load_weights(study: str | Path, record: Record) -> Weights:
+    file = Study(study).weights_file(record.trial)
+    if record.status != "ok" or record.epochs is None:
+        raise UserError(f"Trial {record.trial} ({record.method}, {record.status}) is not a trained network.")
+    if not file.exists():
+        raise UserError(f"Trial {record.trial} kept no weights. Run its sweep again with weights=all.")
+    return Weights.load(file)
+
+
+def load_model(
+    study: str | Path,
+    trial: str | None = None,
+    *,
+    data: str | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int | None = None,
+    fold: int | None = None,
+) -> Model:
+    """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method."""
+    record = find_trial(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
+    return Model(load_weights(study, record))
+
+
+def load_method(record: Record, weights: Weights) -> CPAAutoencoder:
+    """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
+    method = build_method([record], weights.blocks[0])
+    method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)
+    method.load_state_dict(weights.under("method."))
+    return method.eval()

@@ -1,0 +1,47 @@
+"""One trial's weights on disk: plain arrays in an .npz file, with no pickle."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aebench.datamodules.scaling import Scaler
+from aebench.errors import UserError
+from aebench.files import replacing
+
+FORMAT = 1
+
+
+@dataclass
+class Weights:
+    blocks: list[dict[str, Any]]  # the arguments of `build_autoencoder` for each autoencoder
+    classes: list[str]
+    columns: list[str]
+    scaler: Scaler
+    tensors: dict[str, Tensor]  # each with a member axis of length one
+
+    def under(self, prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
+
+    def save(self, path: Path) -> None:
+        header = {"format": FORMAT, "blocks": self.blocks, "classes": self.classes, "columns": self.columns}
+        arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.tensors.items()}
+        arrays |= {f"scaler.{name}": array for name, array in vars(self.scaler).items()}
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, header=json.dumps(header), **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Weights":
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        header = json.loads(arrays.pop("header").item())
+        if header["format"] > FORMAT:
+            raise UserError(f"{path} has weight format {header['format']}; upgrade aebench to read it.")
+        scaler = Scaler(*(arrays.pop(f"scaler.{name}") for name in ("fill", "shift", "scale")))
+        blocks = [block | {"shape": tuple(block["shape"])} for block in header["blocks"]]
+        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        return cls(blocks, header["classes"], header["columns"], scaler, tensors)

@@ -1,0 +1,19 @@
+# @package _global_
+# Pre-train one layer at a time, add a softmax layer and fine-tune. `optimizer` and `trainer` are fine-tuning's.
+defaults:
+  - override /net: layerwise
+
+task: classification
+probe: false        # true freezes the encoder, and trains only the softmax layer
+patience: 20
+
+pretrain:
+  epochs: 30        # a layer
+  optimizer: adam
+  lr: 0.003
+
+optimizer:
+  lr: 0.01
+
+trainer:
+  max_epochs: 100

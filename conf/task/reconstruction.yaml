@@ -1,0 +1,3 @@
+# @package _global_
+# Train an autoencoder, and score its mean squared error on test rows.
+task: reconstruction

@@ -27,7 +27,7 @@ class Record:
     method: str
     seed: int
     fold: int | None
-    status: str  # "ok", "diverged" or "failed"
+    status: str  # "ok", "diverged" or "failed"; "planned" until it is trained, and never so on disk
     settings: dict[str, Any]  # by config key: all else that affects the result
     tuning: list[str] = field(default_factory=list)  # the keys of `settings` that selection ranges over
     parent: str | None = None  # on a refit: the chosen trial that it trains again

@@ -1,0 +1,152 @@
+"""From Hydra overrides to flat configs, one for each point of a sweep."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from typing import Any
+
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from aebench.errors import UserError, one_of, unknown
+from aebench.sweep.config import Flat, flatten, nest
+
+LONGEST_AXIS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    values: list[Any]
+    group: bool  # it chooses a config file
+    adds: bool  # written with +, so the key need not exist
+    optional: bool = False  # no method need have it
+
+
+@dataclass(frozen=True)
+class Point:
+    config: Flat
+    defaults: Flat  # before any value was overridden
+    pinned: frozenset[str]  # the keys that an override sets
+    seeds: list[Any]
+    folds: list[Any]
+
+
+class Expander:
+    """Composes once for each choice of config groups, and applies values to plain copies of that."""
+
+    def __init__(self, loader: ConfigLoader, config_name: str) -> None:
+        self.loader, self.config_name = loader, config_name
+        self.parser = OverridesParser.create(config_loader=loader)
+        self._composed: dict[tuple[str, ...], Flat] = {}
+
+    def parse(self, overrides: Sequence[str]) -> dict[str, Axis]:
+        """By key. The last override of a key holds."""
+        try:
+            parsed = self.parser.parse_overrides(list(overrides))
+        except HydraException as error:
+            reason = str(error).splitlines()[0]
+            wrong = getattr(error, "override", None) or " ".join(overrides)
+            raise UserError(
+                f"Cannot read the override {wrong}: {reason}. Put text with special characters in inner "
+                "quotes: key=\"'a (b)'\"."
+            ) from None
+        return {axis.key: axis for axis in map(self._axis, parsed)}
+
+    def _axis(self, override: Override) -> Axis:
+        key = override.key_or_group
+        if override.is_delete() or override.is_interval_sweep():
+            raise UserError(f"{override.input_line}: give a value, a list of values or a range().")
+        values = [override.value()]
+        if override.is_sweep_override():
+            found = islice(override.sweep_iterator(), LONGEST_AXIS + 1)
+            values = [Override._convert_value(value) for value in found]
+        if not 0 < len(values) <= LONGEST_AXIS:
+            raise UserError(f"{override.input_line} must give from 1 to {LONGEST_AXIS:,} values.")
+        options = self.loader.get_group_options(key)
+        if options:
+            values = [one_of(key, str(value), options) for value in values if value is not None] or [None]
+        return Axis(key, values, bool(options), override.is_add() or override.is_force_add())
+
+    def compose(self, choices: Mapping[str, Any]) -> Flat:
+        overrides = tuple(f"{key}={value}" for key, value in sorted(choices.items()) if value is not None)
+        if overrides not in self._composed:
+            try:
+                config = self.loader.load_configuration(self.config_name, list(overrides), RunMode.MULTIRUN)
+            except Exception as error:  # Hydra, OmegaConf and PyYAML each have their own for a faulty file
+                raise UserError(f"Cannot compose the config for {' '.join(overrides)}: {error}") from None
+            with open_dict(config):
+                del config["hydra"]
+            tree: Any = OmegaConf.to_container(config)
+            self._composed[overrides] = {"model.name": choices.get("model")} | flatten(tree)
+        return self._composed[overrides]
+
+    def blocks(self, typed: dict[str, Axis], written: Iterable[Sequence[str]]) -> list[dict[str, Axis]]:
+        """Each block of an experiment, with the command line's overrides laid over it."""
+        blocks = []
+        for overrides in written:
+            block = self.parse([str(override) for override in overrides])
+            for key, axis in block.items():
+                if key.partition(".")[0] in typed:  # the command line has replaced its group
+                    block[key] = replace(axis, optional=True)
+            if "data" in typed and typed["data"] != block.get("data", typed["data"]):
+                block.pop("data.name", None)
+            blocks.append(block | typed)
+        return blocks or [typed]
+
+    def points(self, blocks: list[dict[str, Axis]], most: int) -> Iterator[Point]:
+        """A key is swept only over the configs that have it; one that none has is an error."""
+        bases = [
+            (block, self.compose(choices))
+            for block in blocks
+            for choices in _product({key: axis.values for key, axis in block.items() if axis.group})
+        ]
+        known = {key for _, base in bases for key in _with_parents(base)}
+        for axis in (axis for block in blocks for axis in block.values()):
+            if not (axis.group or axis.adds or axis.optional or axis.key in known):
+                raise unknown("key", axis.key, sorted(key for key in known if ".grid" not in key))
+        for block, base in bases:
+            keys = _with_parents(base)
+            axes = {
+                k: axis.values for k, axis in block.items() if not axis.group and (axis.adds or k in keys)
+            }
+            refuse_beyond(math.prod(map(len, axes.values())), most)
+            seeds, folds = axes.pop("seed", [base["seed"]]), axes.pop("fold", [base["fold"]])
+            for values in map(flatten, _product(axes)):
+                yield Point(base | values, base, frozenset(values), seeds, folds)
+
+
+def refuse_beyond(trials: int, most: int) -> None:
+    if trials > most:
+        raise UserError(
+            f"This sweep has at least {trials:,} trials, and the limit is {most:,}. Raise it with max_trials=N."
+        )
+
+
+def resolve(config: Flat) -> Flat:
+    """Fill in ${...}. Few configs have any, and OmegaConf is slow, so the others pass as they are."""
+    if not interpolates(config):
+        return config
+    try:
+        tree: Any = OmegaConf.to_container(OmegaConf.create(nest(config)), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from None
+    return flatten(tree)
+
+
+def interpolates(config: Flat) -> bool:
+    return any("${" in str(value) for value in config.values() if isinstance(value, str | list))
+
+
+def _product(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+
+
+def _with_parents(config: Flat) -> set[str]:
+    return {key.rsplit(".", depth)[0] for key in config for depth in range(key.count(".") + 1)}

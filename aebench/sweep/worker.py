@@ -1,0 +1,93 @@
+"""Running one job: train its stack, and leave a record for each trial whatever happens."""
+
+import errno
+import os
+import shutil
+import sys
+import time
+import traceback
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from aebench.files import replacing
+from aebench.results.records import Record, Study
+from aebench.results.selection import select
+from aebench.sweep.job import Job, progress_file
+from aebench.sweep.plan import digest
+from aebench.training.machine import cores, gpus, tune_process
+from aebench.training.phase import Workplace
+from aebench.training.stack import train_stack
+
+REPORT_SECONDS = 0.5
+
+
+def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
+    """`slot` chooses among the GPUs. Only a fault of the study's own folder is raised."""
+    job = Job.load(file)
+    sys.path.extend(path for path in job.code_paths if path not in sys.path)
+    tune_process(threads or cores())
+    cards = gpus(job.accelerator, job.devices)
+    device = torch.device("cuda", cards[slot % len(cards)]) if cards else torch.device("cpu")
+    study, reported = Study(job.study), time.monotonic()
+
+    def report(share: float) -> None:
+        with replacing(progress_file(file)) as draft:
+            draft.write_text(str(share))
+
+    def on_progress(share: float) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > REPORT_SECONDS:
+            reported = time.monotonic()
+            report(min(share, 0.99))
+
+    checkpoints = study.path / "work" / "checkpoints" / job.stack
+    with chdir(job.folder), FileLock(study.path / "work" / "locks" / job.stack):
+        if trials := [trial for trial in job.trials if not _finished_since(study, trial, job.planned_at)]:
+            _train(study, trials, Workplace(device, None, job.checkpoint_seconds, on_progress), checkpoints)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+    report(1.0)
+
+
+def record_failure(study: Study, trials: list[Record], reason: str) -> None:
+    for trial in trials:
+        earlier = study.read(trial.trial)
+        if earlier is None or earlier.status == "failed":  # a result is never replaced by a failure
+            study.write(replace(trial, status="failed", val_error=None, val_loss=None, error=reason))
+
+
+def _finished_since(study: Study, trial: Record, moment: float) -> bool:
+    record = study.read(trial.trial)
+    return bool(
+        record and record.status != "failed" and os.path.getmtime(study.record_file(trial.trial)) > moment
+    )
+
+
+def _train(study: Study, trials: list[Record], place: Workplace, checkpoints: Path) -> None:
+    own = replace(place, checkpoints=checkpoints / digest([trial.trial for trial in trials]))
+    try:
+        records, weights_of = train_stack(trials, own)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        if not isinstance(error, torch.OutOfMemoryError) or len(trials) == 1:
+            return record_failure(study, trials, traceback.format_exc())
+        records = []
+    if not records:  # out here, the failed attempt's tensors are freed
+        torch.cuda.empty_cache()
+        for half in (trials[: len(trials) // 2], trials[len(trials) // 2 :]):
+            _train(study, half, place, checkpoints)
+        return
+
+    # A trial that loses within its own stack can never be chosen.
+    contenders = {record.trial for row in select(records) for record in row.chosen.values()}
+    for member, record in enumerate(records):
+        keep = record.config["weights"]
+        wanted = keep == "all" or (keep == "chosen" and (record.parent or record.trial in contenders))
+        if weights_of and wanted and record.status == "ok":
+            weights_of(member).save(study.weights_file(record.trial))
+    for record in records:
+        study.write(record)

@@ -1,0 +1,59 @@
+defaults:
+  - _self_
+  - model: ae
+  - data: ucr
+  - net: mlp
+  - task: reconstruction
+  - experiment: null
+  - override hydra/sweeper: stacks
+  - override hydra/help: aebench
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+search: none        # none, quick or full: expands the grid in each method's own file
+tune: []            # further keys to choose on validation rows, such as [net.latent]
+seed: 0
+folds: null         # null: the data's own split
+fold: null          # null: every fold
+patience: null      # epochs without a validation gain before a member stops; null: train them all
+refit: false        # train the chosen setting again on training plus validation rows
+track_test: false   # also record the test error at every epoch
+
+optimizer:
+  name: adam        # adam or sgd
+  lr: 0.001
+  momentum: 0.9     # SGD's momentum, or Adam's first beta
+  schedule: constant  # or cosine, which falls to zero over each phase
+
+trainer:            # Lightning's own arguments
+  max_epochs: 125
+  accelerator: auto
+  devices: auto
+  precision: 32-true
+
+stack:
+  max_size: null    # most trials trained together; null: as many as cache or GPU memory hold
+  workers: auto     # processes under the basic launcher; auto: one a GPU, or else one a core
+  checkpoint_seconds: 30
+
+wandb:
+  mode: offline     # offline, online or disabled
+  project: aebench
+  entity: null
+
+name: default
+output_dir: null    # null: multirun_outputs/<experiment or name>
+weights: chosen     # whose weights are kept: chosen, all or none
+reuse: []           # other studies, whose finished trials are copied instead of trained
+retrain: false      # train again the trials whose method's code has changed
+dry_run: false      # print the plan, and train nothing
+max_trials: 50000
+blocks: []          # an experiment's lists of overrides
+
+hydra:
+  job:
+    name: aebench
+    chdir: false
+  output_subdir: null
+  sweep:
+    dir: ${output_dir}/work/launcher

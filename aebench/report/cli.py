@@ -1,6 +1,7 @@
 """`aebench-report`: tables, tests, figures and a page from one or more studies."""
 
 import argparse
+import gc
 import shlex
 import sys
 import textwrap
@@ -52,6 +53,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _report(options: argparse.Namespace) -> int:
+    gc.set_threshold(200_000)  # by default, the collector walks all the curves again and again
+
     # Imported here so that --help answers at once.
     from aebench.report import publish
     from aebench.report.cautions import cautions

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -62,7 +63,8 @@ class Dashboard:
 
     def __init__(self, study_dir: Path, *, mode: str, project: str, entity: str | None) -> None:
         self.study = Study(Path(study_dir).absolute())
-        self.group = self.study.path.resolve().name
+        # A workspace filters on the group, and its filter language garbles quotes and other symbols.
+        self.group = re.sub(r"[^\w.-]+", "-", self.study.path.resolve().name)
         self.mode, self.project, self.entity = mode, project, entity
         self.failed = False
         self._ledger = Ledger(self.study.path)

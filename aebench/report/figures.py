@@ -1,6 +1,6 @@
 """Which figures a report has, and saving them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +14,6 @@ from aebench.report.sensitivity import heat_maps, key_plots
 from aebench.report.style import THEME, save
 from aebench.results.selection import Row
 
-KINDS: tuple[Callable[[Findings], Iterator[Plot]], ...] = (
-    overview,
-    critical_difference,
-    learning_curves,
-    heat_maps,
-    key_plots,
-)
-
 
 class Picture(NamedTuple):
     png: Path
@@ -29,11 +21,20 @@ class Picture(NamedTuple):
     caption: str
 
 
+def _plots(findings: Findings) -> Iterator[Plot]:
+    yield from overview(findings)
+    yield from critical_difference(findings)
+    yield from learning_curves(findings)
+    if not findings.oracle:  # these two choose on validation rows
+        yield from heat_maps(findings)
+        yield from key_plots(findings)
+
+
 def draw_figures(findings: Findings, folder: Path) -> list[Picture]:
     """Save every figure as PNG and PDF, and remove those of an earlier report that no longer apply."""
     pictures = []
     with matplotlib.style.context(THEME, after_reset=True):
-        for plot in (plot for kind in KINDS for plot in kind(findings)):
+        for plot in _plots(findings):
             if findings.oracle:
                 plot.figure.text(0.995, 0.01, "Oracle: selected on test rows", ha="right", color="#B3261E")
             png = save(plot.figure, folder / f"{findings.task}-{plot.stem}")

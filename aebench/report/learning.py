@@ -13,11 +13,11 @@ from aebench.results.curves import band
 from aebench.results.ranking import entrant
 from aebench.results.selection import Row
 
-MOST_LINES = 8
+MOST_LINES = 10
 
 
 def learning_curves(findings: Findings) -> Iterator[Plot]:
-    """The chosen trials' curves, with references as level lines. One figure for every eight networks."""
+    """The chosen trials' curves, with references as level lines. One figure for every ten networks."""
     trained = [row for row in findings.rows if any(r.curves.get("val_error") for r in row.chosen.values())]
     tracked = all(r.curves.get("test_error") for row in trained for r in row.chosen.values())
     key, part = ("test_error", "test") if tracked else ("val_error", "validation")

@@ -17,6 +17,7 @@ LATEX = str.maketrans(
     | {"±": r"$\pm$", "×": r"$\times$"}
 )
 LINES_PER_PAGE = 36
+CHARACTERS_PER_LINE = 102  # about six inches of footnote-size digits
 
 
 def _runs(length: int, most: int) -> Iterator[slice]:
@@ -62,14 +63,27 @@ def markdown(sheet: Sheet, columns: int = 8) -> str:
     return "\n\n".join([f"### {markdown_text(sheet.title)}", *tables, *map(markdown_text, sheet.notes)])
 
 
+def _latex_cell(cell: Cell) -> str:
+    value, _, spread = (part.translate(LATEX) for part in cell.text.partition(" ± "))
+    value = rf"\textbf{{{value}}}" if cell.bold else value
+    return rf"{value}\textsubscript{{$\pm${spread}}}" if spread else value
+
+
 def _latex_line(cells: list[Cell]) -> str:
-    texts = [cell.text.translate(LATEX) for cell in cells]
-    bold = [rf"\textbf{{{text}}}" if cell.bold else text for cell, text in zip(cells, texts, strict=True)]
-    return " & ".join(bold) + r" \\"
+    return " & ".join(map(_latex_cell, cells)) + r" \\"
 
 
-def latex(sheet: Sheet, columns: int = 5, alignment: str = "") -> str:
-    """Floats that each fit a page. They need booktabs and nothing else."""
+def _columns_that_fit(sheet: Sheet) -> int:
+    first, *others = (
+        max(len(cell.text) - 4 * (" ± " in cell.text) for cell in column) + 2
+        for column in zip(sheet.headers, *sheet.lines, strict=True)
+    )
+    return max(1, (CHARACTERS_PER_LINE - first) * len(others) // sum(others))
+
+
+def latex(sheet: Sheet, alignment: str = "") -> str:
+    """Floats that each fit a page, and need only booktabs. A given `alignment` keeps the columns together."""
+    columns = len(sheet.headers) if alignment else _columns_that_fit(sheet)
     pages = [
         (block.headers, block.lines[run])
         for block in blocks(sheet, columns)

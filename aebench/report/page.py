@@ -117,5 +117,5 @@ def _latex(findings: Findings) -> str:
     for sheet in sheets.detail_sheets(findings):
         # The intervals would make the table wider than a page.
         narrow = sheets.Sheet(sheet.title, sheet.headers[:-2], [line[:-2] for line in sheet.lines])
-        floats.append(markup.latex(narrow, columns=6, alignment="lrrrrrp{4.2cm}"))
+        floats.append(markup.latex(narrow, alignment="lrrrrrp{4.2cm}"))
     return "\n".join(floats)

@@ -39,7 +39,7 @@ def panels(
     titles: list[str], x_label: str, y_label: str, legend: dict[str, dict[str, Any]] | None = None
 ) -> tuple[Figure, list[Axes]]:
     """A titled panel for each name, under a legend of line styles."""
-    columns = len(titles) if len(titles) <= 3 else 2 if len(titles) == 4 else 3 if len(titles) <= 9 else 4
+    columns = {1: 1, 2: 2, 3: 3, 4: 2, 5: 3, 6: 3, 9: 3}.get(len(titles), 4)
     rows, legend = math.ceil(len(titles) / columns), legend or {}
     across = max(1, min(8, 120 // (max(map(len, legend), default=0) + 8)))
     top = 0.4 + 0.22 * math.ceil(len(legend) / across)
@@ -58,7 +58,7 @@ def panels(
     )
     axes = [figure.add_subplot(grid[i]) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
-        # A given y spares matplotlib from measuring every tick to place the title.
+        # Given places spare matplotlib from measuring every tick to place titles and labels.
         ax.set_title(textwrap.fill(title, 104 // columns, max_lines=2, placeholder="…"), loc="left", y=1.0)
         for axis in ax.xaxis, ax.yaxis:
             axis.set_label_coords(0, 0)
@@ -74,7 +74,7 @@ def plain_ticks(axis: Axis) -> None:
     """A few ticks in ordinary digits. Call it once the scale and limits are set."""
     low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log" and high > 8 * low:
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 3), numticks=6))
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=6))
     else:
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
@@ -12,14 +13,14 @@ from matplotlib.axes import Axes
 
 from aebench.report.findings import Findings
 from aebench.report.panels import Plot, looks, panels, plain_ticks
-from aebench.report.wording import TRIVIAL, UNITS, brief, gap
+from aebench.report.wording import TRIVIAL, UNITS, gap
 from aebench.results.paired import scaled
 from aebench.results.ranking import entrant
 from aebench.results.records import Record
 from aebench.results.selection import DIGEST, Row, label, text
 
 LAM, NOISE = "model.lam", "model.noise"
-MOST_PANELS = 36  # for each kind of figure; beyond it, data sets are averaged
+MOST_PANELS = 24  # for each kind of figure; beyond it, data sets are averaged
 POOLED = "Mean over data sets"
 
 Series = tuple[str, str]  # method, and what is left of its variant
@@ -30,7 +31,7 @@ def _winners(row: Row, *keys: str) -> dict[tuple[str, ...], list[Record]]:
     """For each value of `keys`, each split's best trial on validation rows over the other axes."""
     best: dict[tuple[str, ...], dict[Any, Record]] = defaultdict(dict)
     finished = [r for r in row.trials if r.status == "ok" and all(key in r.settings for key in keys)]
-    for r in sorted(finished, key=lambda r: r.val_error or 0.0):
+    for r in sorted(finished, key=lambda r: (r.val_error, r.val_loss or 0.0)):
         best[tuple(text(r.settings[key]) for key in keys)].setdefault((r.seed, r.fold), r)
     return {values: list(splits.values()) for values, splits in best.items()}
 
@@ -135,8 +136,11 @@ def _pooled(task: str, sets: dict[str, Profile]) -> Profile:
 def key_plots(findings: Findings) -> Iterator[Plot]:
     """Test error against each swept key, whether it is a tuning axis or makes variants."""
     profiles = _profiles(findings)
-    pool = sum(map(len, profiles.values())) > MOST_PANELS
-    for key, sets in profiles.items():
+    tuned, room = {key for row in findings.rows for key in row.tuning}, MOST_PANELS
+    for key in sorted(profiles, key=lambda key: key in tuned):  # ablations have first claim on the panels
+        sets = profiles[key]
+        pool = len(sets) > max(room, 1)
+        room -= len(sets)
         y_label = f"test {UNITS[findings.task]}"
         if pool:
             sets, y_label = {POOLED: _pooled(findings.task, sets)}, "test error above the data set's lowest"
@@ -148,7 +152,7 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
             if pool:
                 ax.yaxis.set_major_formatter(lambda value, _: gap(findings.task, value))
         caption = "The mean over seeds and folds, with the other tuning axes chosen on validation rows."
-        yield Plot("by-" + re.sub(r"[^\w.]", "_", key), f"Test error against {brief(key)}", caption, figure)
+        yield Plot("by-" + re.sub(r"[^\w.]", "_", key), f"Test error against {key}", caption, figure)
 
 
 def _profile(ax: Axes, profile: Profile, styles: dict, log: bool) -> None:
@@ -159,9 +163,11 @@ def _profile(ax: Axes, profile: Profile, styles: dict, log: bool) -> None:
         ax.plot(
             [*map(values.index, own)], [*map(points.get, own)], markersize=4, linewidth=1.3, **styles[series]
         )
-    room = ax.bbox.width / ax.figure.dpi * 13  # characters
-    step = int(len(values) * (max(map(len, values)) + 1) // room) + 1 if len(values) > 3 else 1
-    ax.set_xticks(range(0, len(values), step), values[::step])
+    room = ax.bbox.width / ax.figure.dpi * 17 / len(values)  # characters from one tick to the next
+    crowded = max(len(a) + len(b) for a, b in pairwise(values)) / 2 + 0.5 > room
+    step = 1 + len(values) // 12
+    ax.set_xticks(range(0, len(values), step), values[::step], size=7, rotation=25 * crowded)
+    ax.set_xlim(-0.5, len(values) - 0.5)
     if log and all(error > 0 for points in profile.values() for error in points.values()):
         ax.set_yscale("log")
     plain_ticks(ax.yaxis)

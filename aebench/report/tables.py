@@ -77,8 +77,9 @@ def regression_table(compared: list[Change], rows: list[Row], baseline: list[Row
 
 def _fitted(lines: list[list], headers: list[str]) -> str:
     """Wrap the first and last columns so that the table stays within WIDTH."""
-    lines = [[textwrap.fill(name, 30), *rest] for name, *rest in lines]
-    others = tabulate([line[:-1] for line in lines], headers[:-1], disable_numparse=True)
-    room = max(WIDTH - 2 - max(map(len, others.splitlines())), 16)
-    lines = [[*rest, textwrap.fill(last, room, break_on_hyphens=False)] for *rest, last in lines]
+    middle = tabulate([line[1:-1] for line in lines], headers[1:-1], disable_numparse=True)
+    room = WIDTH - 4 - max(map(len, middle.splitlines()))
+    first = min(max(len(line[0]) for line in lines), room * 3 // 5)
+    last = room - max(first, len(headers[0]) + 2)
+    lines = [[textwrap.fill(a, first), *rest, textwrap.fill(z, last)] for a, *rest, z in lines]
     return tabulate(lines, headers, disable_numparse=True)

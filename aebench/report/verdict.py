@@ -28,7 +28,12 @@ def verdict(findings: Findings) -> Verdict:
         shown = [f"{findings.names(row)} on {row.data}: {score(row)}" for row in findings.rows if row.errors]
         return Verdict("No data set has two methods to compare.", [f"Test error of {listing(shown)}."])
     headline, evidence = _within(findings) if len(ranking.data) == 1 else _across(findings)
-    return Verdict(headline, evidence + _left_out(findings))
+    evidence += _left_out(findings)
+    said = " ".join([headline, *evidence])
+    tags = [
+        f"{tag} stands for {variant}." for tag, variant in findings.names.legend.items() if f" {tag}" in said
+    ]
+    return Verdict(headline, evidence + tags)
 
 
 def _within(findings: Findings) -> Verdict:
@@ -70,7 +75,7 @@ def _across(findings: Findings) -> Verdict:
     if len(leaders) > 1:
         headline = f"{listing(leaders)} share first place of {len(names)} on {sets}."
     evidence = [
-        f"{names[0]} has mean rank {ranking.ranks[0]:.2f}, and {names[1]} has {ranking.ranks[1]:.2f}."
+        f"{names[0]} has mean rank {ranking.ranks[0]:.2f}, against {ranking.ranks[1]:.2f} for the next."
     ]
     mean = "geometric mean" if findings.task == "reconstruction" else "mean"
     for method in YARDSTICKS:

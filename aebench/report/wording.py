@@ -26,7 +26,7 @@ def score(row: Row, plus_minus: str = "±") -> str:
 
 
 def brief(setting: str) -> str:
-    return " ".join(part.removeprefix("model.") for part in setting.split(" "))
+    return " ".join(part.removeprefix("model.").removeprefix("net.") for part in setting.split(" "))
 
 
 def choice(row: Row) -> str:
@@ -60,13 +60,13 @@ def listing(names: Iterable[str], limit: int = 6) -> str:
 
 
 class Names:
-    """Short names for methods and their variants. Long variants become "[1]", explained in `legend`."""
+    """Short names for methods and their variants. Long variants become "(v1)", explained in `legend`."""
 
     LONGEST = 24
 
     def __init__(self, rows: Iterable[Row]) -> None:
         long = sorted({row.variant for row in rows if len(brief(row.variant)) > self.LONGEST})
-        self._tags = {variant: f"[{i}]" for i, variant in enumerate(long, 1)}
+        self._tags = {variant: f"(v{i})" for i, variant in enumerate(long, 1)}
         self.legend = {tag: variant for variant, tag in self._tags.items()}
 
     def __call__(self, row: Row) -> str:

@@ -12,6 +12,7 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
     try:
         import wandb_workspaces.reports.v2 as wr
         import wandb_workspaces.workspaces as ws
+        from wandb_workspaces.expr import And
     except ImportError:
         raise UserError("--workspace needs another package: pip install wandb-workspaces") from None
 
@@ -46,7 +47,7 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
     return ws.Workspace(
         entity=entity,
         project=project,
-        name=f"aebench {group}".encode("ascii", "replace").decode(),  # W&B refuses emoji here
+        name=f"aebench {group}",
         sections=[ws.Section(name=name, panels=panels, is_open=True) for name, panels in sections.items()],
-        runset_settings=ws.RunsetSettings(filters=[ws.Metric("Group") == group]),
+        runset_settings=ws.RunsetSettings(filters=And(ws.Metric("Group") == group)),
     )

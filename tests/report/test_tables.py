@@ -1,0 +1,176 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from report.synthetic import record, runs, study
+
+from aebench.report.cautions import cautions
+from aebench.report.findings import by_task
+from aebench.report.published import published
+from aebench.report.tables import terminal_table
+from aebench.report.verdict import verdict
+from aebench.report.wording import number
+from aebench.results.frames import results_frame, write_csvs
+from aebench.results.selection import select
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_summary_follows_from_the_chosen_trials(tmp_path):
+    records = [*study(), record("ae", seed=3, status="failed"), record("ae", seed=4, status="diverged")]
+    write_csvs(tmp_path, records)
+    trials, summary = read(tmp_path / "results.csv"), read(tmp_path / "summary.csv")
+    assert len(trials) == len(records)
+    assert {t["net.latent"] for t in trials} == {"10"}
+    assert {t["best_epoch"] for t in trials} == {"10", ""}
+    for line in summary:
+        own = [t for t in trials if (t["data"], t["method"]) == (line["data"], line["method"])]
+        errors = [float(t["test_error"]) for t in own if t["chosen"] == "True"]
+        expected = np.mean(errors), np.std(errors, ddof=1), 3
+        assert [float(line[key]) for key in ("mean", "std", "n")] == pytest.approx(expected)
+    ae, _, lie2, _ = summary[:4]
+    assert (ae["failed"], ae["diverged"]) == ("1", "1")
+    assert (lie2["setting"], lie2["share"], lie2["settings_tried"]) == (
+        "model.lam=1 model.noise=0.1",
+        "1.0",
+        "9",
+    )
+
+
+def test_a_refit_is_the_trial_that_counts():
+    first = record(error=0.2, settings={"refit": True})
+    frame = results_frame([first, record(error=0.1, settings={"refit": True}, parent=first.trial)])
+    assert frame[frame.chosen][["test_error", "parent"]].to_numpy().tolist() == [[0.1, first.trial]]
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-x", "@SUM(1)", "\t=1"])
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path, name):
+    write_csvs(
+        tmp_path, [record(name, data=name, settings={"model.shift": -1, "model.kind": name}), record()]
+    )
+    line = next(line for line in read(tmp_path / "results.csv") if line["model.shift"])
+    assert [line[key] for key in ("data", "method", "model.kind", "model.shift")] == [f"'{name}"] * 3 + ["-1"]
+
+
+@pytest.mark.parametrize(
+    ("value", "spelled"),
+    [(5e-6, "5.000e-6"), (0.27806, "0.2781"), (1, "1.000"), (0, "0"), (1234.5, "1234"), (np.nan, "-")],
+)
+def test_numbers_keep_significant_digits(value, spelled):
+    assert number(value) == spelled
+
+
+def test_the_terminal_table_fits_with_long_labels():
+    grid = {"model.lam": 1e-5, "model.noise": 0.0316, "optimizer.lr": 3e-4, "pretrain.lr": 3e-4}
+    records = [record("ae", status="failed"), record("ae", status="diverged", seed=1)]
+    for widths in [1000] * 30, [8]:
+        settings = grid | {"net.encoder": widths}
+        records += runs(
+            "a_method_with_a_very_long_name_indeed", [5e-6, 6e-6], settings=settings, tuning=list(grid)
+        )
+    table = terminal_table(select(records))
+    assert max(map(len, table.splitlines())) <= 100
+    assert "5.500e-6 +- 7.1e-7" in table
+    assert "(v1) net.encoder=[1000," in table
+    assert "Nothing is tested with fewer than 3" in " ".join(table.split())
+
+
+def test_what_a_sweep_calls_loads_nothing_heavy():
+    code = """if True:
+        import sys
+        import aebench.report.tables
+        from aebench.report.dashboard import Dashboard
+        dashboard = Dashboard(".", mode="disabled", project="p", entity=None)
+        dashboard.log_setting([None]), dashboard.progress(0, 1), dashboard.finish([None])
+        print(*{"matplotlib", "scipy.stats", "wandb"} & set(sys.modules), dashboard.failed)
+        import aebench.report.cli, aebench.report.page, aebench.report.publish
+        print(*{"torch", "hydra", "pytorch_lightning"} & set(sys.modules))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
+
+
+def grid(errors, values=(0.1, 1, 10)):
+    pairs = zip(values, errors, strict=True)
+    return [record("cae", error, settings={"model.lam": lam}, tuning=["model.lam"]) for lam, error in pairs]
+
+
+@pytest.mark.parametrize(
+    ("records", "title", "case"),
+    [
+        (grid([0.3, 0.2, 0.1]), "edge", "model.lam=10, the highest"),
+        (grid([0.1, 0.2, 0.3]), "edge", "model.lam=0.1, the lowest"),
+        ([record(best_epoch=20)], "the last", "ae on ucr/CBF"),
+        ([record(best_epoch=0)], "epoch 0", "ae on ucr/CBF"),
+        ([record(error=0.99)], "collapsed", "1 of 1"),
+        ([record(error=0.3), record("pca", 0.2)], "loses to PCA", "0.3000 against 0.2000"),
+        ([record(status="failed", error=None)], "failed", "1 failed of 1 trial"),
+        ([record(), record("dae", dataset={"digest": "other"})], "not comparable", "content differs"),
+        ([record(), record(seed=1, fingerprint="new")], "not comparable", "2 versions of its code"),
+        ([record(), record("dae", versions={"torch": "3.0"})], "not comparable", "2.11.0 and 3.0"),
+        ([*runs("ae", [0.1, 0.1]), record("dae")], "not comparable", "dae ran on only some"),
+        (
+            [record(), record("dae", settings={"trainer.max_epochs": 5})],
+            "not comparable",
+            "trainer.max_epochs",
+        ),
+        ([record(settings={"refit": True})], "unfinished", "refit"),
+    ],
+)
+def test_each_fault_raises_its_warning_alone(records, title, case):
+    (warning,) = cautions(select(records))
+    assert title in warning.title
+    assert case in warning.cases[0]
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        study(),
+        grid([0.1, 0.2, 0.3], values=(0, 1, 10)),
+        [record("mean", 1.0), record("pca", 0.2)],
+        [
+            record(m, e / h, settings={"net.latent": h})
+            for h in (2, 10)
+            for m, e in (("ae", 0.5), ("pca", 0.6))
+        ],
+    ],
+)
+def test_sound_studies_raise_no_warning(records):
+    assert cautions(select(records)) == []
+
+
+@pytest.mark.parametrize(
+    ("records", "words"),
+    [
+        ([record(status="failed")], "No trial has finished"),
+        ([record()], "No data set has two methods"),
+        ([record(), record("dae", 0.05)], "too little data to test it against ae"),
+        (runs("ae", [0.1, 0.2, 0.3]) + runs("dae", [0.2, 0.1, 0.2]), "lead is not significant"),
+        (study(data=["a"]), "significantly better than dae, ae and pca"),
+        (study(data="abc"), "Too few data sets"),
+        (study(data="abcdefgh", seeds=1), "significantly better than dae, ae and pca"),
+        ([*study(data="abc"), record("mine", data="a")], "lack of results in common: mine"),
+    ],
+)
+def test_the_verdict_claims_no_more_than_was_tested(records, words):
+    headline, evidence = verdict(*by_task(select(records)))
+    assert words in " ".join([headline, *evidence])
+
+
+@pytest.mark.parametrize(
+    ("fields", "errors"),
+    [
+        ({"data": "ucr/CBF"}, [0.5266]),
+        ({"data": "shapes/rect", "task": "classification"}, [0.0199]),
+        ({"data": "ucr/CBF", "task": "classification"}, []),
+        ({"data": "shapes/rect-generated", "task": "classification"}, []),
+        *(({"settings": {key: 10}}, []) for key in ("folds", "data.train_size", "data.test_size")),
+    ],
+)
+def test_published_figures_need_the_same_data(fields, errors):
+    assert [figure.error for figure in published(*select([record("dae", **fields)]))] == pytest.approx(errors)

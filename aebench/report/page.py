@@ -81,14 +81,14 @@ def _embedded(png: Path) -> str:
 
 def _scope(records: list[Record]) -> list[str]:
     seconds = sum(r.seconds for r in records)
-    spent = f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.1f} min"
+    size, unit = (3600, "h") if seconds > 5400 else (60, "min") if seconds > 90 else (1, "s")
     devices = listing(sorted({r.device for r in records if r.device}))
     return [
         count(len({r.data for r in records}), "data set"),
         count(len({r.method for r in records}), "method"),
         count(len({r.seed for r in records}), "seed"),
         count(len(records), "trial"),
-        f"{spent} of training" + (f" on {devices}" if devices else ""),
+        f"{seconds / size:.1f} {unit} of training" + (f" on {devices}" if devices else ""),
     ]
 
 
@@ -111,9 +111,9 @@ def _markdown(findings: Findings, honest: list[Row]) -> str:
 
 def _latex(findings: Findings) -> str:
     """The main table, the ranks, and for each data set the counts and settings."""
-    floats = [
-        markup.latex(sheet) for sheet in (sheets.main_sheet(findings), *sheets.ranking_sheets(findings))
-    ]
+    floats = [markup.latex(sheets.main_sheet(findings))]
+    for sheet in sheets.ranking_sheets(findings):
+        floats.append(markup.latex(sheet, alignment="l".ljust(len(sheet.headers), "r")))
     for sheet in sheets.detail_sheets(findings):
         # The intervals would make the table wider than a page.
         narrow = sheets.Sheet(sheet.title, sheet.headers[:-2], [line[:-2] for line in sheet.lines])

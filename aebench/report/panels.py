@@ -44,7 +44,7 @@ def panels(
     across = max(1, min(8, 120 // (max(map(len, legend), default=0) + 8)))
     top = 0.4 + 0.22 * math.ceil(len(legend) / across)
     panel = 3.0 if columns < 3 else 2.2 if columns == 3 else 1.7
-    height = top + rows * (panel + 0.6)
+    height = top + rows * (panel + 0.75)
     figure = Figure(figsize=(WIDTH, height))
     grid = figure.add_gridspec(
         rows,
@@ -52,9 +52,9 @@ def panels(
         left=0.09,
         right=0.98,
         top=1 - top / height,
-        bottom=0.6 / height,
+        bottom=0.75 / height,
         wspace=0.08 * columns,
-        hspace=0.6 / panel,
+        hspace=0.75 / panel,
     )
     axes = [figure.add_subplot(grid[i]) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
@@ -73,9 +73,10 @@ def panels(
 def plain_ticks(axis: Axis) -> None:
     """A few ticks in ordinary digits. Call it once the scale and limits are set."""
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and high > 8 * low:
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5), numticks=6))
+    if axis.get_scale() == "log" and high > 4 * low:
+        subs = (1,) if high > 100 * low else (1, 2, 5) if high > 12 * low else (1, 2, 3, 5)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=6))
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.5g}".replace("e-0", "e-")))

@@ -9,7 +9,7 @@ import yaml
 
 from aebench.results.selection import Row
 
-OTHER_SPLIT = ("folds", "data.train_size", "data.test_size")
+OTHER_SPLIT = ("folds", "data.train_size", "data.test_size", "data.digit")
 
 
 class Published(NamedTuple):
@@ -32,6 +32,6 @@ def _index() -> dict[tuple[str, str, str], list[Published]]:
 
 def published(row: Row) -> list[Published]:
     """Generated sets and samples have names of their own, so they find nothing."""
-    if any(row.fixed.get(key) for key in OTHER_SPLIT):
+    if any(row.fixed.get(key) is not None for key in OTHER_SPLIT):
         return []
     return _index().get((row.task, row.data, row.method), [])

@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 
 from aebench.report.findings import Findings
 from aebench.report.panels import Plot, looks, panels, plain_ticks
-from aebench.report.wording import TRIVIAL, UNITS, gap
+from aebench.report.wording import TRIVIAL, UNITS
+from aebench.results.frames import searched
 from aebench.results.paired import scaled
 from aebench.results.ranking import entrant
 from aebench.results.records import Record
@@ -22,6 +23,7 @@ from aebench.results.selection import DIGEST, Row, label, text
 LAM, NOISE = "model.lam", "model.noise"
 MOST_PANELS = 24  # for each kind of figure; beyond it, data sets are averaged
 POOLED = "Mean over data sets"
+ABOVE = {"reconstruction": "percent", "classification": "percentage points"}
 
 Series = tuple[str, str]  # method, and what is left of its variant
 Profile = dict[Series, dict[str, float]]  # test error by the key's value, as typed
@@ -45,15 +47,15 @@ def _in_order(values: Any) -> list[str]:
     return sorted(set(values), key=size)
 
 
-def _searched(row: Row, key: str) -> bool:
-    return key in row.tuning and len({text(r.settings.get(key)) for r in row.trials}) > 1
+def _percent(task: str, gap: float) -> float:
+    return 100 * float(np.expm1(gap) if task == "reconstruction" else gap)
 
 
 def heat_maps(findings: Findings) -> Iterator[Plot]:
     """Validation error over λ and ε, above that of the grid's best cell."""
     grids: dict[Series, dict[str, pd.Series]] = defaultdict(dict)
     for row in findings.rows:
-        if _searched(row, LAM) and _searched(row, NOISE) and (cells := _winners(row, NOISE, LAM)):
+        if {LAM, NOISE} <= set(searched(row)) and (cells := _winners(row, NOISE, LAM)):
             errors = scaled(row.task, [fmean(r.val_error or 0.0 for r in rs) for rs in cells.values()])
             grids[entrant(row)][row.data] = pd.Series(errors - errors.min(), pd.MultiIndex.from_tuples(cells))
     order = [who for who in findings.entrants if who in grids]
@@ -64,10 +66,9 @@ def heat_maps(findings: Findings) -> Iterator[Plot]:
         pages = {findings.data[0]: {findings.name(who): grids[who][findings.data[0]] for who in order}}
     else:
         pages = {findings.name(who): grids[who] for who in order}
-    unit = "percent" if findings.task == "reconstruction" else "percentage points"
     caption = (
-        f"Validation error above the grid's best cell, in {unit}; darker is worse, and the lowest is "
-        "outlined. Other axes are at their best. A blank cell has no result."
+        f"Validation error above the grid's best cell, in {ABOVE[findings.task]}; darker is worse, and "
+        "the lowest is outlined. Other axes are at their best. A blank cell has no result."
     )
     for page, (subject, maps) in enumerate(pages.items(), 1):
         figure, axes = panels(list(maps), f"λ ({LAM})", f"ε ({NOISE})")
@@ -85,7 +86,7 @@ def _heat_map(ax: Axes, grid: pd.DataFrame, task: str) -> None:
     narrow = ax.bbox.width / ax.figure.dpi / gaps.shape[1] < 0.42
     for (y, x), value in np.ndenumerate(gaps):
         if not np.isnan(value):
-            shown = 100 * (np.expm1(value) if task == "reconstruction" else value)
+            shown = _percent(task, value)
             words = ">999" if shown > 999 else f"{shown:.0f}" if shown >= 10 else f"{shown:.1f}"
             ink = "white" if value > 0.6 * top else "#222222"
             ax.text(x + 0.5, y + 0.5, words, ha="center", va="center", size=6 if narrow else 8, color=ink)
@@ -103,7 +104,7 @@ def _profiles(findings: Findings) -> dict[str, dict[str, Profile]]:
     for row in findings.rows:
         if row.method in TRIVIAL or not row.errors:
             continue
-        for key in (key for key in row.tuning if _searched(row, key)):
+        for key in searched(row):
             for (value,), records in _winners(row, key).items():
                 errors = [r.test_error or 0.0 for r in records]
                 found[key][row.data][entrant(row)][value] = fmean(errors)
@@ -130,7 +131,10 @@ def _pooled(task: str, sets: dict[str, Profile]) -> Profile:
         for series, points in profile.items():
             for value, error in points.items():
                 gaps[series][value].append(float(scaled(task, error) - lowest))
-    return {series: {value: fmean(seen) for value, seen in points.items()} for series, points in gaps.items()}
+    return {
+        series: {value: _percent(task, fmean(seen)) for value, seen in points.items()}
+        for series, points in gaps.items()
+    }
 
 
 def key_plots(findings: Findings) -> Iterator[Plot]:
@@ -143,14 +147,12 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
         room -= len(sets)
         y_label = f"test {UNITS[findings.task]}"
         if pool:
-            sets, y_label = {POOLED: _pooled(findings.task, sets)}, "test error above the data set's lowest"
+            sets, y_label = {POOLED: _pooled(findings.task, sets)}, f"{ABOVE[findings.task]} above the lowest"
         styles = looks(sorted({series for profile in sets.values() for series in profile}))
         legend = {findings.name(series): style for series, style in styles.items()}
         figure, axes = panels(list(sets), key, y_label, legend)
         for ax, profile in zip(axes, sets.values(), strict=True):
             _profile(ax, profile, styles, log=findings.task == "reconstruction" and not pool)
-            if pool:
-                ax.yaxis.set_major_formatter(lambda value, _: gap(findings.task, value))
         caption = "The mean over seeds and folds, with the other tuning axes chosen on validation rows."
         yield Plot("by-" + re.sub(r"[^\w.]", "_", key), f"Test error against {key}", caption, figure)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aebench.report.findings import Findings
 from aebench.report.wording import count, gap, listing, p_value, score
 from aebench.results.paired import ALPHA, MIN_PAIRS, difference, mean_error
-from aebench.results.ranking import TWINS, Ranking, sets_needed
+from aebench.results.ranking import TWINS, Ranking, entrant, sets_needed
 
 YARDSTICKS = ("ae", "pca", "svm")
 ORACLE = (
@@ -28,7 +28,7 @@ def verdict(findings: Findings) -> Verdict:
         shown = [f"{findings.names(row)} on {row.data}: {score(row)}" for row in findings.rows if row.errors]
         return Verdict("No data set has two methods to compare.", [f"Test error of {listing(shown)}."])
     headline, evidence = _within(findings) if len(ranking.data) == 1 else _across(findings)
-    evidence += _left_out(findings)
+    evidence += _best_network(findings) + _left_out(findings)
     said = " ".join([headline, *evidence])
     tags = [
         f"{tag} stands for {variant}." for tag, variant in findings.names.legend.items() if f" {tag}" in said
@@ -87,6 +87,7 @@ def _across(findings: Findings) -> Verdict:
                 f"lower on {(change < 0).sum()} of {sets}."
             )
     if not ranking.testable:
+        evidence += _clear_wins(findings)
         evidence.append(f"Too few data sets to test this order: that takes at least {sets_needed()}.")
     elif ranking.friedman and ranking.friedman[1] >= ALPHA:
         evidence.append(f"Friedman's test finds no difference in rank (p {_is(ranking.friedman[1])}).")
@@ -94,6 +95,25 @@ def _across(findings: Findings) -> Verdict:
         evidence += [f"It is significantly better than {listing(beaten)}."] if beaten else []
         evidence += [f"It cannot be told apart from {listing(level)}."] if level else []
     return Verdict(headline, evidence)
+
+
+def _clear_wins(findings: Findings) -> list[str]:
+    """What the tests within each data set say of the leader, where there are any."""
+    ranking = findings.ranking
+    rivals = [s for s in findings.standings if s.best and entrant(s.row) in ranking.entrants[1:]]
+    if not all(s.behind or s.best is s.row for s in rivals):
+        return []
+    unclear = {s.row.data for s in rivals if s.marked or not s.best or entrant(s.best) != ranking.entrants[0]}
+    wins, sets = len(set(ranking.data) - unclear), count(len(ranking.data), "data set")
+    return [f"Over seeds and folds, it is significantly ahead of all the others on {wins} of {sets}."]
+
+
+def _best_network(findings: Findings) -> list[str]:
+    networks = {entrant(row) for row in findings.rows if any(r.epochs for r in row.chosen.values())}
+    ranked = [who for who in findings.ranking.entrants if who in networks]
+    if len(ranked) < 2 or ranked[0] == findings.ranking.entrants[0]:
+        return []
+    return [f"Among the networks, {findings.name(ranked[0])} comes first."]
 
 
 def _is(p: float) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from aebench.results.frames import searched
 from aebench.results.paired import mean_and_std
 from aebench.results.selection import Row
 
@@ -32,7 +33,8 @@ def brief(setting: str) -> str:
 def choice(row: Row) -> str:
     """The setting chosen most often, with its share unless every split chose it."""
     setting, share = row.usual_setting()
-    short = brief(setting)
+    shown = ("model.", *(f"{key}=" for key in searched(row)))  # not a learning rate that never varied
+    short = brief(" ".join(part for part in setting.split(" ") if part.startswith(shown)))
     return f"{short} ({share:.0%})" if 0 < share < 1 else short
 
 

@@ -50,6 +50,12 @@ def _place(record: Record) -> tuple[str, int, int, bool]:
     return label(record.settings), record.seed, record.fold or 0, bool(record.parent)
 
 
+def searched(row: Row) -> list[str]:
+    """The tuning axes on which more than one value was tried."""
+    first = row.trials[0].settings if row.trials else {}
+    return [key for key in row.tuning if any(r.settings.get(key) != first.get(key) for r in row.trials)]
+
+
 def settings_tried(row: Row) -> int:
     """The row's search budget."""
     return len({row.setting(record) for record in row.trials})

@@ -10,7 +10,8 @@ from aebench.results.frames import summary_frame, write_csv
 from aebench.results.records import Record, Study
 from aebench.results.selection import select
 
-PLACES = ("data.root", "data.path", "output_dir", "hydra.searchpath", "hydra.run.dir", "hydra.sweep.dir")
+FILES = ("data.path", "data.test_path")
+PLACES = (*FILES, "data.root", "output_dir", "hydra.searchpath", "hydra.run.dir", "hydra.sweep.dir")
 FOLDER_FLAGS = ("--config-dir", "-cd", "--config-path", "-cp")
 FOLDERS = re.compile(r"""(?<![^\s"'=(\[])(?:~?/|[A-Za-z]:\\)(?:[^\s"'/\\]+[/\\])+""")
 DIGITS = 5  # of a curve; more would only fill the file with noise that cannot be compressed
@@ -57,7 +58,7 @@ def _portable_command(command: str) -> str:
         key, _, value = word.lstrip("+").partition("=")
         if word in FOLDER_FLAGS:
             next(words, None)
-        elif key == "data.path":
+        elif key in FILES:
             names = [Path(path.strip("'\"")).name for path in value.split(",")]
             kept.append(f"{key}={','.join(names)}")
         elif key not in PLACES + FOLDER_FLAGS:

@@ -70,8 +70,8 @@ def overlap(row: Row) -> float:
         return 1 / (folds - 1)
     # Data with no test part of its own has a fifth drawn anew by each seed. A fixed test part of just
     # that size is taken for such a draw, which can only widen an interval.
-    train, val, test = (row.trials[0].dataset.get(part) or 0 for part in ("train", "val", "test"))
-    return 1 / 4 if test and abs(4 * test - train - val) <= 5 + 0.05 * test else 0.0
+    rows, test = (row.trials[0].dataset.get(part, 0) for part in ("rows", "test"))
+    return 1 / 4 if rows and abs(test - rows / 5) <= 1 + rows / 100 else 0.0
 
 
 def t_test(differences: np.ndarray, overlap: float = 0.0) -> Difference:

@@ -136,9 +136,9 @@ def test_overlapping_folds_widen_the_interval():
     assert difference(*select(records)).p > t_test(gaps).p
 
 
-@pytest.mark.parametrize(("sizes", "ratio"), [((133, 33, 42), 0.25), ((24, 6, 900), 0), ((80, 20, 100), 0)])
+@pytest.mark.parametrize(("sizes", "ratio"), [((208, 42), 0.25), ((930, 900), 0), ((200, 100), 0)])
 def test_a_test_part_drawn_by_the_seed_overlaps_too(sizes, ratio):
-    (row,) = select([record(dataset=dict(zip(("train", "val", "test"), sizes, strict=True)))])
+    (row,) = select([record(dataset=dict(zip(("rows", "test"), sizes, strict=True)))])
     assert overlap(row) == ratio
 
 

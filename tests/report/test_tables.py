@@ -152,7 +152,8 @@ def test_sound_studies_raise_no_warning(records):
         ([record(), record("dae", 0.05)], "too little data to test it against ae"),
         (runs("ae", [0.1, 0.2, 0.3]) + runs("dae", [0.2, 0.1, 0.2]), "lead is not significant"),
         (study(data=["a"]), "significantly better than dae, ae and pca"),
-        (study(data="abc"), "Too few data sets"),
+        (study(data="abc"), "ahead of all the others on 3 of 3 data sets. Too few data sets"),
+        ([record("pca", 0.1), record("ae", 0.3), record("dae", 0.2)], "Among the networks, dae comes first"),
         (study(data="abcdefgh", seeds=1), "significantly better than dae, ae and pca"),
         ([*study(data="abc"), record("mine", data="a")], "lack of results in common: mine"),
     ],
@@ -170,6 +171,7 @@ def test_the_verdict_claims_no_more_than_was_tested(records, words):
         ({"data": "ucr/CBF", "task": "classification"}, []),
         ({"data": "shapes/rect-generated", "task": "classification"}, []),
         *(({"settings": {key: 10}}, []) for key in ("folds", "data.train_size", "data.test_size")),
+        ({"data": "mnist/full", "settings": {"data.digit": 0}}, []),
     ],
 )
 def test_published_figures_need_the_same_data(fields, errors):

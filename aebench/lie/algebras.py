@@ -10,6 +10,7 @@ from aebench.lie.fit import learn_generators
 from aebench.nets.autoencoder import principal_components
 
 SQUARINGS = 2  # a flow is the 2^n-th power of a short step
+POINTS_PER_MODE = 8  # the fields are smooth, so their flow is followed on a coarser grid than the data's
 
 
 class Algebra(nn.Module):
@@ -33,32 +34,23 @@ class Warps(Algebra):
 
     fields: Tensor  # (field, axis, height, width), in pixels; axis 0 runs along the width
     grid: Tensor  # (height, width, axis), from -1 to 1
-    pixel: Tensor  # (axis,): one pixel in the units of `grid`
+    coarse_fields: Tensor  # the same two on the grid of the flow, both in its units
+    coarse_grid: Tensor
 
     def __init__(self, shape: tuple[int, ...], modes: int) -> None:
         super().__init__()
         self.series = len(shape) == 2
         self.shape = (shape[0], 1 if self.series else shape[1], shape[-1])
         _, height, width = self.shape
-        axes = [torch.linspace(-1, 1, n, dtype=torch.float64) for n in (height, width)]
-        y, x = torch.meshgrid(*axes, indexing="ij")
-        zero, one = torch.zeros_like(x), torch.ones_like(x)
-
-        def wave(position: Tensor, k: int) -> Tensor:
-            return torch.cos(math.pi * k * (position + 1) / 2)
-
-        if self.series:
-            fields = [(wave(x, k), zero) for k in range(modes)]
-        else:
-            fields = [(one, zero), (zero, one), (-y, x), (x, y), (x, -y), (y, x)]
-            orders = [(i, j) for i, j in product(range(math.isqrt(modes) + 1), repeat=2) if i + j > 1]
-            bends = [wave(x, i) * wave(y, j) for i, j in orders]
-            fields += [field for bend in bends for field in ((bend, zero), (zero, bend))]
-        self.size = len(fields) + 2
+        grid, fields = _velocity_fields(height, width, modes, self.series)
+        most = POINTS_PER_MODE * max(modes, 8) + 1
+        coarse_grid, coarse = _velocity_fields(min(height, most), min(width, most), modes, self.series)
         pixel = torch.tensor([2 / max(width - 1, 1), 2 / max(height - 1, 1)], dtype=torch.float64)
-        self.register_buffer("fields", torch.stack([torch.stack(f) for f in fields]), persistent=False)
-        self.register_buffer("grid", torch.stack([x, y], -1), persistent=False)
-        self.register_buffer("pixel", pixel, persistent=False)
+        self.size = len(fields) + 2
+        self.register_buffer("fields", fields, persistent=False)
+        self.register_buffer("grid", grid, persistent=False)
+        self.register_buffer("coarse_fields", coarse * pixel.view(2, 1, 1), persistent=False)
+        self.register_buffer("coarse_grid", coarse_grid, persistent=False)
 
     def tangents(self, x: Tensor, *, linear: bool = False) -> Tensor:
         images = x.unflatten(-1, self.shape).unsqueeze(-4)
@@ -70,16 +62,36 @@ class Warps(Algebra):
         return torch.cat([moved, images, offset], -4).flatten(-3)
 
     def flow(self, x: Tensor, theta: Tensor) -> Tensor:
-        grid, pixel = self.grid.to(x.dtype), self.pixel.to(x.dtype)
-        fields = self.fields.to(x.dtype) * pixel.view(2, 1, 1)
+        grid, fields = self.coarse_grid.to(x.dtype), self.coarse_fields.to(x.dtype)
         step = torch.tensordot(theta[..., :-2].flatten(0, 1) / 2**SQUARINGS, fields, 1)
         step = _resample(step, grid, step / 2, "bilinear")  # the midpoint rule
         for _ in range(SQUARINGS):
             step = step + _resample(step, grid, step, "bilinear")
-        moved = _resample(x.reshape(-1, *self.shape), grid, step, "bicubic").view_as(x)
+        if step.shape[2:] != self.shape[1:]:
+            step = nn.functional.interpolate(step, self.shape[1:], mode="bilinear", align_corners=True)
+        moved = _resample(x.reshape(-1, *self.shape), self.grid.to(x.dtype), step, "bicubic").view_as(x)
         # Gain and offset commute with warps; together they solve x' = gain * x + offset.
         gain, offset = theta[..., -2:-1], theta[..., -1:]
         return gain.exp() * moved + offset * torch.where(gain == 0, 1.0, gain.expm1() / gain)
+
+
+def _velocity_fields(height: int, width: int, modes: int, series: bool) -> tuple[Tensor, Tensor]:
+    """A grid (height, width, axis) from -1 to 1, and the fields (field, axis, height, width) on it."""
+    axes = [torch.linspace(-1, 1, n, dtype=torch.float64) for n in (height, width)]
+    y, x = torch.meshgrid(*axes, indexing="ij")
+    zero, one = torch.zeros_like(x), torch.ones_like(x)
+
+    def wave(position: Tensor, k: int) -> Tensor:
+        return torch.cos(math.pi * k * (position + 1) / 2)
+
+    if series:
+        fields = [(wave(x, k), zero) for k in range(modes)]
+    else:
+        fields = [(one, zero), (zero, one), (-y, x), (x, y), (x, -y), (y, x)]
+        orders = [(i, j) for i, j in product(range(math.isqrt(modes) + 1), repeat=2) if i + j > 1]
+        bends = [wave(x, i) * wave(y, j) for i, j in orders]
+        fields += [field for bend in bends for field in ((bend, zero), (zero, bend))]
+    return torch.stack([x, y], -1), torch.stack([torch.stack(field) for field in fields])
 
 
 def _derivative(images: Tensor, axis: int) -> Tensor:
@@ -87,7 +99,7 @@ def _derivative(images: Tensor, axis: int) -> Tensor:
 
 
 def _resample(images: Tensor, grid: Tensor, step: Tensor, mode: str) -> Tensor:
-    at = (grid + step.permute(0, 2, 3, 1)).clamp(-1, 1)
+    at = (step + grid.permute(2, 0, 1).contiguous()).clamp_(-1, 1).permute(0, 2, 3, 1)
     return nn.functional.grid_sample(images, at, mode=mode, padding_mode="border", align_corners=True)
 
 

@@ -14,7 +14,7 @@ from aebench.sweep.plan import digest
 from aebench.training import rehearsal
 from aebench.training.assemble import method_class, per_member_names
 
-CPU_WORKING_SET = 32 << 20  # beyond a last-level cache of this size, a larger stack gets no faster
+CPU_WORKING_SET = 64 << 20  # by then the cost of a step in Python is spread thin, and more only spills the cache
 MOST_ON_CPU, MOST_ON_GPU = 256, 2048
 HEADROOM = 3  # for temporaries and evaluation
 

@@ -10,7 +10,7 @@ patience: 20
 pretrain:
   epochs: 30        # a layer
   optimizer: adam
-  lr: 0.003
+  lr: 0.01
 
 optimizer:
   lr: 0.01

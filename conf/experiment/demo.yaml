@@ -1,0 +1,9 @@
+# @package _global_
+# A first comparison, on series that sktime ships. It needs no download.
+blocks:
+  - - model=pca,ae,dae,cae,orbit
+    - data=ucr
+    - data.name=GunPoint,ArrowHead,ItalyPowerDemand,OSULeaf
+    - search=quick
+    - seed=range(3)
+    - trainer.max_epochs=100

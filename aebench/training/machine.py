@@ -35,8 +35,22 @@ def tune_process(threads: int) -> None:
     torch.set_num_threads(threads)
     # Adam's moments for dead units decay into denormals, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
+    _use_wide_products()
     if platform.libc_ver()[0] == "glibc":
         # By default each step's gradients go back to the kernel, and the next step faults them in again.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+def _use_wide_products() -> None:
+    """Send float32 products to oneDNN, which uses AVX-512 on AMD processors, where MKL is half as fast.
+
+    torch's only way there is to permit bfloat16 inside a product. oneDNN takes that up only with AMX,
+    so such processors are left out, and the permission is withdrawn if a probe loses any bit.
+    """
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and not torch.cpu._is_amx_tile_supported():
+        torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+        probe = torch.full((2, 64, 64), 1 + 2.0**-23, dtype=torch.float32)
+        if not torch.equal(probe @ torch.eye(64, dtype=torch.float32).repeat(2, 1, 1), probe):
+            torch.backends.mkldnn.matmul.fp32_precision = "ieee"

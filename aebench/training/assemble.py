@@ -1,11 +1,15 @@
 """From trials' configs to a stack's data module, networks and methods."""
 
 import inspect
+import traceback
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any, get_type_hints
 
+import numpy as np
+
 from aebench.datamodules.base import StackDataModule
+from aebench.datamodules.dataset import Dataset, Kind
 from aebench.datamodules.families import DATAMODULES
 from aebench.errors import UserError, one_of
 from aebench.methods.base import CPAAutoencoder, PerMember
@@ -19,7 +23,7 @@ Config = dict[str, Any]
 def method_class(config: Config) -> type:
     target = config["model"]["_target_"]
     try:
-        return resolve_name(target)
+        return resolve_name(target) if isinstance(target, str) else target
     except (ImportError, AttributeError, SyntaxError) as error:
         raise UserError(
             f"Cannot import {target}, the _target_ of model={config['model']['name']}: {error}"
@@ -41,6 +45,11 @@ def construct(method: type, *arguments: Any, **settings: Any) -> Any:
     try:
         return method(*arguments, **settings)
     except TypeError as error:
+        if traceback.extract_tb(error.__traceback__)[-1].name == "per_member":
+            raise UserError(
+                f"{method.__name__} gives per_member a single value. Annotate that argument of its "
+                "constructor as aebench.PerMember."
+            ) from None
         if "__init__()" not in str(error) and "takes no arguments" not in str(error):
             raise
         raise UserError(f"The settings of {method.__name__} do not match its constructor: {error}") from None
@@ -52,6 +61,12 @@ def build_datamodule(trials: Sequence[Record]) -> StackDataModule:
     members = [(trial.seed, trial.fold) for trial in trials]
     refit = trials[0].parent is not None
     return DATAMODULES[options.pop("family")](members, folds=config["folds"], refit=refit, **options)
+
+
+def unlabelled(name: str, x: np.ndarray, shape: tuple[int, ...]) -> Dataset:
+    """Rows in memory as a data set. Its test part, which a trial must have, is the first row again."""
+    kinds: tuple[Kind, ...] = ("table", "series", "image")
+    return Dataset(name, np.concatenate([x, x[:1]]), None, kinds[len(shape) - 1], shape, test_start=len(x))
 
 
 def block_options(config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Config]:

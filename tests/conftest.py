@@ -21,6 +21,11 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and "AEBENCH_TEST_DATA" not in os.environ:
         pytest.skip("set AEBENCH_DATA to run tests on the real data sets")
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs CUDA")
 
 
 @pytest.fixture(scope="session")

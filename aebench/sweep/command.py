@@ -1,8 +1,8 @@
 """A whole `aebench` command: plan, train what is missing, and show the table."""
 
+import os
 import sys
-import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,18 +13,23 @@ from tabulate import tabulate
 from aebench.errors import UserError
 from aebench.report.dashboard import Dashboard
 from aebench.report.tables import terminal_table
+from aebench.report.wording import count
 from aebench.results.frames import write_csvs
 from aebench.results.records import Record, Study
 from aebench.results.selection import select
 from aebench.sweep import rules
 from aebench.sweep.book import Book
-from aebench.sweep.config import RUN_KEYS, Flat, canonical, flatten, under
+from aebench.sweep.config import RUN_KEYS, Flat, as_list, canonical, flatten, under
+from aebench.sweep.outcomes import failure_place
 from aebench.sweep.overrides import Axis, Expander, resolve
 from aebench.sweep.plan import Planner, refits
+from aebench.sweep.workdir import tidy
 
 if TYPE_CHECKING:
     from aebench.sweep.dispatch import Dispatcher
     from aebench.sweep.stacking import Stack
+
+MOST_REASONS = 10
 
 
 def say(message: str) -> None:
@@ -44,11 +49,13 @@ def run_options(expander: Expander, typed: dict[str, Axis]) -> Flat:
     )
     run = {key: canonical(value) for key, value in config.items() if under(key, RUN_KEYS)}
     rules.check(run, base)
+    if "blocks" in typed:
+        raise UserError("blocks belongs in an experiment's file.")
     name = first.get("name") or first.get("experiment") or run["name"]
     run["output_dir"] = Path(str(run["output_dir"] or f"multirun_outputs/{name}")).expanduser()
-    run["reuse"] = [
-        str(path) for path in (run["reuse"] if isinstance(run["reuse"], list) else [run["reuse"]])
-    ]
+    if run["output_dir"].exists() and not run["output_dir"].is_dir():
+        raise UserError(f"output_dir must be a folder, and {run['output_dir']} is a file.")
+    run["reuse"] = [os.path.expanduser(str(path)) for path in as_list(run["reuse"])]
     return run
 
 
@@ -67,25 +74,26 @@ class Sweep:
         dashboard = Dashboard(
             self.study.path, mode=run["wandb.mode"], project=run["wandb.project"], entity=run["wandb.entity"]
         )
-        planned_at = time.time()
         self.book = Book(self.study, dashboard, run["reuse"], run["retrain"])
-        stacks = self._plan(trials, "trials")
+        stacks = self._plan(trials, "trial")
         if run["dry_run"]:
             print(self._preview(trials, stacks))
             return 0
         try:
             with ExitStack() as cleanup:
-                self._train(stacks, planned_at, cleanup)
+                self._train(stacks, cleanup)
                 if again := refits(trials, self.book.records.values()):
-                    self._train(self._plan(again, "refits"), planned_at, cleanup)
+                    self._train(self._plan(again, "refit"), cleanup)
+            self.book.log()
         finally:
-            if records := list(self.study.records().values()):  # another sweep may have added some
+            self.book.records.clear()  # read afresh, since another sweep may have added some
+            if records := list(self.study.records().values()):
                 write_csvs(self.study.path, records)
         self.book.prune(records)
+        tidy(self.study)
         print(terminal_table(select(records)), flush=True)
-        self.book.log(self.book.planned.values())
         dashboard.finish(records)
-        return self._conclude()
+        return self._conclude(records)
 
     @property
     def dispatcher(self) -> "Dispatcher":
@@ -100,9 +108,8 @@ class Sweep:
         book.add(trials)
         waiting = sum(trial.trial in book.pending for trial in trials)
         stacks = self.dispatcher.stacks(trials) if waiting else []
-        say(
-            f"{len(trials)} {noun}: {len(trials) - waiting} done, {waiting} to train in {len(stacks)} stacks."
-        )
+        left = f"{waiting:,} to train in {count(len(stacks), 'stack')}"
+        say(f"{count(len(trials), noun)}: {len(trials) - waiting:,} done, {left}.")
         if book.changed:
             methods = ", ".join(sorted(book.changed))
             say(
@@ -111,39 +118,45 @@ class Sweep:
             book.changed.clear()
         return stacks
 
-    def _train(self, stacks: list["Stack"], planned_at: float, cleanup: ExitStack) -> None:
+    def _train(self, stacks: list["Stack"], cleanup: ExitStack) -> None:
         self.book.save()
         if stacks:
-            self.dispatcher.train(stacks, planned_at, cleanup)
+            self.dispatcher.train(stacks, cleanup)
 
     def _preview(self, trials: list[Record], stacks: list["Stack"]) -> str:
-        lines = []
-        for (data, method), count in Counter((trial.data, trial.method) for trial in trials).items():
-            own = [
-                stack for stack in stacks if (stack.trials[0].data, stack.trials[0].method) == (data, method)
-            ]
+        lines, stacks_of = [], defaultdict(list)
+        for stack in stacks:
+            stacks_of[stack.trials[0].data, stack.trials[0].method].append(stack)
+        for (data, method), planned in Counter((trial.data, trial.method) for trial in trials).items():
+            own = stacks_of[data, method]
             memory = max((stack.memory for stack in own), default=0)
             lines.append(
-                [data, method, count, count - sum(len(s.trials) for s in own), len(own), memory / 2**20]
+                [data, method, planned, planned - sum(len(s.trials) for s in own), len(own), memory / 2**20]
             )
         table = tabulate(lines, ["data", "method", "trials", "done", "stacks", "MiB a stack"], floatfmt=".1f")
         if not stacks:
             return table
         workers, largest = self.dispatcher.workers(stacks), max(stack.memory for stack in stacks) / 2**20
-        return f"{table}\nMemory needed: about {workers * largest:.0f} MiB for {workers} workers, besides Python's own."
+        if self.launch:
+            return f"{table}\nMemory needed: about {largest:.0f} MiB a job, besides Python's own."
+        needed = f"about {workers * largest:.0f} MiB for {count(workers, 'worker')}"
+        return f"{table}\nMemory needed: {needed}, besides Python's own."
 
-    def _conclude(self) -> int:
+    def _conclude(self, records: list[Record]) -> int:
         book = self.book
-        own = [book.records[trial] for trial in book.planned if trial in book.records]
-        if diverged := sum(record.status == "diverged" for record in own):
-            say(f"{diverged} trials diverged, and were left out of the selection.")
-        failed = [record for record in own if record.status == "failed"]
-        for reason in dict.fromkeys((record.error or "").strip().splitlines()[-1] for record in failed):
-            first = next(record for record in failed if reason in (record.error or ""))
-            say(
-                f"{first.method} on {first.data} failed: {reason}\n  See {self.study.record_file(first.trial)}"
-            )
-        if failed or book.pending:
-            say(f"{len(failed) + len(book.pending)} trials failed. The same command tries them again.")
+        if diverged := sum(r.status == "diverged" and r.trial in book.planned for r in records):
+            say(f"{count(diverged, 'trial')} diverged. Selection leaves such trials out.")
+        reasons = set()
+        for trial in sorted(book.pending):
+            place = failure_place(self.study, trial)
+            if failure := place.read(trial):
+                lines = (failure.error or "").strip().splitlines() or [""]
+                reason = lines[-1] if lines[0].startswith("Traceback") else lines[0]
+                if (key := (failure.method, reason)) not in reasons and len(reasons) < MOST_REASONS:
+                    reasons.add(key)
+                    say(f"{failure.method} on {failure.data} failed: {reason}")
+                    say(f"  See {place.record_file(trial)}")
+        if book.pending:
+            say(f"{count(len(book.pending), 'trial')} failed. Run the same command to try again.")
         say(f"Results are in {self.run['output_dir']}; aebench-report makes the report from that folder.")
-        return int(bool(failed or book.pending))
+        return int(bool(book.pending))

@@ -46,6 +46,10 @@ def nest(flat: Flat) -> dict[str, Any]:
     return tree
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def canonical(value: Any) -> Any:
     """10.0 becomes 10, so that both spellings are one trial."""
     if isinstance(value, list):

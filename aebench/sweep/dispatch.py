@@ -1,7 +1,5 @@
 """Getting pending trials trained: here, in local workers, or through a Hydra launcher."""
 
-import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,10 +11,12 @@ from aebench.results.records import Record
 from aebench.sweep.book import Book
 from aebench.sweep.config import Flat
 from aebench.sweep.job import Job
-from aebench.sweep.pool import Pool
+from aebench.sweep.outcomes import record_failure, serves
+from aebench.sweep.pool import ATTEMPTS, Pool
 from aebench.sweep.progress import watching
 from aebench.sweep.stacking import Stack, make_stacks
-from aebench.sweep.worker import record_failure, run_job
+from aebench.sweep.workdir import job_folder
+from aebench.sweep.worker import run_job
 from aebench.training.machine import cores, gpus
 
 Launch = Callable[[list[Path]], None]
@@ -36,7 +36,8 @@ class Dispatcher:
         )
         self.gpus = [] if self.remote_gpu else gpus(accelerator, run["trainer.devices"])
         self.pool: Pool | None = None
-        torch.set_num_threads(1)  # a process that has started OpenMP threads cannot be forked
+        self.forkable = not self.gpus  # neither CUDA nor the threads of OpenMP and W&B survive a fork
+        torch.set_num_threads(1)
 
     def stacks(self, trials: list[Record]) -> list[Stack]:
         memory = REMOTE_GPU_MEMORY if self.remote_gpu else free_memory(bool(self.gpus))
@@ -50,17 +51,14 @@ class Dispatcher:
         room = free_memory(cuda=False) // (2 * max(stack.memory for stack in stacks) + WORKER_MEMORY)
         return max(1, min(len(stacks), len(self.gpus) or min(cores(), room)))
 
-    def train(self, stacks: list[Stack], planned_at: float, cleanup: ExitStack) -> None:
-        work = self.book.study.path / "work"
-        work.mkdir(parents=True, exist_ok=True)
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="jobs-", dir=work)))
+    def train(self, stacks: list[Stack], cleanup: ExitStack) -> None:
+        folder = cleanup.enter_context(job_folder(self.book.study))
         jobs = {folder / f"{number}.json": stack for number, stack in enumerate(stacks)}
         for file, stack in jobs.items():
             Job(
                 study=str(self.book.study.path),
                 stack=stack.id,
                 trials=stack.trials,
-                planned_at=planned_at,
                 accelerator=self.run["trainer.accelerator"],
                 devices=self.run["trainer.devices"],
                 checkpoint_seconds=self.run["stack.checkpoint_seconds"],
@@ -70,11 +68,12 @@ class Dispatcher:
 
         workers = self.workers(stacks)
         if self.launch is None and self.pool is None and workers > 1:
-            self.pool = Pool(workers, max(1, cores() // workers), bool(self.gpus))
+            self.pool = Pool(workers, max(1, cores() // workers), self.forkable)
             cleanup.callback(self.pool.close)
+        self.forkable = False
         with watching(jobs, self._finished):
             if self.launch:
-                self._launch(self.launch, list(jobs), stacks)
+                self._launch(self.launch, jobs)
             elif self.pool:
                 self.pool.run(list(jobs))
             else:
@@ -84,15 +83,25 @@ class Dispatcher:
             trial for stack in stacks for trial in stack.trials if trial.trial in self.book.pending
         )
 
-    def _launch(self, launch: Launch, files: list[Path], stacks: list[Stack]) -> None:
-        try:
-            launch(files)
-        except OSError:
-            raise
-        except Exception as error:  # launchers give up at the first job that dies
-            reason = f"The launcher failed: {type(error).__name__}: {error}"
-            print(reason, file=sys.stderr)
-            record_failure(self.book.study, [trial for stack in stacks for trial in stack.trials], reason)
+    def _launch(self, launch: Launch, jobs: dict[Path, Stack]) -> None:
+        """Launchers give up at the first job that dies, so the unfinished ones are launched again."""
+        study, files = self.book.study, list(jobs)
+        for _ in range(ATTEMPTS):
+            try:
+                return launch(files)
+            except OSError:
+                raise
+            except Exception as error:
+                reason = f"The launcher failed: {type(error).__name__}: {error}"
+            unfinished = {
+                file: [t for t in jobs[file].trials if not serves(study, study.read(t.trial), t)]
+                for file in files
+            }
+            files = [file for file in files if unfinished[file]]
+            files = files[1:] + files[:1]  # the likely culprit goes last, where it holds up no other
+            if not files:
+                return
+        record_failure(study, (trial for file in files for trial in unfinished[file]), reason)
 
     def _finished(self, stack: Stack, done: int, total: int) -> None:
         self.book.collect(stack.trials)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from aebench.files import replacing
 from aebench.results.records import Record
 
 
@@ -12,15 +13,23 @@ class Job:
     study: str
     stack: str  # its id, which names its lock and checkpoints
     trials: list[Record]
-    planned_at: float  # a record newer than this is another sweep's result for the same trial
     accelerator: str
     devices: str | int | list[int]
     checkpoint_seconds: float
     code_paths: list[str]  # where the user's own methods lie
     folder: str  # that relative data paths start from
 
+    @property
+    def checkpoints(self) -> Path:
+        return Path(self.study, "work", "checkpoints", self.stack)
+
+    @property
+    def lock(self) -> Path:
+        return Path(self.study, "work", "locks", self.stack)
+
     def save(self, file: Path) -> None:
-        file.write_text(json.dumps(vars(self), default=vars), encoding="utf-8")
+        with replacing(file) as draft:
+            draft.write_text(json.dumps(vars(self), default=vars), encoding="utf-8")
 
     @classmethod
     def load(cls, file: Path) -> "Job":

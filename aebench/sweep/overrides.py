@@ -18,6 +18,7 @@ from aebench.errors import UserError, one_of, unknown
 from aebench.sweep.config import Flat, flatten, nest
 
 LONGEST_AXIS = 1_000_000
+GROUPS = ("model", "data", "net", "task", "experiment")  # a user's further groups are appended
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,11 @@ class Expander:
         return Axis(key, values, bool(options), override.is_add() or override.is_force_add())
 
     def compose(self, choices: Mapping[str, Any]) -> Flat:
-        overrides = tuple(f"{key}={value}" for key, value in sorted(choices.items()) if value is not None)
+        overrides = tuple(
+            f"{'' if key in GROUPS else '+'}{key}={value}"
+            for key, value in sorted(choices.items())
+            if value is not None
+        )
         if overrides not in self._composed:
             try:
                 config = self.loader.load_configuration(self.config_name, list(overrides), RunMode.MULTIRUN)
@@ -125,7 +130,8 @@ class Expander:
 def refuse_beyond(trials: int, most: int) -> None:
     if trials > most:
         raise UserError(
-            f"This sweep has at least {trials:,} trials, and the limit is {most:,}. Raise it with max_trials=N."
+            f"This sweep has at least {trials:,} trials, and the limit is {most:,}. "
+            "Raise it with max_trials=N."
         )
 
 

@@ -21,6 +21,7 @@ from aebench.sweep.config import (
     PLANNING_KEYS,
     RUN_KEYS,
     Flat,
+    as_list,
     canonical,
     nest,
     under,
@@ -44,13 +45,18 @@ class Planner:
         """Every setting is checked before any data is read, and all faulty data sets are named together."""
         drafts: dict[str, list[tuple[Record, list[int], list[int | None]]]] = {}
         count, tuned, known = 0, set(), set()
+        targets: dict[str, str] = {}
         for point in points:
             for config, seeds, folds in self._configs(point):
                 count += len(seeds) * len(folds)
                 refuse_beyond(count, self.most)
-                tuned.update(_as_list(config["tune"]))
+                tuned.update(as_list(config["tune"]))
                 known.update(config)
                 draft = self._draft(config)
+                if targets.setdefault(draft.method, config["model._target_"]) != config["model._target_"]:
+                    raise UserError(
+                        f"Two classes are both named {draft.method}. Give each its own model.name."
+                    )
                 options = {k: v for k, v in draft.config["data"].items() if k not in catalog.NOT_FOR_READERS}
                 drafts.setdefault(digest(options), []).append((draft, seeds, folds))
         for key in tuned - known:
@@ -107,7 +113,7 @@ class Planner:
             if not under(key, RUN_KEYS + PLANNING_KEYS) and (under(key, uses) or not under(key, NETWORK_KEYS))
         }
         settings = {key: value for key, value in kept.items() if key not in OTHER_KEYS}
-        axes = {*_grid(config, "quick"), *_grid(config, "full"), *LEARNING_RATES, *_as_list(config["tune"])}
+        axes = {*_grid(config, "quick"), *_grid(config, "full"), *LEARNING_RATES, *as_list(config["tune"])}
         for key in axes & {*SPLIT_KEYS, "seed", "fold", "refit"}:
             raise UserError(f"{key} cannot be tuned: it changes which rows are used.")
         return Record(
@@ -188,12 +194,8 @@ def _grid(config: Flat, search: str) -> dict[str, list[Any]]:
     for prefix in (f"model.grid.{config['task']}.{search}.", f"model.grid.{search}."):
         axes = {key.removeprefix(prefix): values for key, values in config.items() if key.startswith(prefix)}
         if axes:
-            axes = {key if "." in key else f"model.{key}": _as_list(values) for key, values in axes.items()}
+            axes = {key if "." in key else f"model.{key}": as_list(values) for key, values in axes.items()}
             return {
                 one_of(f"key in the grid of {config['model.name']}", k, config): v for k, v in axes.items()
             }
     return {}
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]

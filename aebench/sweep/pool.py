@@ -16,7 +16,8 @@ import psutil
 
 from aebench.results.records import Study
 from aebench.sweep.job import Job
-from aebench.sweep.worker import record_failure, run_job
+from aebench.sweep.outcomes import record_failure
+from aebench.sweep.worker import run_job
 
 ATTEMPTS = 2
 
@@ -24,13 +25,12 @@ ATTEMPTS = 2
 class Pool:
     """One executor a worker, so that a worker that is killed takes no other job with it."""
 
-    def __init__(self, workers: int, threads: int, cuda: bool) -> None:
+    def __init__(self, workers: int, threads: int, fork: bool) -> None:
+        """A fork has Lightning imported already, which saves each worker seconds."""
         self.threads = threads
         self.executors: dict[int, ProcessPoolExecutor] = {}
         self.processes: list[psutil.Process] = []
-        # A fork has Lightning imported already, which saves each worker seconds. CUDA cannot be forked.
-        method = "fork" if sys.platform == "linux" and not cuda else "spawn"
-        self._start(range(workers), method)
+        self._start(range(workers), "fork" if fork and sys.platform == "linux" else "spawn")
 
     def _start(self, slots: range, method: str) -> None:
         context = multiprocessing.get_context(method)

@@ -1,8 +1,10 @@
 """One progress bar for a whole sweep, wherever its jobs run."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,11 +21,11 @@ FORMAT = "{percentage:3.0f}%|{bar}| {desc} [{elapsed} elapsed, {remaining} left]
 def watching(jobs: dict[Path, Stack], on_finish: Callable[[Stack, int, int], None]) -> Iterator[None]:
     """While the block runs, follow the jobs' progress files and call `on_finish(stack, done, total)`."""
     total = sum(len(stack.trials) for stack in jobs.values())
-    waiting = {progress_file(file): stack for file, stack in jobs.items()}
+    waiting = {progress_file(file).name: stack for file, stack in jobs.items()}
     folder = next(iter(jobs)).parent
     ended = threading.Event()
     bar = tqdm(
-        total=sum(stack.cost for stack in jobs.values()),
+        total=int(sum(stack.cost for stack in jobs.values())),
         desc=f"0/{total} trials",
         bar_format=FORMAT,
         smoothing=0,
@@ -37,23 +39,21 @@ def watching(jobs: dict[Path, Stack], on_finish: Callable[[Stack, int, int], Non
         while not last:
             last = ended.wait(POLL_SECONDS)
             underway = 0.0
-            for file in waiting.keys() & set(folder.glob("*.progress")):
-                share, stack = float(file.read_text()), waiting[file]
+            for name in waiting.keys() & os.listdir(folder):
+                share, stack = float((folder / name).read_text()), waiting[name]
                 if share < 1:
                     underway += share * stack.cost
                     continue
                 done, spent = done + len(stack.trials), spent + stack.cost
-                del waiting[file]
-                file.unlink()
+                del waiting[name]
                 on_finish(stack, done, total)
             bar.set_description_str(f"{done}/{total} trials", refresh=False)
-            bar.update(min(spent + underway, bar.total * (1 - 1e-9)) - bar.n)
+            bar.update(min(int(spent + underway) if waiting else bar.total, bar.total) - bar.n)
 
-    thread = threading.Thread(target=follow, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
-        bar.close()
+    with bar, ThreadPoolExecutor(1) as thread:
+        following = thread.submit(follow)
+        try:
+            yield
+        finally:
+            ended.set()
+        following.result()

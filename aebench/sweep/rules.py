@@ -53,6 +53,10 @@ RULES: dict[str, Rule] = {
     "fold": _or(None, _whole(0)),
     "patience": _or(None, _whole(1)),
     "weights": _choice("chosen", "all", "none"),
+    "blocks": _must(
+        "a list of lists of overrides",
+        lambda value: isinstance(value, list) and all(isinstance(block, list) for block in value),
+    ),
     "max_trials": _whole(1),
     "stack.max_size": _or(None, _whole(1)),
     "stack.workers": _or("auto", _whole(1)),

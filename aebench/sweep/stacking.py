@@ -14,7 +14,9 @@ from aebench.sweep.plan import digest
 from aebench.training import rehearsal
 from aebench.training.assemble import method_class, per_member_names
 
-CPU_WORKING_SET = 64 << 20  # by then the cost of a step in Python is spread thin, and more only spills the cache
+CPU_WORKING_SET = (
+    64 << 20
+)  # by then the cost of a step in Python is spread thin, and more only spills the cache
 MOST_ON_CPU, MOST_ON_GPU = 256, 2048
 HEADROOM = 3  # for temporaries and evaluation
 
@@ -55,8 +57,9 @@ def make_stacks(
         if data + size.held > free:
             advice = "model.generators=low_rank" if "dense" in group[0].settings.values() else "a smaller net"
             raise UserError(
-                f"One trial of {group[0].method} on {group[0].data} needs {(data + size.held) / 2**30:.1f} GiB, "
-                f"and {free / 2**30:.1f} GiB is free. Use {advice}, or a smaller data.batch_size."
+                f"One trial of {group[0].method} on {group[0].data} needs "
+                f"{(data + size.held) / 2**30:.1f} GiB, and {free / 2**30:.1f} GiB is free. "
+                f"Use {advice}, or a smaller data.batch_size."
             )
         if cuda:  # a power of two, so that a little more or less free memory changes nothing
             fits = min(MOST_ON_GPU, 2 ** int(math.log2(max(1, (free - data) / (HEADROOM * size.held)))))

@@ -1,22 +1,22 @@
 """Running one job: train its stack, and leave a record for each trial whatever happens."""
 
 import errno
-import os
 import shutil
 import sys
 import time
 import traceback
-from contextlib import chdir
+from contextlib import chdir, suppress
 from dataclasses import replace
 from pathlib import Path
+from uuid import uuid4
 
 import torch
 from filelock import FileLock
 
-from aebench.files import replacing
 from aebench.results.records import Record, Study
 from aebench.results.selection import select
 from aebench.sweep.job import Job, progress_file
+from aebench.sweep.outcomes import record_failure, serves
 from aebench.sweep.plan import digest
 from aebench.training.machine import cores, gpus, tune_process
 from aebench.training.phase import Workplace
@@ -27,6 +27,8 @@ REPORT_SECONDS = 0.5
 
 def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
     """`slot` chooses among the GPUs. Only a fault of the study's own folder is raised."""
+    if not file.exists():  # its sweep was stopped while it waited in a queue
+        return
     job = Job.load(file)
     sys.path.extend(path for path in job.code_paths if path not in sys.path)
     tune_process(threads or cores())
@@ -35,8 +37,10 @@ def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
     study, reported = Study(job.study), time.monotonic()
 
     def report(share: float) -> None:
-        with replacing(progress_file(file)) as draft:
+        with suppress(FileNotFoundError):  # a job on a cluster outlives a sweep that is stopped
+            draft = file.with_suffix(f".{uuid4().hex}")
             draft.write_text(str(share))
+            draft.replace(progress_file(file))
 
     def on_progress(share: float) -> None:
         nonlocal reported
@@ -44,30 +48,17 @@ def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
             reported = time.monotonic()
             report(min(share, 0.99))
 
-    checkpoints = study.path / "work" / "checkpoints" / job.stack
-    with chdir(job.folder), FileLock(study.path / "work" / "locks" / job.stack):
-        if trials := [trial for trial in job.trials if not _finished_since(study, trial, job.planned_at)]:
-            _train(study, trials, Workplace(device, None, job.checkpoint_seconds, on_progress), checkpoints)
-        shutil.rmtree(checkpoints, ignore_errors=True)
+    with chdir(job.folder), FileLock(job.lock):
+        # Another sweep, or an earlier attempt at this job, may have trained them meanwhile.
+        if trials := [trial for trial in job.trials if not serves(study, study.read(trial.trial), trial)]:
+            _train(study, trials, Workplace(device, job.checkpoints, job.checkpoint_seconds, on_progress))
+        shutil.rmtree(job.checkpoints, ignore_errors=True)
     report(1.0)
 
 
-def record_failure(study: Study, trials: list[Record], reason: str) -> None:
-    for trial in trials:
-        earlier = study.read(trial.trial)
-        if earlier is None or earlier.status == "failed":  # a result is never replaced by a failure
-            study.write(replace(trial, status="failed", val_error=None, val_loss=None, error=reason))
-
-
-def _finished_since(study: Study, trial: Record, moment: float) -> bool:
-    record = study.read(trial.trial)
-    return bool(
-        record and record.status != "failed" and os.path.getmtime(study.record_file(trial.trial)) > moment
-    )
-
-
-def _train(study: Study, trials: list[Record], place: Workplace, checkpoints: Path) -> None:
-    own = replace(place, checkpoints=checkpoints / digest([trial.trial for trial in trials]))
+def _train(study: Study, trials: list[Record], place: Workplace) -> None:
+    members = digest([trial.trial for trial in trials])
+    own = replace(place, checkpoints=place.checkpoints and place.checkpoints / members)
     try:
         records, weights_of = train_stack(trials, own)
     except Exception as error:
@@ -79,7 +70,7 @@ def _train(study: Study, trials: list[Record], place: Workplace, checkpoints: Pa
     if not records:  # out here, the failed attempt's tensors are freed
         torch.cuda.empty_cache()
         for half in (trials[: len(trials) // 2], trials[len(trials) // 2 :]):
-            _train(study, half, place, checkpoints)
+            _train(study, half, place)
         return
 
     # A trial that loses within its own stack can never be chosen.

@@ -1,0 +1,23 @@
+# @package _global_
+# Every method and data family, briefly. `make smoke` generates the small files that it reads.
+trainer:
+  max_epochs: 3
+
+blocks:
+  - - model=mean,pca,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie1,lie2,orbit,geometric,isometric
+    - data.name=GunPoint
+    - search=quick
+    - seed=0,1
+  - - task=classification
+    - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep
+    - data=uci
+    - data.name=banknote
+    - folds=2
+    - refit=true
+    - pretrain.epochs=2
+  - [task=classification, "model=svm,dae", data=splice, data.name=junction, pretrain.epochs=2]
+  - [task=classification, "model=logistic,cae", data=mnist, pretrain.epochs=2]
+  - ["model=pca,dae", data=shapes, data.generated=true, data.train_size=200, data.test_size=100]
+  - [model=ae, data=images, net=conv]
+  - ["model=lie1,lie2", data=orbit, net.latent=1, "model.generators=low_rank,dense,none"]
+  - ["model=pca,ae", data=file, "data.path=${oc.env:AEBENCH_DATA}/table.csv", data.label=kind, net.latent=2]

@@ -1,0 +1,123 @@
+"""Each learned generator G, and the path exp(tG)x of a sample."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from scipy.integrate import solve_ivp
+
+from aebench.inspection.drawing import GREY, INK, picture, profile, sheet
+from aebench.inspection.subject import Finding, Skipped, Subject, evenly
+from aebench.nets.autoencoder import principal_components
+
+FRAMES, SUBSTEPS = 3, 8  # pictures on each side of the sample, and points of the path between two of them
+REACH = 0.75  # the length of a path on each side, in spreads of the training rows
+MOST, MATRIX_SIDE = 16, 256  # generators drawn, and rows and columns of each
+
+
+def path(
+    field: Callable[[np.ndarray], np.ndarray], x: np.ndarray, length: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Times t, with 0 in the middle, and exp(tG)x, where `field` applies G.
+
+    Each side ends after `length`, or sooner if it slows down. Integrating needs no d x d matrix.
+    """
+
+    def motion(t: float, state: np.ndarray) -> np.ndarray:
+        velocity = field(state[:-1])
+        return np.append(velocity, np.linalg.norm(velocity))
+
+    def arrived(t: float, state: np.ndarray) -> float:
+        return abs(state[-1]) - length
+
+    arrived.terminal = True  # type: ignore[attr-defined]
+    speed = np.linalg.norm(field(x))
+    longest = 3 * length / speed if speed > 1e-9 * length else 1e-9
+    sides = []
+    for end in (-longest, longest):
+        found = solve_ivp(
+            motion,
+            (0, end),
+            np.append(x, 0),
+            events=arrived,
+            dense_output=True,
+            rtol=1e-6,
+            atol=1e-8 * length,
+        )
+        times = np.linspace(0, found.t[-1], FRAMES * SUBSTEPS + 1)
+        sides.append(np.column_stack([times, found.sol(times)[:-1].T]))
+    both = np.concatenate([sides[0][:0:-1], sides[1]])
+    return both[:, 0], both[:, 1:]
+
+
+def generators(subject: Subject) -> Finding:
+    dataset, scale = subject.dataset, subject.scaler.scale
+    if subject.method.act(subject.test[None, :1]) is None:
+        raise Skipped("this model learns no generators")
+
+    def act(rows: np.ndarray) -> np.ndarray:
+        """G_k x in the data's own units, where the group is linear: (row, k, feature)."""
+        moved = subject.method.act(torch.from_numpy(rows / scale)[None])
+        assert moved is not None
+        return moved[0].numpy() * scale
+
+    def field(k: int) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda z: act(z[None] * scale)[0, k] / scale
+
+    train = subject.rows(evenly(subject.split.train, 500))
+    mean, frame = (part.numpy() for part in principal_components(train, 2))
+    spread = float(train.var(0, correction=0).sum().sqrt()) or 1.0
+    row = int(subject.test_rows[len(subject.test_rows) // 2])
+    x, origin = subject.unscaled(subject.rows(np.array([row])))[0], subject.scaler.shift / scale
+    tangents = act(x[None])[0]
+    shown, images = min(len(tangents), MOST), dataset.kind == "image"
+    if not images:
+        kept = evenly(np.arange(len(x)), MATRIX_SIDE)
+        basis = (kept[:, None] == np.arange(len(x))).astype(np.float64)
+        matrices = np.concatenate(
+            [act(part)[:, :shown, kept] for part in np.array_split(basis, 8) if len(part)]
+        )
+
+    title = f"{shown} of {len(tangents)} learned generators, and the path exp(tG)x of test row {row}"
+    title += "." if images else ", from t < 0 (blue) through the row (black) to t > 0 (red)."
+    columns = 2 * FRAMES + 2 if images else 3
+    layout = {} if images else {"width_ratios": [1, 3, 1.4]}
+    figure, axes = sheet(title, shown, columns, 0.7 + shown * (1.3 if images else 1.75), **layout)
+    spans = []
+    for k, panels in enumerate(axes):
+        times, points = path(field(k), x / scale, REACH * spread)
+        spans.append([times[0], times[-1]])
+        frames = points[::SUBSTEPS] * scale
+        if images:
+            picture(panels[0], tangents[k].reshape(dataset.shape))
+            for ax, t, image in zip(panels[1:], times[::SUBSTEPS], frames, strict=True):
+                picture(ax, image.reshape(dataset.shape), (x.min(), x.max()))
+                ax.set_xlabel(f"t = {t:.2g}", size=8)
+        else:
+            picture(panels[0], matrices[:, k].T[None])
+            lines = points[::SUBSTEPS] - origin if dataset.kind == "table" else frames
+            for i, line in enumerate(lines):
+                look = {"color": INK, "zorder": 3} if i == FRAMES else {"color": _shade(i / (2 * FRAMES))}
+                profile(panels[1], dataset, line, **look)
+            panels[1].set_ylabel(f"t from {times[0]:.2g} to {times[-1]:.2g}", size=8)
+            _among(panels[2], (train.numpy() - mean) @ frame, (points - origin - mean) @ frame)
+        panels[0].set_ylabel(f"G{k + 1}")
+    headings = ["G x"] if images else ["G", "exp(tG)x", "Among training rows (PCA)"]
+    for ax, heading in zip(axes[0], headings, strict=False):
+        ax.set_title(heading, loc="left")
+    speeds = np.linalg.norm(tangents, axis=1).tolist()
+    numbers = {"count": len(tangents), "row": row, "speed": speeds, "times": spans}
+    return Finding(f"{len(tangents)}, followed from test row {row}", numbers, figure)
+
+
+def _shade(share: float | np.ndarray) -> np.ndarray:
+    return colormaps["coolwarm"](share)
+
+
+def _among(ax: Axes, rows: np.ndarray, points: np.ndarray) -> None:
+    ax.scatter(*rows.T, s=5, color=GREY, lw=0)
+    ax.scatter(*points.T, s=7, color=_shade(np.linspace(0, 1, len(points))), lw=0)
+    ax.scatter(*points[len(points) // 2], s=16, color=INK)
+    ax.set(xticks=[], yticks=[])

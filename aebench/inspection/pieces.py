@@ -1,0 +1,203 @@
+"""Exact partitions (Fig. 1) and the decoder's piecewise-flat surface (Fig. 2)."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+from torch import Tensor
+
+from aebench.cpa.partition import Partition, Plane, TooManyRegions, around, partition
+from aebench.errors import UserError
+from aebench.inspection.drawing import INK, sheet
+from aebench.inspection.subject import Finding, Skipped, Subject, evenly
+from aebench.nets.autoencoder import principal_components
+from aebench.nets.chain import Chain
+from aebench.report.style import colour
+
+REGIONS, CONV_REGIONS = 20_000, 4000  # in a window; a convolutional network's cost far more each
+SHOWN = 500  # training rows drawn
+
+
+class View(NamedTuple):
+    """The regions on a window of the input or of the code space."""
+
+    regions: Partition
+    zoom: float  # the window's side, as a share of the one that holds the samples
+    through: list[int]  # the rows that give a slice; none where the window lies in the space itself
+    points: Tensor  # (sample, 2)
+
+
+def _shown(subject: Subject) -> np.ndarray:
+    return evenly(subject.split.train, SHOWN)
+
+
+def _far_apart(subject: Subject) -> list[int]:
+    """A training row far from the mean, the one farthest from it, and the one farthest from their line."""
+    x = subject.rows(_shown(subject))
+    first = int((x - x.mean(0)).norm(dim=1).argmax())
+    x = x - x[first]
+    second = int(x.norm(dim=1).argmax())
+    along = torch.nn.functional.normalize(x[second], dim=0)
+    third = int((x - (x @ along).outer(along)).norm(dim=1).argmax())
+    return _shown(subject)[[first, second, third]].tolist()
+
+
+@lru_cache(2)  # the surface is drawn on the code's partition
+def _view(subject: Subject, space: str) -> View:
+    net = subject.net
+    chains = [net.decoder] if space == "code" else [net.encoder, net.decoder]
+    subject.with_regions(*chains)
+    through = [] if chains[0].inputs <= 2 else list(subject.options.through or _far_apart(subject))
+    samples = subject.rows(np.array(through) if through else _shown(subject))
+    samples = net.encode(samples[None])[0] if space == "code" else samples
+    try:
+        plane = Plane.through(samples) if through else Plane.whole(chains[0].inputs)
+    except UserError:
+        raise Skipped(
+            f"rows {through} lie on one line of the {space} space; choose others with --through"
+        ) from None
+    points = plane.project(samples)
+    limit = subject.options.regions or (
+        CONV_REGIONS if subject.record.config["net"].get("channels") else REGIONS
+    )
+    return View(*_largest(chains, plane, points, limit), through, points)
+
+
+def _largest(chains: Sequence[Chain], plane: Plane, points: Tensor, limit: int) -> tuple[Partition, float]:
+    """Grow a window from its middle until it holds the points, or nearly `limit` regions.
+
+    A small window is cheap and shows how far the next may grow: regions go about as the area.
+    """
+    window = torch.tensor(around(points), dtype=torch.float64)
+    middle, zoom, fitted = window.mean(1, keepdim=True), 2.0**-12, None
+    while True:
+        try:
+            fitted = partition(chains, plane, (middle + zoom * (window - middle)).tolist(), limit), zoom
+        except TooManyRegions:
+            if fitted is None:
+                raise Skipped(f"even a tiny window has more than {limit} regions; raise --regions") from None
+            return fitted
+        growth = min(4.0, (0.9 * limit / len(fitted[0])) ** 0.5)
+        if zoom == 1 or growth < 1.15:
+            return fitted
+        zoom = min(1.0, zoom * growth)
+
+
+def _slopes(view: View, frame: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """Each region's |A|_F, then A and b in the coordinates of `frame` (output, n)."""
+    parts = []
+    for some in torch.arange(len(view.regions)).split(1024):
+        a, b = view.regions.affine_maps(some)
+        axes = a.new_zeros(a.shape[1], 0) if frame is None else frame
+        parts.append((torch.linalg.matrix_norm(a), axes.T @ a, b @ axes))
+    norms, slopes, offsets = map(torch.cat, zip(*parts, strict=True))
+    return norms, slopes, offsets
+
+
+def _numbers(view: View) -> dict[str, Any]:
+    (left, right), (bottom, top) = view.regions.window
+    return {
+        "regions": len(view.regions),
+        "through": view.through,
+        "window": view.regions.window,
+        "zoom": view.zoom,
+        "window_area": (right - left) * (top - bottom),
+        "area_sum": float(view.regions.areas.sum()),
+    }
+
+
+def _place(view: View, space: str) -> str:
+    rows = ", ".join(map(str, view.through))
+    place = f"{space} space, on the plane through rows {rows}" if rows else f"{space} space"
+    return place + (f" (the middle {view.zoom:.1%} of their span)" if view.zoom < 1 else "")
+
+
+def _line_width(view: View) -> float:
+    return float(np.clip(18 / len(view.regions) ** 0.5, 0.08, 0.7))
+
+
+def _draw(ax: Axes, view: View) -> PolyCollection:
+    polygons = [polygon.numpy() for polygon in view.regions.polygons]
+    cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
+    cells.set_linewidth(_line_width(view))
+    ax.add_collection(cells)
+    ax.scatter(*view.points.T, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6)
+    for row, point in zip(view.through, view.points.tolist(), strict=False):
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
+        ax.annotate(f"row {row}", tuple(point), (0, 7), textcoords="offset points", ha="center", bbox=box)
+    ax.set(xlim=view.regions.window[0], ylim=view.regions.window[1], aspect="equal")
+    return cells
+
+
+def partitions(subject: Subject) -> Finding:
+    views, numbers = {}, dict[str, Any]()
+    for space in ("input", "code"):
+        try:
+            views[space] = _view(subject, space)
+            numbers[space] = _numbers(views[space])
+        except Skipped as reason:
+            numbers[space] = {"skipped": str(reason)}
+    if not views:
+        raise Skipped(numbers["input"]["skipped"])
+    places = "; ".join(_place(view, space) for space, view in views.items())
+    figure, axes = sheet(f"Exact regions in the {places}. Dots are samples.", 1, len(views), 5.0)
+    for ax, (space, view) in zip(axes[0], views.items(), strict=True):
+        whose = "the decoder" if space == "code" else "decoder after encoder"
+        ax.set_title(f"{space.capitalize()}: {len(view.regions):,} regions of {whose}", loc="left")
+        figure.colorbar(
+            _draw(ax, view), ax=ax, location="bottom", shrink=0.6, label="|A|, the slope in this plane"
+        )
+    counts = [
+        f"{found['regions']:,} regions in the {space} window"
+        if space in views
+        else f"{space}: {found['skipped']}"
+        for space, found in numbers.items()
+    ]
+    return Finding("; ".join(counts), numbers, figure)
+
+
+def surface(subject: Subject) -> Finding:
+    view, net = _view(subject, "code"), subject.net
+    samples = subject.rows(_shown(subject))
+    if net.sigmoid_output:  # the flat pieces are the logits'
+        samples = net.decoder(net.encode(samples[None]))[0]
+    frame = principal_components(samples, 3)[1]
+    _, slopes, offsets = _slopes(view, frame)
+    facets = [(p @ a.T + b).numpy() for p, a, b in zip(view.regions.polygons, slopes, offsets, strict=True)]
+    corners, dots = np.concatenate(facets), (samples @ frame).numpy()
+    kept = float(dots.var(0).sum() / samples.var(0, correction=0).sum().clamp_min(1e-300))
+    # Light from one side shows where the surface bends.
+    normals = torch.nn.functional.normalize(torch.linalg.cross(*slopes.unbind(2)), dim=1)
+    light = 0.6 + 0.38 * (normals @ torch.tensor([0.48, 0.36, 0.8], dtype=normals.dtype)).abs()
+
+    what = "logits" if net.sigmoid_output else "rows"
+    title = (
+        f"The decoder's {len(facets):,} flat pieces over the {_place(view, 'code')}, along the first three "
+        f"principal components of the training {what} ({kept:.0%} of their variance), from two sides."
+    )
+    title += " Dots are training rows." * (view.zoom == 1)
+    figure, axes = sheet(title, 1, 2, 4.8, subplot_kw={"projection": "3d"})
+    low, high = (
+        end(np.concatenate([corners, dots]) if view.zoom == 1 else corners, 0) for end in (np.min, np.max)
+    )
+    pad = 0.05 * (high - low).max() or 1.0
+    for ax, azimuth in zip(axes[0], (-60, 35), strict=True):
+        width = 1.5 if net.latent == 1 else _line_width(view)
+        faces = light.unsqueeze(1).expand(-1, 3).numpy()
+        ax.add_collection3d(
+            Poly3DCollection(facets, facecolors=faces, edgecolors="#B3261E", linewidths=width)
+        )
+        if view.zoom == 1:
+            ax.scatter(*dots.T, s=6, color=colour("ae"), depthshade=False)
+        for i, name in enumerate("xyz"):
+            ax.set(**{f"{name}lim": (low[i] - pad, high[i] + pad), f"{name}label": f"component {i + 1}"})
+        ax.locator_params(nbins=4)
+        ax.set_box_aspect(None, zoom=0.88)
+        ax.view_init(25, azimuth)
+    numbers = _numbers(view) | {"variance_shown": kept}
+    return Finding(f"{len(facets):,} flat pieces", numbers, figure)

@@ -1,0 +1,94 @@
+"""Running the sections on one model or on several, and writing what they find."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import torch
+
+from aebench.errors import UserError
+from aebench.files import replacing
+from aebench.inspection import balls, generators, jacobians, pieces, samples
+from aebench.inspection.subject import Finding, Skipped, Subject
+from aebench.report.style import THEME, save
+from aebench.results.records import Record
+
+FORMAT = 1
+SECTIONS: dict[str, Callable[[Subject], Finding]] = {
+    "reconstructions": samples.reconstructions,
+    "filters": samples.filters,
+    "biorthogonality": jacobians.biorthogonality,
+    "spectrum": jacobians.spectrum,
+    "hidden": jacobians.hidden,
+    "curvature": jacobians.curvature,
+    "balls": balls.balls,
+    "partition": pieces.partitions,
+    "surface": pieces.surface,
+    "generators": generators.generators,
+}
+COMPARED = ("biorthogonality", "balls")
+
+
+@torch.no_grad()
+@matplotlib.style.context(THEME, after_reset=True)
+def inspect(subject: Subject, sections: Sequence[str], out: Path) -> None:
+    """Write `numbers.json` and a figure for each section."""
+    out.mkdir(parents=True, exist_ok=True)
+    numbers, findings = _examine(subject, subject.record.method, sections)
+    for name in sections:
+        _remove(out, name)
+        if name in findings:
+            save(findings[name].figure, out / name)
+    _write(out, numbers)
+
+
+@torch.no_grad()
+@matplotlib.style.context(THEME, after_reset=True)
+def compare(
+    records: Mapping[str, Record], load: Callable[[Record], Subject], sections: Sequence[str], out: Path
+) -> None:
+    """Write the numbers of several named models, and their ball counts in one figure."""
+    out.mkdir(parents=True, exist_ok=True)
+    models = [{"name": name} | _examine(load(r), name, sections)[0] for name, r in records.items()]
+    counted = {m["name"]: (m["method"], m["balls"]) for m in models if "radius" in m.get("balls", {})}
+    _remove(out, "balls")
+    if counted:
+        save(balls.ball_figure(counted), out / "balls")
+    _write(out, {"models": models})
+
+
+def _examine(
+    subject: Subject, name: str, sections: Sequence[str]
+) -> tuple[dict[str, Any], dict[str, Finding]]:
+    record, findings = subject.record, {}
+    keys = ("trial", "task", "data", "method", "seed", "fold", "settings", "best_epoch", "test_error")
+    numbers: dict[str, Any] = {key: getattr(record, key) for key in keys}
+    fold = "" if record.fold is None else f", fold {record.fold}"
+    print(f"{name} on {record.data}: trial {record.trial}, seed {record.seed}{fold}")
+    if record.task == "classification":
+        print("  This is the classifier's first autoencoder, as pre-training left it.")
+    for section in sections:
+        try:
+            findings[section] = SECTIONS[section](subject)
+            summary, numbers[section], _ = findings[section]
+        except Skipped as reason:
+            summary, numbers[section] = f"skipped: {reason}", {"skipped": str(reason)}
+        print(f"  {section:16} {summary}", flush=True)
+    return numbers, findings
+
+
+def _remove(out: Path, section: str) -> None:
+    """Another model's figure must not pass for that of a section that is now skipped."""
+    for kind in ("png", "pdf"):
+        (out / f"{section}.{kind}").unlink(missing_ok=True)
+
+
+def _write(out: Path, numbers: dict[str, Any]) -> None:
+    try:
+        text = json.dumps({"format": FORMAT} | numbers, indent=1, allow_nan=False)
+    except ValueError:
+        raise UserError("Some numbers are not finite: this model's weights have diverged.") from None
+    with replacing(out / "numbers.json") as draft:
+        draft.write_text(text + "\n", encoding="utf-8")

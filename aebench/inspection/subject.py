@@ -1,0 +1,126 @@
+"""The model under inspection with its rows, and what a section of the inspection returns."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from aebench.errors import UserError
+from aebench.inspection.choice import has_autoencoder
+from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.chain import Chain
+from aebench.nets.layers import LEFT_SLOPES, Switch
+from aebench.results.records import Record
+from aebench.trained import load_method, load_weights
+from aebench.training.assemble import build_datamodule, build_method
+from aebench.training.tasks import start
+
+ROWS = 256  # test rows measured
+SLOPE_VALUES = 1 << 22  # in all their slopes together; a large network gets fewer rows
+
+
+class Finding(NamedTuple):
+    summary: str
+    numbers: dict[str, Any]
+    figure: Figure
+
+
+class Skipped(Exception):
+    """A question that this model has no answer to. The message says why."""
+
+
+@dataclass(frozen=True)
+class Options:
+    regions: int | None  # most regions in a window
+    probes: int  # points a ball
+    through: tuple[int, ...] | None  # rows of the data set
+
+
+class Subject:
+    """A trial's autoencoder in float64; for a classifier, its first one as pre-training left it."""
+
+    def __init__(self, study: Path, record: Record, options: Options, source: Path | None = None) -> None:
+        self.record, self.options, self._weights = record, options, load_weights(study, record)
+        if not has_autoencoder(record):
+            raise UserError(f"{record.method} without pre-training has no autoencoder to inspect.")
+        data = record.config["data"]
+        if source:
+            data = data | {"path" if data["family"] == "file" else "root": str(source)}
+        self._data = build_datamodule([replace(record, config=record.config | {"data": data})])
+        self.dataset = self._data.dataset
+        if self.dataset.digest != record.dataset["digest"]:
+            raise UserError(
+                f"{record.data} has changed since trial {record.trial} was trained. Name the original "
+                "with --source, or run the sweep again."
+            )
+        self.split, self.scaler = self._data.splits[record.seed, record.fold]
+        for row in options.through or ():
+            if not 0 <= row < len(self.dataset.x):
+                raise UserError(
+                    f"--through: {record.data} has rows 0 to {len(self.dataset.x) - 1}, not {row}."
+                )
+        self.method = load_method(record, self._weights).double().requires_grad_(False)
+        self.net = self.method.net
+        count = np.clip(SLOPE_VALUES // (self.net.features * self.net.latent), 8, ROWS)
+        self.test_rows = evenly(self.split.test, int(count))
+        self.test = self.rows(self.test_rows)
+
+    def rows(self, numbers: np.ndarray) -> Tensor:
+        """Rows of the data set as the network takes them: (row, feature)."""
+        return torch.from_numpy(self.scaler.transform(self.dataset.x[numbers].astype(np.float64)))
+
+    def unscaled(self, x: Tensor) -> np.ndarray:
+        return self.scaler.inverse(x.numpy())
+
+    @cached_property
+    def untrained(self) -> Autoencoder:
+        """The same network at the weights that this trial started from."""
+        feed = self._data.place(torch.device("cpu"), torch.float64)
+        return start(build_method([self.record], self._weights.blocks[0]), feed).net
+
+    @cached_property
+    def single(self) -> Autoencoder:
+        """In float32, which is several times faster where nothing needs to be exact."""
+        return deepcopy(self.net).float()
+
+    @cached_property
+    def codes(self) -> Tensor:
+        """Of every training row."""
+        parts = np.array_split(self.split.train, 1 + len(self.split.train) // 512)
+        return torch.cat([self.single.encode(self.rows(part).float()[None])[0] for part in parts]).double()
+
+    @cached_property
+    def spread(self) -> float:
+        """The root mean square distance of the training codes from their mean."""
+        spread = float(self.codes.var(0, correction=0).sum().sqrt())
+        if spread <= 1e-6 * float(self.codes.abs().max()):
+            raise Skipped("every training row has the same code")
+        return spread
+
+    def with_regions(self, *chains: Chain) -> None:
+        """Skip a question about the regions of these chains, unless they have some."""
+        if any(chain.sparsity for chain in chains):
+            raise Skipped("a k-sparse code jumps between regions, so the encoder is not continuous")
+        if (activation := self.record.config["net"]["activation"]) not in LEFT_SLOPES:
+            raise Skipped(
+                f"{activation} is smooth, so the network has no regions (relu, leaky_relu and abs do)"
+            )
+        if not any(isinstance(layer, Switch) for chain in chains for layer in chain.layers):
+            raise Skipped("with no hidden layer, the map is affine: it has a single region")
+
+
+def evenly(items: np.ndarray, most: int) -> np.ndarray:
+    count = min(most, len(items))
+    return items[np.arange(count) * len(items) // count]
+
+
+def statistics(values: Tensor) -> dict[str, float]:
+    values = values.double()
+    found = {"mean": values.mean(), "median": values.quantile(0.5), "min": values.min(), "max": values.max()}
+    return {name: float(value) for name, value in found.items()}

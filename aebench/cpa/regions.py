@@ -7,7 +7,7 @@ from torch import Tensor
 
 from aebench.errors import UserError
 from aebench.nets.chain import Chain, States
-from aebench.nets.layers import Switch
+from aebench.nets.layers import Rectifier, Switch
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,26 @@ class Crossing:
     distance: Tensor  # (member, row), in lengths of the direction; inf if it never does
     here: States
     beyond: States  # equal to `here` for a ray that never leaves
+
+
+@dataclass(frozen=True)
+class Jump:
+    """The change of a decoder's slope across a boundary. It answers as a `Slope` does.
+
+    The map is continuous, so the change has rank one: `normal` times `change`.
+    """
+
+    normal: Tensor  # (member, row, code): the boundary's, of length 1, or 0 where nothing is crossed
+    change: Tensor  # (member, row, feature): of the slope along the normal
+
+    def matrix(self) -> Tensor:
+        return self.normal.unsqueeze(-1) * self.change.unsqueeze(-2)
+
+    def project(self, directions: Tensor) -> Tensor:
+        return self.normal.unsqueeze(-1) * (self.change @ directions).unsqueeze(-2)
+
+    def norm2(self) -> Tensor:
+        return self.change.square().sum(-1)
 
 
 def require_regions(chain: Chain, asker: str) -> None:
@@ -65,3 +85,28 @@ def cross(chain: Chain, x: Tensor, direction: Tensor) -> Crossing:
         assert isinstance(layer, Switch) and state is not None
         beyond[i] = layer.beyond(state, root <= reach)
     return Crossing(distance, trace.states, beyond)
+
+
+def jump(decoder: Chain, crossing: Crossing) -> Jump:
+    """The slope beyond minus the slope here, from one vector a row in place of a second matrix."""
+    layers = decoder.layers
+    flips = {
+        i: (beyond - here).unsqueeze(2)
+        for i, (here, beyond) in enumerate(zip(crossing.here, crossing.beyond, strict=True))
+        if isinstance(layers[i], Rectifier) and here is not None and beyond is not None
+    }
+    first, last = min(flips), max(flips)
+    normal = flips[last]
+    for i in reversed(range(last)):
+        normal = layers[i].pull(normal, crossing.here[i])
+        normal = normal + flips[i] if i in flips else normal
+    velocity = normal = torch.nn.functional.normalize(normal, dim=-1)
+    for i, layer in enumerate(layers):
+        if i == first:
+            change = flips[i] * velocity
+        elif i > first:
+            change = layer.push(change, crossing.beyond[i])
+            change = change + flips[i] * velocity if i in flips else change
+        if i < last:
+            velocity = layer.push(velocity, crossing.here[i])
+    return Jump(normal.squeeze(2), change.squeeze(2))

@@ -24,6 +24,19 @@ class _Gram(torch.autograd.Function):
         return both @ basis if basis.is_contiguous() else (basis.mT @ both).mT  # in the layout of `basis`
 
 
+class _SquaredNorm(torch.autograd.Function):
+    """Along the last axis, with one pass each way where autograd would make five in all."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return torch.linalg.vector_norm(x, dim=-1).square_()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] * (2 * gradients[0]).unsqueeze(-1)
+
+
 @dataclass(frozen=True)
 class Slope:
     """One (code, feature) matrix a row: an encoder's A, or the transpose of a decoder's.
@@ -58,6 +71,8 @@ class Slope:
             assert self.basis is not None
             return (self.coefficients.square() * self.basis.square().sum(-1).unsqueeze(1)).sum(-1)
         left, right = self._halves()
+        if left is right:
+            return _SquaredNorm.apply(left.flatten(2))
         return torch.linalg.vecdot(left.flatten(2), right.flatten(2)).clamp_min(0)
 
     def gram(self) -> Tensor:
@@ -127,6 +142,8 @@ def slope_in(chain: Chain, states: States, like: Tensor, kept: Tensor | None = N
         product = product * diagonal.unsqueeze(-1)
     for layer, state in steps:
         product = layer.push(product, state) if chain.decodes else layer.pull(product, state)
+    if basis is not None and basis.shape[2] <= basis.shape[1]:  # the slope itself is the smaller form
+        product, basis = times(product, basis), None
     product = product.expand(-1, rows, -1, -1)
 
     if chain.skip and basis is None:

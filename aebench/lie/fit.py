@@ -38,7 +38,7 @@ def explained(gram: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def generator_sums(source: Tensor, change: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
-    """The sums over rows that `best_generators` needs. `source`, `change`: (..., row, d); theta: (..., row, k)."""
+    """The sums that `best_generators` needs, from steps (..., row, d) and theta (..., row, k)."""
     weighted = (theta.unsqueeze(-1) * source.unsqueeze(-2)).flatten(-2)
     return weighted.mT @ weighted, weighted.mT @ change
 
@@ -67,10 +67,12 @@ def learn_generators(x: Tensor, count: int = 1, *, neighbours: int = 2, rounds: 
     start, end = neighbour_pairs(x.double(), neighbours, most=2000)
     source, change = (start + end) / 2, end - start
     shape = (count, x.shape[1], x.shape[1])
-    generators = torch.randn(shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64).to(
-        x.device
-    )
-    generators = generators - generators.mT
+    # From a random start the alternation often ends in a local minimum. So start with the generators
+    # whose tangents lie most along the steps.
+    white = torch.linalg.inv(torch.linalg.cholesky(ridged(source.T @ source)))
+    along = torch.nn.functional.normalize(change, dim=1).unsqueeze(2) * (source @ white.T).unsqueeze(1)
+    leading = torch.linalg.svd(along.flatten(1), full_matrices=False)[2][:count]
+    generators = torch.nn.functional.pad(leading, (0, 0, 0, count - len(leading))).reshape(shape) @ white
     for _ in range(rounds):
         theta = coefficients(*normal_equations(torch.einsum("kij,rj->rki", generators, source), change))
         generators = best_generators(*generator_sums(source, change, theta))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from aebench.cpa.regions import Jump
 from aebench.cpa.slopes import Slope
 from aebench.errors import UserError, at_least, one_of
 from aebench.lie.fit import TINY, best_generators, explained, generator_sums
@@ -48,14 +49,14 @@ class GroupAutoencoder(CPAAutoencoder):
             self.generators.requires_grad_(False)
             self.sums = torch.zeros(len(lam), 2, net.features, net.features)
 
-    def pairs(self, x: Tensor) -> tuple[Slope, Slope, Tensor | float]:
-        """T' and T for each row, and 0 where a row has no pair."""
+    def pairs(self, x: Tensor) -> tuple[Slope, Slope | Jump, Tensor | float]:
+        """T' and T' - T for each row (the sign goes into theta), and 0 where a row has no pair."""
         raise NotImplementedError
 
     def penalty(self, x: Tensor) -> Tensor:
-        source, target, paired = self.pairs(x)
+        source, change, paired = self.pairs(x)
         size = source.norm2() + TINY if self.scale_free else 1.0
-        change = source - target  # the sign goes into theta
+        paired = paired * (size > 2 * TINY)  # a flat region has no scale to divide by
         residual = change.norm2()
         if self.generators:
             gain, theta = explained(*self.generators.normal_equations(source, change))

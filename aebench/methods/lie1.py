@@ -27,4 +27,4 @@ class FirstOrder(GroupAutoencoder):
             start, direction = self.rays(self.net.encode(x))
         codes = torch.cat([start, start + self.step.unsqueeze(-1) * direction], 1)
         source, target = (self.net.decode(codes) + self.origin).unsqueeze(2).chunk(2, 1)
-        return Slope(source), Slope(target), 1.0
+        return Slope(source), Slope(source - target), 1.0

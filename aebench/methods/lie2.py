@@ -3,7 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aebench.cpa.regions import cross, require_regions
+from aebench.cpa.regions import Jump, cross, jump, require_regions
 from aebench.cpa.slopes import Slope, slope_in
 from aebench.errors import UserError
 from aebench.methods.group import GroupAutoencoder
@@ -29,9 +29,9 @@ class SecondOrder(GroupAutoencoder):
             raise UserError("model=lie2 needs a decoder with more than one region: give net.decoder a layer.")
         self.halves = encoder, decoder
 
-    def pairs(self, x: Tensor) -> tuple[Slope, Slope, Tensor]:
+    def pairs(self, x: Tensor) -> tuple[Slope, Jump, Tensor]:
         encoder, decoder = self.halves
         with torch.no_grad():
             crossing = cross(decoder, *self.rays(encoder(x)))
         paired = crossing.distance.isfinite()
-        return slope_in(decoder, crossing.beyond, x), slope_in(decoder, crossing.here, x), paired
+        return slope_in(decoder, crossing.beyond, x), jump(decoder, crossing), paired

@@ -41,7 +41,7 @@ class Autoencoder(nn.Module):
 
     @torch.no_grad()
     def start_linear_path(self, mean: Tensor, components: Tensor) -> None:
-        """Make the linear path a projection. `mean`: (member, feature); `components`: (member, feature, code)."""
+        """Make the linear path the projection on `components` (member, feature, code) about `mean`."""
         assert self.encoder.skip and self.decoder.skip
         self.encoder.skip.weight.copy_(components)
         self.encoder.skip.bias.copy_(-(mean.unsqueeze(1) @ components).squeeze(1))

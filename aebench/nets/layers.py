@@ -134,7 +134,7 @@ class Tanh(Diagonal):
         return 1 - x.tanh().square()
 
 
-class Gate(Diagonal):
+class Gate(Layer):
     """A learned factor on each feature, starting at zero."""
 
     def __init__(self, members: int, features: int) -> None:
@@ -144,8 +144,10 @@ class Gate(Diagonal):
     def forward(self, x: Tensor) -> Tensor:
         return x * self.factor
 
-    def state(self, x: Tensor) -> Tensor:
-        return self.factor.expand_as(x)
+    def push(self, v: Tensor, state: Tensor | None) -> Tensor:
+        return v * self.factor.unsqueeze(2)
+
+    pull = push
 
 
 class TopK(Diagonal):

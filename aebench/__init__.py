@@ -1,9 +1,54 @@
-"""A benchmark suite for regularized autoencoders."""
+"""A benchmark suite for regularized autoencoders. The names in `__all__` are its public Python API."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aebench import geometry, testing
+    from aebench.errors import UserError
+    from aebench.generators import learn_generators
+    from aebench.methods.base import CPAAutoencoder, PerMember
+    from aebench.studies import load_study
+    from aebench.trained import load_model
+    from aebench.transformer import AutoencoderTransformer
 
 __version__ = "0.1.0"
+__all__ = [
+    "AutoencoderTransformer",
+    "CPAAutoencoder",
+    "PerMember",
+    "UserError",
+    "geometry",
+    "learn_generators",
+    "load_model",
+    "load_study",
+    "testing",
+]
+
+# Imported on first use: torch and Lightning take seconds, which --help and reports must not pay.
+_HOMES = {
+    "AutoencoderTransformer": "transformer",
+    "CPAAutoencoder": "methods.base",
+    "PerMember": "methods.base",
+    "UserError": "errors",
+    "learn_generators": "generators",
+    "load_model": "trained",
+    "load_study": "studies",
+}
 
 # In a checkout, `conf` and `datamodules` lie beside this package; a wheel has them inside it.
 if not (Path(__file__).parent / "conf").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"aebench.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"aebench.{name}")
+    raise AttributeError(f"module 'aebench' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from aebench.datamodules.readers import labels, numerals
 from aebench.errors import UserError, one_of, unknown
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.autoencoder import Autoencoder
@@ -16,6 +20,8 @@ from aebench.results.selection import select
 from aebench.training.assemble import build_method
 from aebench.training.classifier import Classifier
 from aebench.training.weights import Weights
+
+Rows = Tensor | ArrayLike | pd.DataFrame
 
 
 class Model(nn.Module):
@@ -49,36 +55,65 @@ class Model(nn.Module):
             net.encoder.sparsity = TopK(torch.ones(1))
         return net
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Rows) -> Tensor:
         """The rebuilt rows or, for a classifier, the logits of `classes`."""
         return self.classifier(self.scaled(x))[0] if self.classifier else self.reconstruct(x)
 
-    def encode(self, x: Tensor) -> Tensor:
+    def predict(self, x: Rows) -> np.ndarray:
+        """The name of each row's most likely class."""
+        if not self.classifier:
+            raise UserError(
+                "Only a trial of task=classification predicts classes; use encode or reconstruct."
+            )
+        with torch.no_grad():
+            return np.array(self.classes)[self(x).argmax(-1).tolist()]
+
+    def encode(self, x: Rows) -> Tensor:
         """The code; for a classifier, the output of its last fine-tuned hidden layer."""
         encoder = next(self.classifier.children()) if self.classifier else self.net.encoder
         return encoder(self.scaled(x))[0]
 
-    def decode(self, code: Tensor) -> Tensor:
+    def decode(self, code: Rows) -> Tensor:
         if self.classifier:
             raise UserError("Fine-tuning leaves a classifier's code without a decoder; use reconstruct.")
-        return self._unscaled(self.net.decode(torch.as_tensor(code).to(self.scale).unsqueeze(0)))
+        return self._unscaled(self.net.decode(self._matrix(code, self.net.latent).unsqueeze(0)))
 
-    def reconstruct(self, x: Tensor) -> Tensor:
+    def reconstruct(self, x: Rows) -> Tensor:
         """For a classifier, through its first layer as pre-training left it."""
         return self._unscaled(self.net(self.scaled(x)))
 
-    def scaled(self, x: Tensor) -> Tensor:
+    def scaled(self, x: Rows) -> Tensor:
         """Rows as `net` takes them: gaps filled, scaled, and with a member axis."""
-        rows = (x if isinstance(x, Tensor) else torch.tensor(x)).to(self.scale)
-        if rows.ndim < 2 or rows.shape[1:].numel() != len(self.scale):
-            raise UserError(
-                f"Expected rows of {len(self.scale)} features, not the shape {tuple(rows.shape)}."
-            )
-        rows = rows.flatten(1)
+        named = self.columns and not any(name.startswith("#") for name in self.columns)  # "#3" has no header
+        if named and isinstance(x, pd.DataFrame):
+            x = np.stack([_feature(x, name) for name in self.columns], 1)
+        rows = self._matrix(x, len(self.scale))
         return ((torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale).unsqueeze(0)
+
+    def _matrix(self, x: Rows, width: int) -> Tensor:
+        try:
+            rows = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x, dtype=float, order="C"))
+        except (TypeError, ValueError) as error:
+            raise UserError(f"Expected rows of {width} numbers: {error}") from None
+        if rows.ndim < 2 or rows.shape[1:].numel() != width:
+            raise UserError(f"Expected rows of {width} numbers, not the shape {tuple(rows.shape)}.")
+        return rows.to(self.scale).flatten(1)
 
     def _unscaled(self, x: Tensor) -> Tensor:
         return x[0] * self.scale + self.shift
+
+
+def _feature(frame: pd.DataFrame, name: str) -> np.ndarray:
+    """A column by its name. The feature `colour=red` is also made from a column `colour`."""
+    columns = {" ".join(str(title).split()): cells for title, cells in frame.items()}
+    if name in columns:
+        return columns[name].to_numpy(object, na_value=np.nan)
+    for title, cells in columns.items():
+        if name.startswith(f"{title}="):
+            texts = pd.Series([labels.plain(" ".join(str(cell).split())).casefold() for cell in cells])
+            missing = texts.isin(numerals.MISSING).to_numpy() | cells.isna().to_numpy()
+            return np.where(missing, np.nan, texts == name.removeprefix(f"{title}=").casefold())
+    raise UserError(f"The data frame has no column for the model's feature '{name}'.")
 
 
 def find_trial(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 
 from aebench.errors import UserError, one_of
 from aebench.results.records import Record
@@ -62,7 +63,7 @@ def _expander(folder: Path | None) -> Expander:
     if folder:
         if not (folder / "model").is_dir():
             raise UserError(f"config_dir must hold a folder named model, and {folder} has none.")
-        search.append("command-line", f"file://{folder}")
+        search.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
     return Expander(ConfigLoaderImpl(search), "config")
 
 

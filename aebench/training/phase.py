@@ -7,6 +7,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -70,10 +71,11 @@ class Phase(Callback):
             self.module.assign(self.tracker.weights)
 
     def _fit(self, options: dict[str, Any]) -> None:
-        for name in ("pytorch_lightning", "lightning_fabric"):
-            logging.getLogger(name).setLevel(logging.ERROR)
         device = self.place.device
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), torch.enable_grad(), ExitStack() as restore:
+            for logger in map(logging.getLogger, ("pytorch_lightning", "lightning_fabric")):
+                restore.callback(logger.setLevel, logger.level)  # the caller may train models of their own
+                logger.setLevel(logging.ERROR)
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             trainer = Trainer(
                 accelerator=device.type,

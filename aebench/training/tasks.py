@@ -24,6 +24,7 @@ from aebench.training.scores import classification_score, reconstruction_score
 from aebench.training.tracker import History, Score, Tracker
 
 HANDLED_HERE = ("max_epochs", "accelerator", "devices", "precision")  # of the `trainer` settings
+LARGEST = 1e6  # no sound layer's output comes near it
 
 
 @dataclass
@@ -107,13 +108,13 @@ class Training:
 def start(method: CPAAutoencoder, feed: Feed) -> CPAAutoencoder:
     """Put a new method on the rows' device, and let it and its linear path see the training rows."""
     method.place(feed.device, feed.dtype)
-    net = method.net
+    net, below = method.net, feed.below
+    if below:  # a member that has diverged in a lower layer must not stop the others' solvers
+        feed.below = lambda x: below(x).nan_to_num().clamp(-LARGEST, LARGEST)
     with torch.no_grad():
         if net.encoder.skip:
-            # A member that has diverged in a lower layer must not stop the others' solver.
-            net.start_linear_path(
-                *feed.fit(lambda x, *_: principal_components(x.nan_to_num(0, 0, 0), net.latent))
-            )
+            net.start_linear_path(*feed.fit(lambda x, *_: principal_components(x, net.latent)))
         method.prepare(feed)
+    feed.below = below
     method.eval()
     return method

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
@@ -36,9 +37,14 @@ class Weights:
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        header = json.loads(arrays.pop("header").item())
+        try:
+            with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+                arrays = dict(file)
+            header = json.loads(arrays.pop("header").item())
+        except (BadZipFile, EOFError, KeyError, ValueError):
+            raise UserError(
+                f"{path} is damaged. Delete it, and run its sweep again with weights=all."
+            ) from None
         if header["format"] > FORMAT:
             raise UserError(f"{path} has weight format {header['format']}; upgrade aebench to read it.")
         scaler = Scaler(*(arrays.pop(f"scaler.{name}") for name in ("fill", "shift", "scale")))

@@ -7,7 +7,7 @@ import torch
 import yaml
 
 from aebench.sweep.lone import lone_trial
-from aebench.training.specimen import Subject
+from aebench.testing.specimen import Subject
 
 CONFIGS = {
     file.name.removesuffix(".yaml"): yaml.safe_load(file.read_text())

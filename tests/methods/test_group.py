@@ -30,6 +30,8 @@ def matrices(method):
 
 def distance(method, source, target):
     """min over theta of |T - (I + sum_k theta_k G_k) T'|, with a ridge, and differentiated through theta."""
+    if method.scale_free and not source.any():
+        return source.new_zeros(())
     residual = (target - source).flatten()
     if method.generators:
         design = torch.stack([(generator @ source).flatten() for generator in matrices(method)], 1)
@@ -148,6 +150,15 @@ def test_equal_neighbours_have_a_finite_gradient(method, dtype):
     assert penalty.max() < 1e-3 and all(g.isfinite().all() for g in one.gradient(penalty).values())
 
 
+def test_a_flat_region_is_no_pair_for_the_scale_free_form():
+    one = specimen("lie2", scale_free=True)
+    one.method.net.decoder.layers[0].bias.data.fill_(-1e6)[0, 0] = 10.0  # one unit is on, and may switch off
+    source, change, paired = one.method.pairs(one.batch.x)
+    assert (paired & (source.norm2() == 0) & (change.norm2() > 0)).any()
+    one.rewind(one.state())
+    assert one.method.penalty(one.batch.x).max() < 10
+
+
 def test_only_the_papers_form_can_be_dodged_by_inflating_the_code():
     ratios = []
     for scale_free in (False, True):
@@ -166,7 +177,8 @@ def test_only_the_papers_form_can_be_dodged_by_inflating_the_code():
 def test_the_closed_form_is_appendix_a5_and_lowers_the_penalty(method):
     one = specimen(method, {"latent": 1}, generators="dense", update="closed_form")
     method, x = one.method, one.batch.x
-    source, target = (side.matrix()[0, :, 0].detach() for side in method.pairs(x)[:2])
+    source, change = (side.matrix()[0, :, 0].detach() for side in method.pairs(x)[:2])
+    target = source - change
     moved = source @ matrices(method)[0].T
     theta = ((moved * (target - source)).sum(1) / (moved**2).sum(1))[:, None]
     outer = (theta * source).T @ (theta * source)

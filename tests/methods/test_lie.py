@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from methods.oracles import IMAGE, SERIES, TABLE, assert_agrees, reconstruction, specimen
 
+from aebench import UserError, learn_generators
 from aebench.lie.algebras import Subspace, Warps
-from aebench.lie.fit import coefficients, learn_generators, normal_equations, span_angle
+from aebench.lie.fit import coefficients, normal_equations, span_angle
 from aebench.lie.steps import step_factor
 
 
@@ -39,13 +40,27 @@ def test_a_singular_system_still_gives_the_step():
     assert coefficients(*normal_equations(tangents, 3 * tangents[0])).sum().item() == pytest.approx(3, 1e-3)
 
 
-def test_the_generator_of_an_orbit_is_learned_from_its_points_alone():
+@given(st.integers(0, 1000), st.sampled_from([[[1, 2]], [[1, 2, 3]], [[1, 0], [0, 1]]]))
+def test_the_generators_of_an_orbit_are_learned_from_its_points_alone(seed, speeds):
     turn = torch.tensor([[0.0, -1.0], [1.0, 0.0]], dtype=torch.float64)
-    frame = torch.linalg.qr(normal(4, 4)).Q
-    true = frame @ torch.block_diag(turn, 2 * turn) @ frame.T
-    angles = 2 * math.pi * torch.rand(300, 1, 1, generator=torch.Generator().manual_seed(0))
-    x = torch.matrix_exp(angles * true) @ frame.sum(1)
-    assert span_angle(learn_generators(x), true[None]) < 1
+    frame = torch.linalg.qr(normal(2 * len(speeds[0]), 2 * len(speeds[0]), seed=seed)).Q
+    true = torch.stack([frame @ torch.block_diag(*(k * turn for k in own)) @ frame.T for own in speeds])
+    x = torch.matrix_exp(torch.tensordot(math.pi * normal(300, len(true), seed=seed), true, 1)) @ frame.sum(1)
+    assert span_angle(learn_generators(x.numpy(), len(true), rounds=30), true) < 1
+
+
+@pytest.mark.parametrize(
+    ("x", "count", "cause"),
+    [
+        ([1.0, 2.0], 1, "two or more rows"),
+        ([[1.0, math.nan], [1.0, 2.0]], 1, "finite"),
+        (torch.eye(3), 0, "count must be"),
+        (torch.eye(784), 1, "at most 128 principal components"),
+    ],
+)
+def test_rows_that_generators_cannot_be_learned_from_are_refused(x, count, cause):
+    with pytest.raises(UserError, match=cause):
+        learn_generators(x, count)
 
 
 @pytest.mark.parametrize("shape", [(1, 64), (1, 200), (1, 48, 40)])

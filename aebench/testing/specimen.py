@@ -39,6 +39,9 @@ class Subject:
     def stack(self, *members: Record, dtype: torch.dtype = torch.float64, jitter: float = 0.2) -> "Specimen":
         return Specimen(members or [self.trial], self.shape, dtype, jitter)
 
+    def trio(self, dtype: torch.dtype = torch.float64) -> "Specimen":
+        return self.stack(*map(self.member, range(3)), dtype=dtype)
+
 
 class Specimen:
     def __init__(

@@ -1,0 +1,109 @@
+"""`check_method`: every check, on every network that a method accepts."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from aebench.errors import UserError, one_of
+from aebench.sweep.lone import lone_trial
+from aebench.testing import checks, device
+from aebench.testing.specimen import Subject
+from aebench.training.assemble import method_settings
+
+SMALL = {"encoder": [7], "latent": 4}
+NETWORKS: dict[str, dict[str, Any]] = {
+    "mlp": {},
+    "tied": {"tied": True},
+    "linear_path": {"linear_path": True},
+    "conv": {"channels": [2], "encoder": []},
+    "sigmoid": {"encoder": [], "activation": "sigmoid", "code_activation": True, "output": "sigmoid"},
+}
+
+
+def check_method(
+    method: str | type,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    config_dir: str | Path | None = None,
+    reference: checks.Reference | None = None,
+    alternatives: Mapping[str, Any] | None = None,
+    idle: Collection[str] = (),
+    detached: Collection[str] = (),
+    networks: Mapping[str, Mapping[str, Any]] | None = None,
+    shape: tuple[int, ...] = (1, 10),
+    gpu: bool = True,
+) -> list[str]:
+    """Raise an AssertionError that says how a method breaks the contract; else name the networks checked.
+
+    Args:
+        method: a subclass of `CPAAutoencoder`, or the name of a `model` config, ours or in `config_dir`.
+        settings: the constructor's arguments, one value each. They override a config's.
+        reference: `reference(method, x)` is the penalty in a plain, slow form, to be matched in value and
+            gradient. It gets a stack of one member, and the same random draws.
+        alternatives: another valid value for a setting. Those for numbers and flags are found without it.
+        idle: settings that are not meant to change the gradient, given the others.
+        detached: the starts of the names of parameters whose gradient the method stops on purpose.
+        networks: `net` settings by name, in place of the five usual ones. A network that the constructor
+            refuses with a `UserError` is passed over.
+        shape: of a row: (feature,), (channel, time) or (channel, height, width).
+        gpu: whether a step must be fit for a GPU. This check needs no GPU.
+    """
+    subjects, refusals = {}, []
+    for name, net in (networks or NETWORKS).items():
+        overrides = {f"net.{key}": value for key, value in (SMALL | dict(net)).items()}
+        subject = Subject(lone_trial(method, settings or {}, overrides, config_dir), shape)
+        try:
+            subject.stack()
+            subjects[name] = subject
+        except UserError as refusal:
+            refusals.append(refusal)
+    if not subjects:
+        raise refusals[0]
+
+    first = next(iter(subjects.values()))
+    own = method_settings(first.trial.config)
+    for setting in [*idle, *(alternatives or {})]:
+        one_of("setting", setting, own)
+    others = {key: checks.other_value(first, key) for key in own if key not in idle} | dict(
+        alternatives or {}
+    )
+
+    for name, subject in subjects.items():
+        steps = {
+            "shapes": checks.shapes,
+            "stability": checks.stability,
+            "randomness": checks.randomness,
+            "gradient": partial(checks.gradient, detached=tuple(detached)),
+            "reference": reference and partial(checks.reference, plain=reference),
+            "evaluation": checks.evaluation,
+            "stacking": partial(checks.stacking, others=others),
+            "divergence": checks.divergence,
+            "early stopping": checks.shedding,
+            "saving": checks.saving,
+            "gpu": gpu and device.step_stays_on_device,
+        }
+        for title, check in steps.items():
+            if check:
+                with _explained(f"{subject.trial.method} fails the {title} check on the {name} network"):
+                    check(subject)
+    with _explained(f"{first.trial.method} fails the settings check"):
+        for setting, value in others.items():
+            checks.setting_matters(subjects.values(), setting, value)
+    return list(subjects)
+
+
+@contextmanager
+def _explained(heading: str) -> Iterator[None]:
+    try:
+        with torch.enable_grad():
+            yield
+    except checks.Breach as breach:
+        raise AssertionError(f"{heading}: {breach}") from breach.__cause__
+    except UserError:
+        raise
+    except Exception as error:
+        raise AssertionError(f"{heading}: it raised {type(error).__name__}: {error}") from error

@@ -1,0 +1,53 @@
+"""A step on meta tensors, which stand in for a GPU: they hold no values for the host to read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from aebench.testing.checks import Breach
+from aebench.testing.specimen import RATE, Subject
+
+# On CUDA these read a value, a result's size or a solver's status back to the host.
+WAITING = {
+    *("_local_scalar_dense", "is_nonzero", "equal", "allclose", "nonzero", "masked_select", "bincount"),
+    *("_unique2", "unique_dim", "unique_consecutive", "linalg_matrix_exp", "_linalg_check_errors"),
+    *("_linalg_svd", "_linalg_eigh", "linalg_eig", "linalg_lstsq", "linalg_pinv"),
+}
+
+
+class OnDevice(TorchDispatchMode):
+    """Raises at any operation that would fail on a GPU, or make the host wait for it."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        name, kwargs = func.overloadpacket.__name__, kwargs or {}
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        target = kwargs.get("device")
+        if any(tensor.is_meta for tensor in tensors):
+            masked = name == "index" and any(tensor.dtype == torch.bool for tensor in tensors[1:])
+            if name in WAITING or masked or (name == "_to_copy" and target and target.type == "cpu"):
+                raise Breach(
+                    f"{func} makes the host wait for the device in every step. Avoid .item(), `if tensor`, "
+                    "indexing by a mask and solvers that check their result; or pass gpu=False."
+                )
+            if any(not tensor.is_meta and tensor.ndim for tensor in tensors):
+                raise Breach(
+                    f"{func} is given a CPU tensor. Make tensors with device=x.device, or keep them as "
+                    "attributes of the method."
+                )
+        elif name == "_to_copy" and target and target.type == "meta":
+            raise Breach(
+                "a tensor is copied from the host in every step. Keep it as an attribute of the method."
+            )
+        return func(*args, **kwargs)
+
+
+def step_stays_on_device(subject: Subject) -> None:
+    trio = subject.trio(dtype=torch.float32)
+    trio.move(torch.device("meta"))
+    trio.method.use_optimizer([RATE, RATE, 2 * RATE])
+    with OnDevice():
+        trio.method.training_step(trio.batch)

@@ -1,0 +1,144 @@
+"""Any method as a scikit-learn transformer."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from aebench.datamodules.base import StackDataModule
+from aebench.errors import UserError, one_of
+from aebench.methods.references import Reference
+from aebench.results.records import Record
+from aebench.sweep.config import under
+from aebench.sweep.lone import lone_trial
+from aebench.trained import Model
+from aebench.training.assemble import block_options, method_class, unlabelled
+from aebench.training.machine import gpus
+from aebench.training.phase import Workplace
+from aebench.training.stack import train_stack
+
+GROUPS = ("model", "net", "optimizer", "trainer")
+SINGLE_KEYS = ("patience", "data.batch_size", "data.val_fraction", "data.scaling")
+READING: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
+
+
+class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Trains one autoencoder as `aebench` would, and turns rows into its codes.
+
+    A fifth of the rows is held out to choose the epoch. Rows are scaled, and NaN is filled, internally.
+
+    Args:
+        method: the name of a `model` config, ours or in `config_dir`, or a subclass of `CPAAutoencoder`.
+        latent, lam, noise, max_epochs: `net.latent`, `model.lam`, `model.noise` and `trainer.max_epochs`;
+            None leaves the config's value.
+        overrides: any other keys, such as {"net.linear_path": True}.
+        shape: of a row, if it is a series (channel, time) or an image (channel, height, width).
+
+    Attributes:
+        model_: the network, as `load_model` gives it.
+        best_epoch_, val_error_: the epoch that was kept, and its error on the held-out rows.
+    """
+
+    def __init__(
+        self,
+        method: str | type = "ae",
+        *,
+        latent: int | None = None,
+        lam: float | None = None,
+        noise: float | None = None,
+        max_epochs: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        shape: tuple[int, ...] | None = None,
+        config_dir: str | Path | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.method = method
+        self.latent = latent
+        self.lam = lam
+        self.noise = noise
+        self.max_epochs = max_epochs
+        self.overrides = overrides
+        self.shape = shape
+        self.config_dir = config_dir
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        trial = self._trial()
+        x = validate_data(self, X, ensure_min_samples=2, **READING)
+        shape = x.shape[1:] if self.shape is None else tuple(self.shape)
+        if not 1 <= len(shape) <= 3 or min(shape) < 1 or math.prod(shape) != x.shape[1]:
+            raise UserError(f"shape={self.shape} does not describe a row of {x.shape[1]} features.")
+        options = {key: trial.config["data"][key] for key in ("batch_size", "val_fraction", "scaling")}
+        data = StackDataModule([(trial.seed, None)], dataset=unlabelled("X", x, shape), **options)
+        (block,) = block_options(trial.config, shape, data.unit_interval)
+        if block["output"] == "sigmoid" and options["scaling"] != "minmax":
+            unscaled = data.unit_interval or options["scaling"] == "none"
+            if not unscaled or np.nanmin(x) < 0 or np.nanmax(x) > 1:
+                raise UserError("A sigmoid output needs rows in [0, 1]: override data.scaling with minmax.")
+        cards = gpus(trial.config["trainer"]["accelerator"], trial.config["trainer"]["devices"])
+        place = Workplace(torch.device("cuda", cards[0])) if cards else Workplace()
+        (record,), weights_of = train_stack([trial], place, data)
+        if record.status != "ok" or weights_of is None:
+            raise UserError(f"{trial.method} diverged in epoch {record.epochs}. Lower optimizer.lr or lam.")
+        # In float64 a row's code does not depend on which rows come with it.
+        self.model_ = Model(weights_of(0)).double()
+        self.best_epoch_, self.val_error_ = record.best_epoch, record.val_error
+        self._n_features_out = self.model_.net.latent
+        return self
+
+    @torch.no_grad()
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The codes: (row, latent)."""
+        x = self._rows(X)
+        return self.model_.encode(x).numpy()
+
+    @torch.no_grad()
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Rows in the data's own units, from codes."""
+        check_is_fitted(self, "model_")
+        return self.model_.decode(check_array(X)).numpy()
+
+    @torch.no_grad()
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Minus the mean squared error of the rebuilt rows, over the cells that are not missing."""
+        x = self._rows(X)
+        return -float(np.nanmean((self.model_(x).numpy() - x) ** 2))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _rows(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        return validate_data(self, X, reset=False, **READING)
+
+    def _trial(self) -> Record:
+        given = {"data.scaling": "auto", **(self.overrides or {})}
+        for key in given:
+            if not under(key, GROUPS):
+                one_of("key in overrides", key, [*SINGLE_KEYS, *(f"{group}.*" for group in GROUPS)])
+        named = {
+            "net.latent": self.latent,
+            "model.lam": self.lam,
+            "model.noise": self.noise,
+            "trainer.max_epochs": self.max_epochs,
+        }
+        given |= {key: value for key, value in named.items() if value is not None}
+        seed = self.random_state
+        given["seed"] = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+        settings = {
+            key.removeprefix("model."): given.pop(key) for key in list(given) if under(key, ("model",))
+        }
+        trial = lone_trial(self.method, settings, given, self.config_dir)
+        if issubclass(method_class(trial.config), Reference):
+            raise UserError(f"{trial.method} is not an autoencoder; use scikit-learn's own estimator.")
+        return trial

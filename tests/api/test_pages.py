@@ -1,0 +1,66 @@
+"""The code on two pages of the manual, run as written from a folder outside the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import aebench
+
+CHECKOUT = Path(__file__).parents[2]
+REFERENCE = CHECKOUT / "multirun_outputs/reference/demo"
+
+
+def follow(page):
+    """Save each block that starts with a file's name, and run the others. Gives the output and variables."""
+    text, output, variables = (CHECKOUT / "docs" / page).read_text(encoding="utf-8"), "", {}
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "CHECKOUT": str(CHECKOUT)}
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        if named := re.match(r"# (\S+)\n", code):
+            Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(named[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, variables)
+        else:
+            run = subprocess.run(["sh", "-ec", code], env=environment, capture_output=True, text=True)
+            assert run.returncode == 0, run.stderr
+            output += run.stdout + run.stderr
+    return output, variables
+
+
+def test_own_method(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output, _ = follow("own-method.md")
+    assert "['mlp', 'tied', 'linear_path', 'conv', 'sigmoid']" in output
+    assert "12 to train in 1 stacks" in output
+    trials = aebench.load_study("multirun_outputs/mine")
+    assert set(zip(trials.method, trials.status, strict=True)) == {("orthogonal", "ok")}
+    assert trials.val_error.nunique() == 12
+
+    table = aebench.load_study("multirun_outputs/mine", REFERENCE, summary=True).query(
+        "data == 'ucr/GunPoint'"
+    )
+    assert set(table.variant) == {""} and set(table.n) == {3}  # comparable with the stored baselines
+    report = Path("multirun_outputs/mine/report/table.md").read_text(encoding="utf-8")
+    assert all(method in report for method in ("orthogonal", "pca", "dae", "cae"))
+
+    assert aebench.load_model("multirun_outputs/mine").encode(np.zeros((1, 150))).shape == (1, 10)
+    assert "orthogonal" not in sys.modules
+    mine = aebench.AutoencoderTransformer("orthogonal", config_dir="my_method", max_epochs=1)
+    assert mine.fit_transform(np.eye(12)).shape == (12, 10)
+    del sys.modules["orthogonal"]
+
+
+def test_python_api(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _, found = follow("python-api.md")
+    error = np.mean((found["rebuilt"].detach().numpy() - found["x"]) ** 2)
+    assert error == pytest.approx(found["table"].set_index("method")["mean"]["dae"], rel=1e-4)
+    assert found["search"].best_score_ > 0.7
+    rotation = found["rotation"]
+    np.testing.assert_allclose(rotation / rotation[1, 0], [[0, -1], [1, 0]], atol=1e-3)

@@ -1,0 +1,75 @@
+"""CUDA against the CPU, in float64."""
+
+import pytest
+import torch
+from methods.oracles import NETS, NETWORKS, subject
+from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
+
+from aebench.nets.streams import Streams
+from aebench.trained import Model
+from aebench.training.phase import Workplace
+
+pytestmark = pytest.mark.gpu
+CUDA = torch.device("cuda", 0)
+REGULARIZERS = [name for name in NETWORKS if name != "mlp"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    return save(tmp_path / "rows.npz", *clusters()) + " data.kind=series"
+
+
+@pytest.fixture
+def same_noise(monkeypatch):
+    """CUDA's generator gives other numbers than the CPU's, so take the CPU's on both."""
+    fill = Streams._fill
+    monkeypatch.setattr(
+        Streams, "_fill", lambda self, *what: fill(self, *what[:-1], torch.device("cpu")).to(what[-1])
+    )
+
+
+@pytest.mark.usefixtures("same_noise")
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        *(f"model={name}" for name in REGULARIZERS),
+        "model=lie2 net.linear_path=true model.generators=structured",
+        "model=cae net=conv net.channels=[2]",
+        f"{CLASSIFY} model=ddae_sep",
+        f"{CLASSIFY} model=cae optimizer.name=sgd probe=true",
+    ],
+)
+def test_a_stack_gives_the_cpus_results(data, overrides):
+    trials = plan(data, f"{overrides} seed=0,1 optimizer.lr=0.003,0.03 patience=1")
+    for found, wanted in zip(train(trials, Workplace(CUDA)), train(trials), strict=True):
+        assert_same(found, wanted, tolerance=1e-5)
+
+
+def test_with_cudas_own_noise_a_member_equals_its_trial_alone_and_its_checkpoint_loads(data, tmp_path):
+    trials = plan(data, "model=dae model.noise=0.1,0.5 seed=0,1")
+    together = train(trials, Workplace(CUDA, tmp_path, checkpoint_seconds=0))
+    resumed = train(trials, Workplace(CUDA, tmp_path))
+    for trial, found, again in zip(trials, together, resumed, strict=True):
+        assert_same(found, train([trial], Workplace(CUDA))[0])
+        assert_same(found, again)
+
+
+@pytest.mark.parametrize("net", ["relu", "conv_image"])
+@pytest.mark.parametrize("method", REGULARIZERS)
+def test_no_step_waits_for_the_device(method, net):
+    trio = subject(method, NETS[net]).trio(torch.float32)
+    trio.move(CUDA)
+    trio.method.use_optimizer([0.001, 0.001, 0.002])
+    trio.method.training_step(trio.batch)  # libraries may wait while they start
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trio.method.training_step(trio.batch)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert trio.method.losses[-1].isfinite().all()
+
+
+def test_a_loaded_model_moves_to_the_gpu(data):
+    model, x = Model(train(plan(data, "net=conv"))[0][1]), clusters()[0]
+    wanted = model(x)
+    torch.testing.assert_close(model.to(CUDA)(x), wanted.to(CUDA))

@@ -25,12 +25,12 @@ class _Gram(torch.autograd.Function):
 
 
 class _SquaredNorm(torch.autograd.Function):
-    """Along the last axis, with one pass each way where autograd would make five in all."""
+    """Along the last axis, with one pass backward where autograd would make three."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         ctx.save_for_backward(x)
-        return torch.linalg.vector_norm(x, dim=-1).square_()
+        return (x * x).sum(-1)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class Slope:
         """The squared Frobenius norm: (member, row)."""
         if self._diagonal:
             assert self.basis is not None
-            return (self.coefficients.square() * self.basis.square().sum(-1).unsqueeze(1)).sum(-1)
+            return (self.coefficients.square() * _SquaredNorm.apply(self.basis).unsqueeze(1)).sum(-1)
         left, right = self._halves()
         if left is right:
             return _SquaredNorm.apply(left.flatten(2))

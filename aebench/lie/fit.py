@@ -44,7 +44,7 @@ def generator_sums(source: Tensor, change: Tensor, theta: Tensor) -> tuple[Tenso
 
 
 def best_generators(outer: Tensor, inner: Tensor, ridge: float = RIDGE) -> Tensor:
-    """The generators (..., k, d, d) that fit best for fixed theta, with unit norm. For k = 1, Appendix A.5."""
+    """The generators (..., k, d, d) of unit norm that fit best for fixed theta. For k = 1, Appendix A.5."""
     generators = solve(ridged(outer, ridge), inner).unflatten(-2, (-1, inner.shape[-1])).mT
     return generators / (torch.linalg.matrix_norm(generators, keepdim=True) + TINY)
 

@@ -34,10 +34,11 @@ class Autoencoder(nn.Module):
 
     def loss(self, code: Tensor, target: Tensor) -> Tensor:
         """L(target, g(code)), summed over features: (member, row)."""
-        loss = (
-            nn.functional.binary_cross_entropy_with_logits if self.sigmoid_output else nn.functional.mse_loss
-        )
-        return loss(self.decoder(code), target, reduction="none").sum(-1)
+        output = self.decoder(code)
+        if not self.sigmoid_output:
+            return nn.functional.mse_loss(output, target, reduction="none").sum(-1)
+        size = output.abs()  # written out, since torch's own cross-entropy takes three times as long
+        return (output * (0.5 - target) + size / 2 - size.sigmoid().log()).sum(-1)
 
     @torch.no_grad()
     def start_linear_path(self, mean: Tensor, components: Tensor) -> None:

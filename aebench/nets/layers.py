@@ -5,6 +5,7 @@ Besides `forward`, a layer applies its Jacobian at a row. That Jacobian is fixed
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +45,20 @@ class Switch(Layer):
         raise NotImplementedError
 
 
+class _TimesTranspose(torch.autograd.Function):
+    """x W^T. Autograd would give W's gradient transposed, and adding that up costs as much as a product."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return torch.bmm(x, weight.mT)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        return torch.bmm(gradients[0], weight), torch.bmm(gradients[0].mT, x)
+
+
 class Dense(Layer):
     """x W + b. W is stored as (member, input, output), the layout with the fastest products."""
 
@@ -67,6 +82,8 @@ class Dense(Layer):
         return self.tied_to[0].weight.mT if self.tied_to else self.weight
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.tied_to and self.training:
+            return _TimesTranspose.apply(x, self.tied_to[0].weight).add_(self.bias.unsqueeze(1))
         return torch.bmm(x, self.matrix).add_(self.bias.unsqueeze(1))
 
     def push(self, v: Tensor, state: Tensor | None) -> Tensor:

@@ -1,6 +1,7 @@
 """A finished trial, loaded again."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from aebench.training.assemble import build_method
 from aebench.training.classifier import Classifier
 from aebench.training.weights import Weights
 
-Rows = Tensor | ArrayLike | pd.DataFrame
+Rows: TypeAlias = Tensor | ArrayLike | pd.DataFrame
 
 
 class Model(nn.Module):

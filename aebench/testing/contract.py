@@ -1,6 +1,6 @@
 """`check_method`: every check, on every network that a method accepts."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -73,18 +73,18 @@ def check_method(
     )
 
     for name, subject in subjects.items():
-        steps = {
+        steps: dict[str, Callable[[Subject], None] | None] = {
             "shapes": checks.shapes,
             "stability": checks.stability,
             "randomness": checks.randomness,
             "gradient": partial(checks.gradient, detached=tuple(detached)),
-            "reference": reference and partial(checks.reference, plain=reference),
+            "reference": partial(checks.reference, plain=reference) if reference else None,
             "evaluation": checks.evaluation,
             "stacking": partial(checks.stacking, others=others),
             "divergence": checks.divergence,
             "early stopping": checks.shedding,
             "saving": checks.saving,
-            "gpu": gpu and device.step_stays_on_device,
+            "gpu": device.step_stays_on_device if gpu else None,
         }
         for title, check in steps.items():
             if check:

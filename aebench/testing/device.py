@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -17,6 +18,18 @@ WAITING = {
     *("_unique2", "unique_dim", "unique_consecutive", "linalg_matrix_exp", "_linalg_check_errors"),
     *("_linalg_svd", "_linalg_eigh", "linalg_eig", "linalg_lstsq", "linalg_pinv"),
 }
+COPIED = "a tensor is copied from the host in every step. Keep it as an attribute of the method."
+
+
+class NoLiterals(TorchFunctionMode):
+    """A meta tensor that is made from Python's numbers never reaches the dispatcher."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        literal = func in (torch.tensor, torch.as_tensor, Tensor.new_tensor)
+        if literal and result.is_meta and not (args and isinstance(args[-1], Tensor)):
+            raise Breach(COPIED)
+        return result
 
 
 class OnDevice(TorchDispatchMode):
@@ -39,9 +52,7 @@ class OnDevice(TorchDispatchMode):
                     "attributes of the method."
                 )
         elif name == "_to_copy" and target and target.type == "meta":
-            raise Breach(
-                "a tensor is copied from the host in every step. Keep it as an attribute of the method."
-            )
+            raise Breach(COPIED)
         return func(*args, **kwargs)
 
 
@@ -49,5 +60,5 @@ def step_stays_on_device(subject: Subject) -> None:
     trio = subject.trio(dtype=torch.float32)
     trio.move(torch.device("meta"))
     trio.method.use_optimizer([RATE, RATE, 2 * RATE])
-    with OnDevice():
+    with NoLiterals(), OnDevice():
         trio.method.training_step(trio.batch)

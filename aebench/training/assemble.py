@@ -79,7 +79,7 @@ def block_options(config: Config, shape: tuple[int, ...], unit_interval: bool) -
     if config["task"] == "classification" and not net.get("channels"):
         widths = [*net["encoder"], net["latent"]]
         shapes = [shape, *((width,) for width in widths)]
-        one_layer = {"encoder": [], "decoder": None, "code_activation": True}
+        one_layer: Config = {"encoder": [], "decoder": None, "code_activation": True}
         blocks = [net | one_layer | {"shape": shapes[i], "latent": width} for i, width in enumerate(widths)]
     else:
         blocks = [net | {"shape": shape}]

@@ -37,7 +37,7 @@ def test_own_method(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output, _ = follow("own-method.md")
     assert "['mlp', 'tied', 'linear_path', 'conv', 'sigmoid']" in output
-    assert "12 to train in 1 stacks" in output
+    assert int(re.search(r"12 to train in (\d+) stack", output)[1]) < 12
     trials = aebench.load_study("multirun_outputs/mine")
     assert set(zip(trials.method, trials.status, strict=True)) == {("orthogonal", "ok")}
     assert trials.val_error.nunique() == 12

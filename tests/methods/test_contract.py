@@ -124,6 +124,7 @@ WRONG_TERMS = {
     "divergence.*_ex functions": log_volume,
     "gpu.*CPU tensor": lambda self, x: size(self, x * torch.linspace(0, 1, x.shape[-1])),
     "gpu.*copied from the host": lambda self, x: size(self, x * torch.linspace(0, 1, x.shape[-1]).to(x)),
+    "gpu.*in every step.*attribute": lambda self, x: size(self, x) * x.new_tensor([2.0]),
     "gpu.*host wait.*item": lambda self, x: size(self, x) if x.isfinite().all() else None,
     "gpu.*index.*host wait": lambda self, x: size(self, x) + 0 * x[x > 0].sum(),
     "gpu.*svd.*host wait": lambda self, x: size(self, x) * torch.linalg.svdvals(x)[:, :1],

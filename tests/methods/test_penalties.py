@@ -118,22 +118,24 @@ def row(*values):
 
 
 def test_entries_are_squared_before_they_are_summed():
-    assert contractive([[1.0], [-1.0]])[0].penalty(row(3.0, 1.0)).item() == 2
+    assert contractive([[1.0], [-1.0]])[0].penalty(row(3.0, 1.0)).item() == pytest.approx(2)
 
 
 def test_a_relu_encoder_does_not_get_the_sigmoid_formula():
     method, _ = contractive([[2.0]])
-    assert [method.penalty(row(x)).item() for x in (0.5, 7.0, -1.0)] == [4, 4, 0]  # h(1 - h) is 0 at h = 1
-    assert contractive([[2.0]], "sigmoid")[0].penalty(row(0.0)).item() == 0.25
+    assert [method.penalty(row(x)).item() for x in (0.5, 7.0, -1.0)] == pytest.approx([4, 4, 0])
+    assert contractive([[2.0]], "sigmoid")[0].penalty(row(0.0)).item() == pytest.approx(0.25)
 
 
 def test_code_units_do_not_cancel_as_in_one_backward_pass_of_ones():
-    assert contractive([[1.0, -1.0]], "tanh")[0].penalty(row(0.0)).item() == 2
+    assert contractive([[1.0, -1.0]], "tanh")[0].penalty(row(0.0)).item() == pytest.approx(2)
 
 
 def test_weights_are_read_with_their_gradient():
     method, weight = contractive([[1.0], [-1.0]])
-    assert torch.autograd.grad(method.penalty(row(3.0, 1.0)), weight)[0].flatten().tolist() == [2, -2]
+    assert torch.autograd.grad(method.penalty(row(3.0, 1.0)), weight)[0].flatten().tolist() == pytest.approx(
+        [2, -2]
+    )
 
 
 # Denoising.

@@ -14,9 +14,7 @@ from aebench.sweep.plan import digest
 from aebench.training import rehearsal
 from aebench.training.assemble import method_class, per_member_names
 
-CPU_WORKING_SET = (
-    64 << 20
-)  # by then the cost of a step in Python is spread thin, and more only spills the cache
+CPU_WORKING_SET = 128 << 20  # by then the cost of a step in Python is spread thin
 MOST_ON_CPU, MOST_ON_GPU = 256, 2048
 HEADROOM = 3  # for temporaries and evaluation
 

@@ -1,0 +1,13 @@
+# @package _global_
+# The four UCR sets with the fewest training rows, with the whole grids, both forms of the Lie penalty,
+# the control that has no generators, and the paper's dense generators.
+search: full
+track_test: true
+
+blocks:
+  - - model=pca,ae,dae,cae_h,lie1,lie2
+    - &sets data.name=CBF,FaceFour,Wine,Trace
+    - model.generators=low_rank,none
+    - model.scale_free=true,false
+    - seed=range(5)
+  - ["model=lie1,lie2", *sets, model.generators=dense, model.scale_free=false, seed=range(5)]

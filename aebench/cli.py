@@ -11,7 +11,8 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
-from hydra_plugins.aebench_sweeper import StackSweeper
+from aebench.sweep.sweeper import StackSweeper
+from hydra_plugins import aebench_sweeper
 
 HYDRAS_OWN = re.compile(r"[+~]*hydra[./]")
 
@@ -26,14 +27,15 @@ def run_stack(config: DictConfig) -> None:
 
 
 def main() -> None:
-    Plugins.instance().register(StackSweeper)  # editable installs are not scanned
+    Plugins.instance().register(aebench_sweeper.StackSweeper)  # editable installs are not scanned
     parser = get_args_parser()
     arguments = sys.argv[1:]
     given = parser.parse_intermixed_args(arguments)
     flags = [argument for argument in arguments if argument not in given.overrides]
     overrides = given.overrides
     if not (given.help or given.hydra_help or given.cfg or given.info or given.shell_completion):
-        # With or without -m, every run goes through the sweeper.
+        # With or without -m, every run goes through the sweeper. These are set on the base class,
+        # since Hydra's scan makes the plugin's own class anew.
         StackSweeper.command = arguments
         StackSweeper.overrides = [override for override in overrides if not HYDRAS_OWN.match(override)]
         overrides = [override for override in overrides if HYDRAS_OWN.match(override)]

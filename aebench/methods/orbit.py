@@ -27,9 +27,10 @@ class Orbit(CPAAutoencoder):
         algebra = self.algebra
 
         def estimate(x: Tensor, shift: Tensor, scale: Tensor) -> list[Tensor]:
-            x = x * scale + shift  # the group acts in the data's own units
-            if isinstance(algebra, Subspace):
+            if isinstance(algebra, Subspace):  # columns share no unit or zero, so they stay scaled
+                shift, scale = torch.zeros_like(shift), torch.ones_like(scale)
                 algebra.frame, algebra.generators = (part.unsqueeze(0) for part in algebra.learn(x))
+            x = x * scale + shift  # warps act in the data's own units
             factor = step_factor(algebra, x, self.neighbours, self.learned)
             return [
                 factor,

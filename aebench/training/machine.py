@@ -50,7 +50,8 @@ def _use_wide_products() -> None:
     so such processors are left out, and the permission is withdrawn if a probe loses any bit.
     """
     if torch.backends.cpu.get_cpu_capability() == "AVX512" and not torch.cpu._is_amx_tile_supported():
-        torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+        products.fp32_precision = "bf16"
         probe = torch.full((2, 64, 64), 1 + 2.0**-23, dtype=torch.float32)
         if not torch.equal(probe @ torch.eye(64, dtype=torch.float32).repeat(2, 1, 1), probe):
-            torch.backends.mkldnn.matmul.fp32_precision = "ieee"
+            products.fp32_precision = "ieee"

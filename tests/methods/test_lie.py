@@ -105,10 +105,10 @@ def test_rows_that_only_shift_teach_a_shift_of_their_spacing():
 
 
 @pytest.mark.parametrize("shape", [SERIES, IMAGE, TABLE])
-def test_orbit_rebuilds_points_moved_in_the_datas_own_units(shape):
+def test_orbit_warps_in_the_datas_own_units_and_moves_a_tables_scaled_rows(shape):
     one = specimen("orbit", {"shape": shape}, lam=0.7)
     method, (_, scaler) = one.method, one.data.splits[0, None]
-    shift, scale = torch.tensor(scaler.shift), torch.tensor(scaler.scale)
+    shift, scale = (0, 1) if shape == TABLE else (torch.tensor(scaler.shift), torch.tensor(scaler.scale))
 
     def oracle(x, draw):
         theta = 0.7 * torch.einsum("ij,mrj->mri", method.factor[0], draw)

@@ -1,0 +1,1 @@
+"""The same trials, trained four ways. See docs/performance.md."""

@@ -1,0 +1,60 @@
+"""One Lightning job a trial, with its logger, checkpoints, summary and progress bar turned off."""
+
+import logging
+import math
+import warnings
+from copy import deepcopy
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
+
+from aebench.results.records import Record
+from benchmarks.textbook import Textbook, setting
+from benchmarks.works import parts
+
+
+class Job(LightningModule):
+    def __init__(self, trial: Record) -> None:
+        super().__init__()
+        self.net, self.value, self.rate = Textbook(trial), setting(trial), trial.settings["optimizer.lr"]
+        self.least, self.best = math.inf, self.net.state_dict()
+
+    def training_step(self, batch: list[Tensor], *_: Any) -> Tensor:
+        loss = self.net(batch[0], self.value)
+        self.log("train_loss", loss)
+        return loss
+
+    def validation_step(self, batch: list[Tensor], *_: Any) -> None:
+        if (error := float(self.net(batch[0]))) < self.least:
+            self.least, self.best = error, deepcopy(self.net.state_dict())
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), self.rate)
+
+
+def train(trials: list[Record], device: torch.device) -> list[float]:
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
+    errors = []
+    for trial in trials:
+        rows, val, test = parts(trial)
+        job = Job(trial)
+        trainer = Trainer(
+            accelerator=device.type,
+            devices=1,
+            max_epochs=trial.settings["trainer.max_epochs"],
+            num_sanity_val_steps=0,
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        batches = DataLoader(TensorDataset(rows), trial.settings["data.batch_size"], shuffle=True)
+        trainer.fit(job, batches, DataLoader(TensorDataset(val), len(val)))
+        job.net.load_state_dict(job.best)
+        errors.append(float(job.net(test).detach()))
+    return errors

@@ -69,7 +69,8 @@ def ball_figure(models: Mapping[str, tuple[str, dict[str, Any]]]) -> Figure:
         ax.set_title(textwrap.fill(name, 110 // columns), loc="left")
         ax.grid()
     for ax in axes.flat[: len(models)]:
-        plain_ticks(ax.xaxis)
+        ax.set_xticks(RADII, [f"1/{1 / r:g}" if r < 1 else f"{r:g}" for r in RADII])
+        ax.set_xticks([], minor=True)
         plain_ticks(ax.yaxis)
     for ax in axes.flat[len(models) :]:
         ax.set_axis_off()

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset
 from aebench.report.panels import WIDTH
+from aebench.report.style import save
 
 GREY, INK = "#999999", "#222222"
 
@@ -22,13 +24,28 @@ def sheet(title: str, rows: int, columns: int, height: float, **options: Any) ->
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
+def store(figure: Figure, stem: Path) -> None:
+    """Lay the figure out once. Left to itself, matplotlib lays out and draws twice for each format."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    save(figure, stem)
+
+
 def histograms(ax: Axes, label: str, series: Mapping[str, tuple[Tensor, str]]) -> None:
     """Named values, each with its colour, on shared bins."""
     everything = np.concatenate([values.numpy() for values, _ in series.values()])
     low, high = everything.min(), everything.max()
     pad = 0.02 * (high - low) if high - low > 1e-6 * max(abs(high), 1e-6) else 0.05 * max(abs(high), 1.0)
     for name, (values, colour) in series.items():
-        ax.hist(values.numpy(), 40, (low - pad, high + pad), color=colour, alpha=0.75, label=name)
+        ax.hist(
+            values.numpy(),
+            min(40, 12 + len(everything) // 12),
+            range=(low - pad, high + pad),
+            color=colour,
+            alpha=0.75,
+            label=name,
+        )
     ax.set(xlabel=label, ylabel="test rows")
     ax.yaxis.get_major_locator().set_params(integer=True)
     if len(series) > 1:
@@ -56,5 +73,5 @@ def profile(ax: Axes, dataset: Dataset, row: np.ndarray, **look: Any) -> None:
 
 
 def label_of(dataset: Dataset, row: int) -> str:
-    name = "" if dataset.y is None else f": {dataset.classes[dataset.y[row]][:14]}"
+    name = "" if dataset.y is None else f", class {dataset.classes[dataset.y[row]][:14]}"
     return f"row {row}{name}"

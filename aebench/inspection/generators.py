@@ -10,6 +10,8 @@ from scipy.integrate import solve_ivp
 
 from aebench.inspection.drawing import GREY, INK, picture, profile, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly
+from aebench.lie.algebras import Warps
+from aebench.methods.orbit import Orbit
 from aebench.nets.autoencoder import principal_components
 
 FRAMES, SUBSTEPS = 3, 8  # pictures on each side of the sample, and points of the path between two of them
@@ -58,7 +60,7 @@ def generators(subject: Subject) -> Finding:
         raise Skipped("this model learns no generators")
 
     def act(rows: np.ndarray) -> np.ndarray:
-        """G_k x in the data's own units, where the group is linear: (row, k, feature)."""
+        """G_k x in the data's own units: (row, k, feature)."""
         moved = subject.method.act(torch.from_numpy(rows / scale)[None])
         assert moved is not None
         return moved[0].numpy() * scale
@@ -70,17 +72,20 @@ def generators(subject: Subject) -> Finding:
     mean, frame = (part.numpy() for part in principal_components(train, 2))
     spread = float(train.var(0, correction=0).sum().sqrt()) or 1.0
     row = int(subject.test_rows[len(subject.test_rows) // 2])
-    x, origin = subject.unscaled(subject.rows(np.array([row])))[0], subject.scaler.shift / scale
+    # A group is linear about the data's own zero; but that of `orbit` on a table, about the scaled rows'.
+    centred = isinstance(subject.method, Orbit) and dataset.kind == "table"
+    origin = np.zeros_like(scale) if centred else subject.scaler.shift / scale
+    x = (subject.rows(np.array([row]))[0].numpy() + origin) * scale
     tangents = act(x[None])[0]
     shown, images = min(len(tangents), MOST), dataset.kind == "image"
     if not images:
-        kept = evenly(np.arange(len(x)), MATRIX_SIDE)
+        kept = np.arange(len(x))[max(0, (len(x) - MATRIX_SIDE) // 2) :][:MATRIX_SIDE]
         basis = (kept[:, None] == np.arange(len(x))).astype(np.float64)
         matrices = np.concatenate(
             [act(part)[:, :shown, kept] for part in np.array_split(basis, 8) if len(part)]
         )
 
-    title = f"{shown} of {len(tangents)} learned generators, and the path exp(tG)x of test row {row}"
+    title = f"Learned generators ({shown} of {len(tangents)}), and the path exp(tG)x of test row {row}"
     title += "." if images else ", from t < 0 (blue) through the row (black) to t > 0 (red)."
     columns = 2 * FRAMES + 2 if images else 3
     layout = {} if images else {"width_ratios": [1, 3, 1.4]}
@@ -88,6 +93,8 @@ def generators(subject: Subject) -> Finding:
     spans = []
     for k, panels in enumerate(axes):
         times, points = path(field(k), x / scale, REACH * spread)
+        if isinstance(subject.method, Orbit) and isinstance(subject.method.algebra, Warps):
+            points = _warped(subject.method, k, x, times) / scale
         spans.append([times[0], times[-1]])
         frames = points[::SUBSTEPS] * scale
         if images:
@@ -104,12 +111,24 @@ def generators(subject: Subject) -> Finding:
             panels[1].set_ylabel(f"t from {times[0]:.2g} to {times[-1]:.2g}", size=8)
             _among(panels[2], (train.numpy() - mean) @ frame, (points - origin - mean) @ frame)
         panels[0].set_ylabel(f"G{k + 1}")
-    headings = ["G x"] if images else ["G", "exp(tG)x", "Among training rows (PCA)"]
+    headings = (
+        ["G x"]
+        if images
+        else ["G" if len(x) <= MATRIX_SIDE else "G, its middle", "exp(tG)x", "Among training rows (PCA)"]
+    )
     for ax, heading in zip(axes[0], headings, strict=False):
         ax.set_title(heading, loc="left")
     speeds = np.linalg.norm(tangents, axis=1).tolist()
     numbers = {"count": len(tangents), "row": row, "speed": speeds, "times": spans}
     return Finding(f"{len(tangents)}, followed from test row {row}", numbers, figure)
+
+
+def _warped(method: Orbit, k: int, x: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The path as training follows it, by resampling. Finite differences ring at edges and borders."""
+    direction = torch.linalg.svd(method.factor[0])[0][:, k]
+    direction[-1] = 0  # the offset, which G x leaves out
+    theta = torch.from_numpy(times).outer(direction)
+    return method.algebra.flow(torch.from_numpy(x).repeat(1, len(times), 1), theta[None])[0].numpy()
 
 
 def _shade(share: float | np.ndarray) -> np.ndarray:

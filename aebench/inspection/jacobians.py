@@ -16,7 +16,7 @@ from aebench.report.panels import plain_ticks
 from aebench.report.style import colour
 from aebench.training.metrics import CHUNK, PROBE_NOISE
 
-RAYS, CURVED_ROWS = 512, 64
+RAYS, CURVED_ROWS = 512, 48
 
 
 def _each(measure: Callable[[Autoencoder, Tensor], Tensor], net: Autoencoder, x: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def biorthogonality(subject: Subject) -> Finding:
     figure, ((*maps, ax),) = sheet(title, 1, 3, 3.3)
     products = _both(subject, lambda net, x: torch.matmul(*measures.jacobians(net, x)))
     for panel, (name, (product, _)) in zip(maps, products.items(), strict=True):
-        image = panel.imshow(product.mean(0), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
+        image = panel.imshow(product.mean(0).numpy(), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
         panel.set_title(f"Mean A_E A_D, {name}", loc="left")
         panel.locator_params(integer=True, min_n_ticks=1)
     figure.colorbar(image, ax=maps, shrink=0.8)
@@ -91,13 +91,13 @@ def spectrum(subject: Subject) -> Finding:
 
 
 def curvature(subject: Subject) -> Finding:
-    decoder = subject.net.decoder
+    decoder = subject.single.decoder
     subject.with_regions(decoder)
-    codes = subject.net.encode(subject.rows(evenly(subject.test_rows, CURVED_ROWS))[None])
+    codes = subject.net.encode(subject.rows(evenly(subject.test_rows, CURVED_ROWS))[None]).float()
     rays = torch.randn(RAYS, decoder.inputs, generator=torch.Generator().manual_seed(0), dtype=codes.dtype)
     sums, counts = (part[0] for part in measures.curvature(decoder, codes, rays))
     # An encoder can inflate the code while the decoder shrinks; the ratio does not change with that.
-    relative = sums / counts.clamp_min(1) / slope(decoder, codes).norm2()[0].sqrt().clamp_min(1e-300)
+    relative = sums / counts.clamp_min(1) / slope(decoder, codes).norm2()[0].sqrt().clamp_min(1e-30)
     title = (
         f"Curvature of the decoder (Eq. 9) on the regions of test rows. Neighbours are those that {RAYS} "
         "rays enter, so the sum and their number are lower bounds."
@@ -134,7 +134,7 @@ def hidden(subject: Subject) -> Finding:
         sides = sides[:, :2].clamp_min(1e-12 * float(sides[:, :2].max()) + 1e-30)  # zero has no logarithm
         ends = float(sides.min()) / 1.5, float(sides.max()) * 1.5
         ax.plot(ends, ends, color=INK, lw=0.7)
-        ax.scatter(sides[:, 1], sides[:, 0], s=8, color=shade, alpha=0.6, lw=0)
+        ax.scatter(*sides.numpy().T[::-1], s=8, color=shade, alpha=0.6, lw=0)
         ax.set(
             xscale="log",
             yscale="log",

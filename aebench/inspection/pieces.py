@@ -1,5 +1,7 @@
 """Exact partitions (Fig. 1) and the decoder's piecewise-flat surface (Fig. 2)."""
 
+import math
+import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +14,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from torch import Tensor
 
 from aebench.cpa.partition import Partition, Plane, TooManyRegions, around, partition
+from aebench.cpa.polygons import join
 from aebench.errors import UserError
 from aebench.inspection.drawing import INK, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly
@@ -74,16 +77,19 @@ def _largest(chains: Sequence[Chain], plane: Plane, points: Tensor, limit: int) 
     A small window is cheap and shows how far the next may grow: regions go about as the area.
     """
     window = torch.tensor(around(points), dtype=torch.float64)
-    middle, zoom, fitted = window.mean(1, keepdim=True), 2.0**-12, None
+    middle = window.mean(1, keepdim=True)
+    square = (window - middle).amax() * torch.tensor([-1.0, 1.0])
+    zoom, too_far, fitted = 2.0**-12, math.inf, None
     while True:
         try:
-            fitted = partition(chains, plane, (middle + zoom * (window - middle)).tolist(), limit), zoom
+            fitted = partition(chains, plane, (middle + zoom * square).tolist(), limit), zoom
         except TooManyRegions:
             if fitted is None:
                 raise Skipped(f"even a tiny window has more than {limit} regions; raise --regions") from None
-            return fitted
-        growth = min(4.0, (0.9 * limit / len(fitted[0])) ** 0.5)
-        if zoom == 1 or growth < 1.15:
+            too_far = zoom
+        regions, zoom = fitted
+        growth = min(4.0, (0.7 * limit / len(regions)) ** 0.5, (too_far / zoom) ** 0.5)
+        if zoom == 1 or growth < 1.25:
             return fitted
         zoom = min(1.0, zoom * growth)
 
@@ -126,11 +132,15 @@ def _draw(ax: Axes, view: View) -> PolyCollection:
     cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
     cells.set_linewidth(_line_width(view))
     ax.add_collection(cells)
-    ax.scatter(*view.points.T, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6)
+    ax.scatter(
+        *view.points.numpy().T, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6
+    )
     for row, point in zip(view.through, view.points.tolist(), strict=False):
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
         ax.annotate(f"row {row}", tuple(point), (0, 7), textcoords="offset points", ha="center", bbox=box)
-    ax.set(xlim=view.regions.window[0], ylim=view.regions.window[1], aspect="equal")
+    ax.set(xlim=view.regions.window[0], ylim=view.regions.window[1])
+    if not view.through and not view.points[:, 1].any():  # a space of one dimension
+        ax.set_yticks([])
     return cells
 
 
@@ -144,11 +154,13 @@ def partitions(subject: Subject) -> Finding:
             numbers[space] = {"skipped": str(reason)}
     if not views:
         raise Skipped(numbers["input"]["skipped"])
-    places = "; ".join(_place(view, space) for space, view in views.items())
-    figure, axes = sheet(f"Exact regions in the {places}. Dots are samples.", 1, len(views), 5.0)
+    title = "Exact regions, on each of which the network is affine. Dots are rows of the data."
+    figure, axes = sheet(title, 1, len(views), 6.3)
+    figure.set_figwidth(2.0 + 4.0 * len(views))
     for ax, (space, view) in zip(axes[0], views.items(), strict=True):
         whose = "the decoder" if space == "code" else "decoder after encoder"
         ax.set_title(f"{space.capitalize()}: {len(view.regions):,} regions of {whose}", loc="left")
+        ax.set_xlabel(textwrap.fill(_place(view, space), 70))
         figure.colorbar(
             _draw(ax, view), ax=ax, location="bottom", shrink=0.6, label="|A|, the slope in this plane"
         )
@@ -168,8 +180,10 @@ def surface(subject: Subject) -> Finding:
         samples = net.decoder(net.encode(samples[None]))[0]
     frame = principal_components(samples, 3)[1]
     _, slopes, offsets = _slopes(view, frame)
-    facets = [(p @ a.T + b).numpy() for p, a, b in zip(view.regions.polygons, slopes, offsets, strict=True)]
-    corners, dots = np.concatenate(facets), (samples @ frame).numpy()
+    # Matplotlib takes its limits from uninitialised memory when facets differ in length.
+    padded = join([polygon.unsqueeze(0) for polygon in view.regions.polygons])
+    facets = (padded @ slopes.mT + offsets.unsqueeze(1)).numpy()
+    corners, dots = facets.reshape(-1, 3), (samples @ frame).numpy()
     kept = float(dots.var(0).sum() / samples.var(0, correction=0).sum().clamp_min(1e-300))
     # Light from one side shows where the surface bends.
     normals = torch.nn.functional.normalize(torch.linalg.cross(*slopes.unbind(2)), dim=1)
@@ -180,8 +194,8 @@ def surface(subject: Subject) -> Finding:
         f"The decoder's {len(facets):,} flat pieces over the {_place(view, 'code')}, along the first three "
         f"principal components of the training {what} ({kept:.0%} of their variance), from two sides."
     )
-    title += " Dots are training rows." * (view.zoom == 1)
-    figure, axes = sheet(title, 1, 2, 4.8, subplot_kw={"projection": "3d"})
+    title += " Dots, drawn in front, are training rows." * (view.zoom == 1)
+    figure, axes = sheet(title, 1, 2, 4.8, subplot_kw={"projection": "3d", "computed_zorder": False})
     low, high = (
         end(np.concatenate([corners, dots]) if view.zoom == 1 else corners, 0) for end in (np.min, np.max)
     )
@@ -193,7 +207,7 @@ def surface(subject: Subject) -> Finding:
             Poly3DCollection(facets, facecolors=faces, edgecolors="#B3261E", linewidths=width)
         )
         if view.zoom == 1:
-            ax.scatter(*dots.T, s=6, color=colour("ae"), depthshade=False)
+            ax.scatter(*dots.T, s=6, color=colour("ae"), depthshade=False, zorder=3)
         for i, name in enumerate("xyz"):
             ax.set(**{f"{name}lim": (low[i] - pad, high[i] + pad), f"{name}label": f"component {i + 1}"})
         ax.locator_params(nbins=4)

@@ -11,8 +11,9 @@ import torch
 from aebench.errors import UserError
 from aebench.files import replacing
 from aebench.inspection import balls, generators, jacobians, pieces, samples
+from aebench.inspection.drawing import store
 from aebench.inspection.subject import Finding, Skipped, Subject
-from aebench.report.style import THEME, save
+from aebench.report.style import THEME
 from aebench.results.records import Record
 
 FORMAT = 1
@@ -40,7 +41,7 @@ def inspect(subject: Subject, sections: Sequence[str], out: Path) -> None:
     for name in sections:
         _remove(out, name)
         if name in findings:
-            save(findings[name].figure, out / name)
+            store(findings[name].figure, out / name)
     _write(out, numbers)
 
 
@@ -55,7 +56,7 @@ def compare(
     counted = {m["name"]: (m["method"], m["balls"]) for m in models if "radius" in m.get("balls", {})}
     _remove(out, "balls")
     if counted:
-        save(balls.ball_figure(counted), out / "balls")
+        store(balls.ball_figure(counted), out / "balls")
     _write(out, {"models": models})
 
 

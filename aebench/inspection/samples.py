@@ -60,13 +60,13 @@ def filters(subject: Subject) -> Finding:
     norms = weights.flatten(1).norm(dim=1)
     most = {"image": 48, "series": 16, "table": 64}[dataset.kind]
     shown = norms.argsort(descending=True, stable=True)[:most].numpy()
-    title = f"First-layer filters: the {len(shown)} of {len(norms)} with the largest norm."
+    title = f"First-layer filters ({len(shown)} of {len(norms)}), the largest first."
 
     if dataset.kind == "table":
         figure, ((ax,),) = sheet(title, 1, 1, 5.0)
         reach = float(weights.abs().max())
         look = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach, "aspect": "auto", "interpolation": "nearest"}
-        figure.colorbar(ax.imshow(weights[shown], **look), label="weight")
+        figure.colorbar(ax.imshow(weights[shown].numpy(), **look), label="weight")
         ax.set(xlabel="column", ylabel="filter, by norm")
         if 0 < len(dataset.columns) <= 3 * NAMED_COLUMNS:
             names = [name[:20] for name in dataset.columns]

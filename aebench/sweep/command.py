@@ -76,6 +76,10 @@ class Sweep:
         )
         self.book = Book(self.study, dashboard, run["reuse"], run["retrain"])
         stacks = self._plan(trials, "trial")
+        if changed := ", ".join(sorted(self.book.changed)):
+            say(
+                f"The code of {changed} has changed since it was trained. Add retrain=true to train it again."
+            )
         if run["dry_run"]:
             print(self._preview(trials, stacks))
             return 0
@@ -110,12 +114,6 @@ class Sweep:
         stacks = self.dispatcher.stacks(trials) if waiting else []
         left = f"{waiting:,} to train in {count(len(stacks), 'stack')}"
         say(f"{count(len(trials), noun)}: {len(trials) - waiting:,} done, {left}.")
-        if book.changed:
-            methods = ", ".join(sorted(book.changed))
-            say(
-                f"The code of {methods} has changed since it was trained. Add retrain=true to train it again."
-            )
-            book.changed.clear()
         return stacks
 
     def _train(self, stacks: list["Stack"], cleanup: ExitStack) -> None:

@@ -70,7 +70,7 @@ class Expander:
             values = [Override._convert_value(value) for value in found]
         if not 0 < len(values) <= LONGEST_AXIS:
             raise UserError(f"{override.input_line} must give from 1 to {LONGEST_AXIS:,} values.")
-        options = self.loader.get_group_options(key)
+        options = [] if "." in key else self.loader.get_group_options(key)
         if options:
             values = [one_of(key, str(value), options) for value in values if value is not None] or [None]
         return Axis(key, values, bool(options), override.is_add() or override.is_force_add())

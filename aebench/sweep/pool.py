@@ -1,5 +1,6 @@
 """Worker processes on this machine, for Hydra's basic launcher."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -30,6 +31,7 @@ class Pool:
         self.threads = threads
         self.executors: dict[int, ProcessPoolExecutor] = {}
         self.processes: list[psutil.Process] = []
+        gc.freeze()  # or a fork's first collection would copy every page
         self._start(range(workers), "fork" if fork and sys.platform == "linux" else "spawn")
 
     def _start(self, slots: range, method: str) -> None:

@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 import traceback
+import zipfile
 from contextlib import chdir, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +50,9 @@ def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
             report(min(share, 0.99))
 
     with chdir(job.folder), FileLock(job.lock):
+        for checkpoint in job.checkpoints.glob("*/*.pt"):
+            if not zipfile.is_zipfile(checkpoint):  # cut by a power failure
+                checkpoint.unlink()
         # Another sweep, or an earlier attempt at this job, may have trained them meanwhile.
         if trials := [trial for trial in job.trials if not serves(study, study.read(trial.trial), trial)]:
             _train(study, trials, Workplace(device, job.checkpoints, job.checkpoint_seconds, on_progress))

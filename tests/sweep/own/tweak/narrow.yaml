@@ -1,0 +1,3 @@
+# @package _global_
+optimizer:
+  lr: 0.05

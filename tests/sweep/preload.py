@@ -1,0 +1,15 @@
+"""What the harness's fork server does once, so that no command has to."""
+
+import gc
+
+import pytest  # noqa: F401
+
+import sweep.harness  # noqa: F401
+
+import aebench.cli
+import aebench.sweep.command
+import aebench.sweep.dispatch  # noqa: F401
+from aebench.sweep.lone import shipped_configs
+
+shipped_configs().compose({"data": "orbit"})  # Hydra's parser is slow the first time
+gc.freeze()  # or each fork's first collection copies every page

@@ -3,7 +3,6 @@
 import gc
 
 import pytest  # noqa: F401
-
 import sweep.harness  # noqa: F401
 
 import aebench.cli

@@ -79,7 +79,7 @@ class Book:
 
     def prune(self, records: list[Record]) -> list[Record]:
         """Delete the weights of the beaten, and return the winners."""
-        kept = []
+        kept: list[Record] = []
         for row in select(records):
             kept += row.chosen.values()
             winners = {record.trial for record in row.chosen.values()}

@@ -144,7 +144,7 @@ class Sweep:
         book = self.book
         if diverged := sum(r.status == "diverged" and r.trial in book.planned for r in records):
             say(f"{count(diverged, 'trial')} diverged. Selection leaves such trials out.")
-        reasons = set()
+        reasons: set[tuple[str, str]] = set()
         for trial in sorted(book.pending):
             place = failure_place(self.study, trial)
             if failure := place.read(trial):

@@ -44,7 +44,7 @@ class Planner:
     def trials(self, points: Iterable[Point]) -> list[Record]:
         """Every setting is checked before any data is read, and all faulty data sets are named together."""
         drafts: dict[str, list[tuple[Record, list[int], list[int | None]]]] = {}
-        count, tuned, known = 0, set(), set()
+        count, tuned, known = 0, set[str](), set[str]()
         targets: dict[str, str] = {}
         for point in points:
             for config, seeds, folds in self._configs(point):
@@ -85,8 +85,8 @@ class Planner:
         for key, values in (("seed", seeds), ("fold", named_folds)):
             for value in values:
                 rules.RULES[key](key, value)
-        for values in product(*grid.values()):
-            raw = base | dict(zip(grid, values, strict=True))
+        for place in product(*grid.values()):
+            raw = base | dict(zip(grid, place, strict=True))
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
                 config = {key: canonical(value) for key, value in resolve(raw | {"seed": own[0]}).items()}

@@ -25,6 +25,7 @@ class Stopped(BaseException):
 class StackSweeper(Sweeper):
     """Turns overrides into trials, and hands the launcher one job for each stack of them."""
 
+    config: DictConfig
     # Hydra would apply these to the default config, which lacks the keys of other methods.
     # So the entry point keeps them from it, and leaves them here.
     overrides: ClassVar[Sequence[str]] = ()

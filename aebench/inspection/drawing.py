@@ -49,7 +49,8 @@ def histograms(ax: Axes, label: str, series: Mapping[str, tuple[Tensor, str]]) -
     ax.set(xlabel=label, ylabel="test rows")
     ax.yaxis.get_major_locator().set_params(integer=True)
     if len(series) > 1:
-        ax.legend()
+        ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
+        ax.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1)
 
 
 def picture(ax: Axes, image: np.ndarray, limits: tuple[float, float] | None = None) -> None:

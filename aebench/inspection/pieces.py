@@ -89,6 +89,8 @@ def _largest(chains: Sequence[Chain], plane: Plane, points: Tensor, limit: int) 
             too_far = zoom
         regions, zoom = fitted
         growth = min(4.0, (0.7 * limit / len(regions)) ** 0.5, (too_far / zoom) ** 0.5)
+        if 0.6 < zoom < 1 < too_far:  # the whole window is worth a try
+            growth = math.inf
         if zoom == 1 or growth < 1.25:
             return fitted
         zoom = min(1.0, zoom * growth)

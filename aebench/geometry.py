@@ -64,7 +64,7 @@ def partition(
     if through is None:
         if window is None:
             raise UserError("Give a window of a 2-D input, or three rows as `through`.")
-        shape, plane = (2,), Plane.whole(2)
+        shape, plane = torch.Size([2]), Plane.whole(2)
     else:
         samples = _rows("through", through)
         if len(samples) != 3:

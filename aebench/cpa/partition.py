@@ -136,7 +136,9 @@ def partition(chains: Sequence[Chain], plane: Plane, window: Window, limit: int 
     (left, right), (bottom, top) = window
     box = torch.tensor([[[left, bottom], [right, bottom], [right, top], [left, top]]], dtype=torch.float64)
     # A chain stands in the list where it ends. Nothing after the last switch moves a boundary.
-    steps = [step for chain in chains for step in (*chain.layers, chain)]
+    steps: list[Layer | Chain] = []
+    for chain in chains:
+        steps += [*chain.layers, chain]
     while steps and not isinstance(steps[-1], Switch):
         steps.pop()
     start = _Local.of(plane, shapes.centres(box))

@@ -47,7 +47,7 @@ def histograms(ax: Axes, label: str, series: Mapping[str, tuple[Tensor, str]]) -
             label=name,
         )
     ax.set(xlabel=label, ylabel="test rows")
-    ax.yaxis.get_major_locator().set_params(integer=True)
+    ax.locator_params("y", integer=True)
     if len(series) > 1:
         ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
         ax.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1)
@@ -69,8 +69,8 @@ def profile(ax: Axes, dataset: Dataset, row: np.ndarray, **look: Any) -> None:
     lines = row.reshape(-1, dataset.shape[-1])
     gaps = np.full((len(lines), 1), np.nan)
     few = dataset.kind == "table" and len(row) <= 40
-    ax.plot(np.hstack([lines, gaps]).ravel(), **{"lw": 1.1, "marker": "." if few else ""} | look)
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.plot(np.hstack([lines, gaps]).ravel(), lw=1.1, marker="." if few else "", **look)
+    ax.locator_params("x", integer=True)
 
 
 def label_of(dataset: Dataset, row: int) -> str:

@@ -15,6 +15,7 @@ from aebench.methods.orbit import Orbit
 from aebench.nets.autoencoder import principal_components
 
 FRAMES, SUBSTEPS = 3, 8  # pictures on each side of the sample, and points of the path between two of them
+SHADES = colormaps["coolwarm"]
 REACH = 0.75  # the length of a path on each side, in spreads of the training rows
 MOST, MATRIX_SIDE = 16, 256  # generators drawn, and rows and columns of each
 
@@ -106,7 +107,7 @@ def generators(subject: Subject) -> Finding:
             picture(panels[0], matrices[:, k].T[None])
             lines = points[::SUBSTEPS] - origin if dataset.kind == "table" else frames
             for i, line in enumerate(lines):
-                look = {"color": INK, "zorder": 3} if i == FRAMES else {"color": _shade(i / (2 * FRAMES))}
+                look = {"color": INK, "zorder": 3} if i == FRAMES else {"color": SHADES(i / (2 * FRAMES))}
                 profile(panels[1], dataset, line, **look)
             panels[1].set_ylabel(f"t from {times[0]:.2g} to {times[-1]:.2g}", size=8)
             _among(panels[2], (train.numpy() - mean) @ frame, (points - origin - mean) @ frame)
@@ -131,12 +132,9 @@ def _warped(method: Orbit, k: int, x: np.ndarray, times: np.ndarray) -> np.ndarr
     return method.algebra.flow(torch.from_numpy(x).repeat(1, len(times), 1), theta[None])[0].numpy()
 
 
-def _shade(share: float | np.ndarray) -> np.ndarray:
-    return colormaps["coolwarm"](share)
-
-
 def _among(ax: Axes, rows: np.ndarray, points: np.ndarray) -> None:
-    ax.scatter(*rows.T, s=5, color=GREY, lw=0)
-    ax.scatter(*points.T, s=7, color=_shade(np.linspace(0, 1, len(points))), lw=0)
-    ax.scatter(*points[len(points) // 2], s=16, color=INK)
+    u, v = points.T
+    ax.scatter(rows[:, 0], rows[:, 1], s=5, color=GREY, lw=0)
+    ax.scatter(u, v, s=7, color=SHADES(np.linspace(0, 1, len(points))), lw=0)
+    ax.scatter(u[len(u) // 2], v[len(v) // 2], s=16, color=INK)
     ax.set(xticks=[], yticks=[])

@@ -134,9 +134,8 @@ def _draw(ax: Axes, view: View) -> PolyCollection:
     cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
     cells.set_linewidth(_line_width(view))
     ax.add_collection(cells)
-    ax.scatter(
-        *view.points.numpy().T, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6
-    )
+    u, v = view.points.numpy().T
+    ax.scatter(u, v, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6)
     for row, point in zip(view.through, view.points.tolist(), strict=False):
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
         ax.annotate(f"row {row}", tuple(point), (0, 7), textcoords="offset points", ha="center", bbox=box)

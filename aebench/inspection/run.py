@@ -52,7 +52,9 @@ def compare(
 ) -> None:
     """Write the numbers of several named models, and their ball counts in one figure."""
     out.mkdir(parents=True, exist_ok=True)
-    models = [{"name": name} | _examine(load(r), name, sections)[0] for name, r in records.items()]
+    models: list[dict[str, Any]] = [
+        {"name": name} | _examine(load(r), name, sections)[0] for name, r in records.items()
+    ]
     counted = {m["name"]: (m["method"], m["balls"]) for m in models if "radius" in m.get("balls", {})}
     _remove(out, "balls")
     if counted:

@@ -67,8 +67,9 @@ bench-gpu: install ## The same on a GPU
 	$(BIN)/python -m benchmarks --device cuda $(ARGS)
 
 reproduce: install ## Run and report the studies in docs/results.md; run it again to continue
-	@set -e; for study in $(STUDIES); do \
+	@for study in $(STUDIES); do \
 		echo "== $$study"; \
-		$(BIN)/aebench experiment=$$study output_dir=$(OUT)/$$study $(ARGS); \
-		$(BIN)/aebench-report $(OUT)/$$study; \
-	done
+		$(BIN)/aebench experiment=$$study output_dir=$(OUT)/$$study $(ARGS) && $(BIN)/aebench-report $(OUT)/$$study; \
+		case $$? in 0) ;; 1 | 2) unfinished="$$unfinished $$study" ;; *) exit 1 ;; esac; \
+	done; \
+	[ -z "$$unfinished" ] || { echo "Unfinished:$$unfinished" >&2; exit 1; }

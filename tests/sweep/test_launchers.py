@@ -17,13 +17,13 @@ def expected(shared):
 
 
 @pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local", "ray_local"])
-def test_a_launcher_gives_the_basic_launchers_results(aebench, expected, launcher):
+def test_a_launcher_gives_the_basic_launchers_results(aebench, expected, launcher, tmp_path_factory):
     if not find_spec(f"hydra_plugins.hydra_{launcher.split()[0].partition('_')[0]}_launcher"):
         pytest.skip("its extra is not installed")
     if launcher == "ray_local" and [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.skip("Ray probes the network, so it is tested only where there is nothing but loopback")
     arguments = [*f"{SWEEP} hydra/launcher={launcher}".split(), "output_dir='my study, (1)'"]
-    run = aebench(arguments, RAY_USAGE_STATS_ENABLED="0")
+    run = aebench(arguments, RAY_USAGE_STATS_ENABLED="0", HOME=str(tmp_path_factory.mktemp("home")))
     aebench.assert_same_results(expected, "my study, (1)")
     assert str(run.process.pid) not in (aebench.folder / "epochs").read_text().split()
     assert {path.name for path in aebench.folder.iterdir() if path.is_dir()} == {"my study, (1)"}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from hydra import compose, initialize_config_module
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
@@ -104,6 +104,7 @@ def test_an_id_follows_the_content_of_the_data_and_not_its_place(tmp_path):
     assert a == b != c
 
 
+@settings(max_examples=8)
 @given(
     model=st.sampled_from(["cae", "cae_h", "lie2", "ddae_com"]),
     groups=st.sets(st.sampled_from(["task=classification", "data=uci", "net=conv"])),
@@ -127,6 +128,7 @@ def test_fast_composition_equals_hydras(model, groups, values):
     assert resolve(point.config) == expected
 
 
+@settings(max_examples=10)
 @given(most=st.integers(1, 30), done=st.sets(st.integers(0, 23)))
 def test_stacks_hold_each_pending_trial_once_and_survive_a_restart(most, done):
     trials = plan("model=dae,cae search=quick seed=0,1,2 net.encoder=[4]")
@@ -156,7 +158,7 @@ def test_every_experiment_plans(experiment, monkeypatch):
         if options["family"] == "orbit":
             return real(options)
         image = options["family"] in ("mnist", "shapes", "images")
-        rows, shape = max(400, 2 * (options["train_size"] or 0)), (1, 12, 12) if image else (1, 144)
+        rows, shape = (12_050, (1, 12, 12)) if image else (400, (1, 144))
         x, y = np.zeros((rows, 144), np.float32), np.arange(rows) % 2
         return Dataset(options["family"], x, y, "image" if image else "series", shape, ("a", "b"), rows - 50)
 

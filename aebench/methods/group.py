@@ -70,7 +70,7 @@ class GroupAutoencoder(CPAAutoencoder):
     @torch.no_grad()
     def on_train_epoch_start(self) -> None:
         if self.closed_form and isinstance(self.generators, DenseGenerators):
-            best = best_generators(*self.sums.unbind(1)).permute(0, 3, 1, 2)
+            best = best_generators(*self.sums.unbind(1)).permute(0, 3, 1, 2)  # type: ignore[arg-type]
             informed = self.sums[:, 1].abs().sum((1, 2)).view(-1, 1, 1, 1) > 0
             self.generators.weight.copy_(torch.where(informed, best, self.generators.weight))
             self.sums *= MEMORY

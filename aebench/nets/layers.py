@@ -164,7 +164,8 @@ class Gate(Layer):
     def push(self, v: Tensor, state: Tensor | None) -> Tensor:
         return v * self.factor.unsqueeze(2)
 
-    pull = push
+    def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
+        return self.push(u, state)
 
 
 class TopK(Diagonal):

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_input
 
 from aebench.nets.layers import Layer, Switch
 from aebench.nets.streams import Streams
@@ -54,9 +55,7 @@ class Conv(Layer):
         images = _as_images(u, self.output_shape)
         size = (len(images), len(u) * self.shape[0], *self.shape[1:])
         kernel = self.kernel.flatten(0, 1)
-        return _as_rows(
-            nn.grad.conv2d_input(size, kernel, images, self.stride, self.padding, groups=len(u)), u
-        )
+        return _as_rows(conv2d_input(size, kernel, images, self.stride, self.padding, groups=len(u)), u)
 
     def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
         images, kernel = _as_images(x, self.shape), self.kernel.flatten(0, 1)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations, groupby
 from statistics import fmean
 from typing import NamedTuple
@@ -26,12 +27,16 @@ def _often(row: Row, holds: Callable[[Record], bool], least: float = 0.5) -> str
     return f"in {n} of {count(len(row.chosen), 'split')}" if n > least * len(row.chosen) else ""
 
 
+def _is_at(key: str, value: float, record: Record) -> bool:
+    return record.settings.get(key) == value
+
+
 def _on_edge(row: Row) -> Iterator[str]:
     for key in row.tuning:
-        values = {v for r in row.trials if type(v := r.settings.get(key)) in (int, float)}
+        values = {r.settings[key] for r in row.trials if type(r.settings.get(key)) in (int, float)}
         for side, edge in (("lowest", min(values)), ("highest", max(values))) if len(values) > 1 else ():
             # Nothing lies beyond zero.
-            if edge and (often := _often(row, lambda r, key=key, edge=edge: r.settings.get(key) == edge)):
+            if edge and (often := _often(row, partial(_is_at, key, edge))):
                 yield f"{key}={text(edge)}, the {side} of {len(values)} values, won {often}"
 
 
@@ -57,7 +62,7 @@ def _collapsed(row: Row) -> Iterator[str]:
 def _lost_trials(row: Row) -> Iterator[str]:
     lost = [f"{n} {status}" for status in ("diverged", "failed") if (n := row.count(status))]
     if lost:
-        reason = next((r.error.strip().splitlines()[-1] for r in row.trials if (r.error or "").strip()), "")
+        reason = next((e.splitlines()[-1] for r in row.trials if (e := (r.error or "").strip())), "")
         total = count(len(row.trials) + len(row.refits), "trial")
         yield f"{listing(lost)} of {total}" + (f" ({reason[:160]})" if reason else "")
 
@@ -117,8 +122,8 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
     for first, second in combinations(methods, 2):
         if keys := min((shared_differences(a, b) for a in first for b in second), key=len):
             odds[listing(keys)].append(f"{first[0].method} from {second[0].method}")
-    for keys, pairs in odds.items():
-        yield f"different {keys} set apart {listing(pairs, 4)}"
+    for names, pairs in odds.items():
+        yield f"different {names} set apart {listing(pairs, 4)}"
 
 
 def cautions(rows: list[Row]) -> list[Caution]:

@@ -163,7 +163,7 @@ def _profile(ax: Axes, profile: Profile, styles: dict, log: bool) -> None:
     for series, points in profile.items():
         own = [value for value in values if value in points]
         ax.plot(
-            [*map(values.index, own)], [*map(points.get, own)], markersize=4, linewidth=1.3, **styles[series]
+            [*map(values.index, own)], [points[v] for v in own], markersize=4, linewidth=1.3, **styles[series]
         )
     room = ax.bbox.width / ax.figure.dpi * 17 / len(values)  # characters from one tick to the next
     crowded = max(len(a) + len(b) for a, b in pairwise(values)) / 2 + 0.5 > room

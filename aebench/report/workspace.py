@@ -30,10 +30,12 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
         for name in CURVES
         if name in recorded
     ]
-    axes = [wr.Config(key) for key in ("data", "method", *sorted({k for row in rows for k in row.tuning}))]
+    axes: list[Any] = [
+        wr.Config(key) for key in ("data", "method", *sorted({k for row in rows for k in row.tuning}))
+    ]
     axes += [wr.SummaryMetric(key) for key in ("val_error", "test_error")]
     tasks = sorted({row.task for row in rows})
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Leaderboard": [
             wr.WeavePanelSummaryTable(table_name="leaderboard"),
             *(wr.MediaBrowser(media_keys=[f"figures/{task}-overview"]) for task in tasks),

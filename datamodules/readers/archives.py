@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from aebench.datamodules.fetch import DAMAGE
 from aebench.errors import UserError
@@ -56,7 +56,7 @@ def members(path: Path, inner: str | None = None) -> Iterator[tuple[PurePosixPat
 def _entries(path: Path, inner: str | None) -> Iterator[tuple[str, Opener]]:
     if path.is_dir():
         for file in files_in(path):
-            yield file.relative_to(path).as_posix(), partial(file.open, "rb")
+            yield file.relative_to(path).as_posix(), cast(Opener, partial(file.open, "rb"))
     elif path.name.lower().endswith((".zip", ".zip.gz")):
         with open_plain(path) as stream, zipfile.ZipFile(stream) as archive:
             for entry in archive.infolist():

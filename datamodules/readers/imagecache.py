@@ -56,7 +56,7 @@ def _load(folder: Path, stamp: str) -> Dataset | None:
         index = json.loads((folder / "index.json").read_text())
         if index["stamp"] != stamp:
             return None
-        values = {name: tuple(v) if isinstance(v, list) else v for name, v in index["values"].items()}
+        values: dict = {name: tuple(v) if isinstance(v, list) else v for name, v in index["values"].items()}
         for name in index["arrays"]:
             values[name] = np.load(folder / f"{name}.npy", mmap_mode="r" if name == "x" else None)
     except (FileNotFoundError, EOFError, ValueError):

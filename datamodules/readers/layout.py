@@ -80,7 +80,7 @@ def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: 
         raise UserError(f"{file} has a header but no rows of data.")
 
     # Spreadsheets save their margins as columns with neither name nor content.
-    columns: list[Column] = list(zip(*(row for _, row in rows), strict=False))[:width]
+    columns: list[Column] = list(zip(*(row[:width] for _, row in rows), strict=False))
     used = [i for i, column in enumerate(columns) if any(column) or (names and names[i])]
     kept = slice(used[0], used[-1] + 1)
     if len(columns[kept]) < width and not names:

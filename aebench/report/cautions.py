@@ -122,8 +122,8 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
     for first, second in combinations(methods, 2):
         if keys := min((shared_differences(a, b) for a in first for b in second), key=len):
             odds[listing(keys)].append(f"{first[0].method} from {second[0].method}")
-    for names, pairs in odds.items():
-        yield f"different {names} set apart {listing(pairs, 4)}"
+    for listed, pairs in odds.items():
+        yield f"different {listed} set apart {listing(pairs, 4)}"
 
 
 def cautions(rows: list[Row]) -> list[Caution]:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def run_stack(config: DictConfig) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the sweep starts, Ctrl-C needs no traceback
     Plugins.instance().register(aebench_sweeper.StackSweeper)  # editable installs are not scanned
     parser = get_args_parser()
     arguments = sys.argv[1:]

@@ -1,6 +1,7 @@
 """Running one job: train its stack, and leave a record for each trial whatever happens."""
 
 import errno
+import gc
 import shutil
 import sys
 import time
@@ -58,6 +59,14 @@ def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
             _train(study, trials, Workplace(device, job.checkpoints, job.checkpoint_seconds, on_progress))
         shutil.rmtree(job.checkpoints, ignore_errors=True)
     report(1.0)
+    _release()
+
+
+def _release() -> None:
+    """A Trainer and its model refer to each other, so only the collector frees a stack's tensors."""
+    gc.collect()
+    gc.freeze()  # or each collection would walk every record of the sweep again
+    torch.cuda.empty_cache()
 
 
 def _train(study: Study, trials: list[Record], place: Workplace) -> None:
@@ -71,8 +80,8 @@ def _train(study: Study, trials: list[Record], place: Workplace) -> None:
         if not isinstance(error, torch.OutOfMemoryError) or len(trials) == 1:
             return record_failure(study, trials, traceback.format_exc())
         records = []
-    if not records:  # out here, the failed attempt's tensors are freed
-        torch.cuda.empty_cache()
+    if not records:  # out here, no traceback holds the failed attempt's tensors
+        _release()
         for half in (trials[: len(trials) // 2], trials[len(trials) // 2 :]):
             _train(study, half, place)
         return

@@ -4,6 +4,7 @@ blocks:
   - - model=pca,ae,dae,cae,orbit
     - data=ucr
     - data.name=GunPoint,ArrowHead,ItalyPowerDemand,OSULeaf
+    - net.linear_path=true
     - search=quick
     - seed=range(3)
     - trainer.max_epochs=100

@@ -20,15 +20,19 @@ DIGITS = 5  # of a curve; more would only fill the file with noise that cannot b
 def pack(records: list[Record], destination: Path) -> None:
     """Add `records` to the pack in `destination`, and write its summary beside it."""
     study = Study(destination)
-    merged = [_portable(r) for r in (study.records() | {r.trial: r for r in records}).values()]
-    study.pack(merged)
-    write_csv(summary_frame(select(merged)), destination / "summary.csv")
+    merged = (study.records() | {r.trial: r for r in records}).values()
+    rows = select(merged)
+    winners = {r.trial for row in rows for r in (*row.chosen.values(), *row.refits.values())}
+    study.pack(_portable(r, r.trial in winners) for r in merged)
+    write_csv(summary_frame(rows), destination / "summary.csv")
 
 
-def _portable(record: Record) -> Record:
+def _portable(record: Record, winner: bool) -> Record:
+    """Curves are most of a pack. Reports draw only the winners', and the oracle needs only test errors."""
     curves = {
         name: [value and float(f"{value:.{DIGITS}g}") for value in curve]
         for name, curve in record.curves.items()
+        if winner or name == "test_error"
     }
     return replace(
         record,

@@ -60,4 +60,4 @@ class Textbook(nn.Module):
         gram = moved @ moved.mT + 1e-4 * torch.eye(moved.shape[1], device=code.device)
         theta = torch.linalg.solve(gram, moved @ change).detach()
         residual = (change - moved.mT @ theta).square().sum((1, 2))
-        return (residual / source.square().sum((1, 2)) + 1e-8).sqrt().mean()
+        return (residual + 1e-8).sqrt().mean()

@@ -4,6 +4,7 @@ defaults:
   - data: ucr
   - net: mlp
   - task: reconstruction
+  - optional family_defaults: ${task}_${data}
   - experiment: null
   - override hydra/sweeper: stacks
   - override hydra/help: aebench

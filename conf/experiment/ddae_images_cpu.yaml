@@ -17,7 +17,7 @@ blocks:
     - net.latent=500
     - pretrain.epochs=100
     - trainer.max_epochs=60
-    - seed=range(3)
+    - seed=0,1
   - - model=svm,mlp,dae,cae,ddae_com,ddae_sep
     - data=mnist
     - data.name=basic,rot,bg-rand,bg-img,bg-img-rot

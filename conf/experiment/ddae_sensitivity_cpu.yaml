@@ -1,5 +1,5 @@
 # @package _global_
-# ddae_sensitivity, reduced to 4000 training rows of the regenerated set, narrow layers and three seeds.
+# ddae_sensitivity, reduced to 4000 training rows of the regenerated set, narrow layers and two seeds.
 defaults:
   - override /task: classification
   - override /data: mnist
@@ -11,7 +11,7 @@ optimizer: {lr: 0.003, schedule: cosine}
 trainer: {max_epochs: 30}
 
 blocks:
-  - ["model=dae,ddae_com", &seeds seed=range(3), net.latent=64, "model.noise=0,0.1,0.3,0.6", "model.lam=0.1,1,10,100"]
+  - ["model=dae,ddae_com", &seeds seed=range(2), net.latent=64, "model.noise=0,0.1,0.3,0.6", "model.lam=0.1,1,10,100"]
   - - model=mlp,dae,ddae_com
     - *seeds
     - &noises model.noise=0.1,0.3

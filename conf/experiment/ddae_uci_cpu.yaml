@@ -1,5 +1,5 @@
 # @package _global_
-# ddae_uci, reduced to one repeat, one layer and the quick grids.
+# ddae_uci, reduced to one repeat, one layer and the quick grids, and without spambase, the largest table.
 defaults:
   - override /task: classification
 
@@ -9,4 +9,4 @@ folds: 10
 blocks:
   - - model=majority,logistic,svm,mlp,ae,dae,cae,ksparse,ddae_com,ddae_sep
     - data=uci
-    - data.name=australian,banknote,breast-cancer-wisconsin,german,heart,ilpd,ionosphere,parkinsons,pima,seeds,sonar,spambase,vote,wdbc,wine
+    - data.name=australian,banknote,breast-cancer-wisconsin,german,heart,ilpd,ionosphere,parkinsons,pima,seeds,sonar,vote,wdbc,wine

@@ -1,0 +1,1 @@
+"""The manual's result tables, each a function of stored studies."""

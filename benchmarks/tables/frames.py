@@ -1,0 +1,76 @@
+"""Chosen trials as data frames, and the few ways in which the tables summarise them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from aebench.results.paired import t_test
+from aebench.results.records import Record, read_studies
+from aebench.results.selection import Row, select, text
+
+
+@cache
+def rows(study: Path) -> list[Row]:
+    return select(read_studies([study]))
+
+
+def frame(records: Iterable[Record]) -> pd.DataFrame:
+    """A line a trial, with its metrics, and its settings as they are typed."""
+    return pd.DataFrame(
+        {"task": r.task, "data": r.data.partition("/")[2], "method": r.method, "seed": r.seed}
+        | {"split": f"{r.seed} {r.fold}", "error": r.test_error, "record": r}
+        | r.metrics
+        | {key: text(value) for key, value in r.settings.items()}
+        for r in records
+    )
+
+
+def chosen(study: Path) -> pd.DataFrame:
+    return frame(record for row in rows(study) for record in row.scored.values())
+
+
+def means(trials: pd.DataFrame, by: str = "method", value: str = "error") -> pd.DataFrame:
+    """Over seeds and folds: a line a data set, and a column for each `by`."""
+    return trials.pivot_table(index="data", columns=by, values=value).rename_axis(index="Data", columns=None)
+
+
+def with_spread(trials: pd.DataFrame, order: Sequence[str], percent: bool = False) -> pd.DataFrame:
+    """Mean ± standard deviation over seeds and folds, with each line's lowest mean in bold."""
+    average = means(trials)[list(order)]
+    spread = trials.pivot_table(index="data", columns="method", values="error", aggfunc="std", dropna=False)
+
+    def cell(data: str, method: str) -> str:
+        mean, sd = average.loc[data, method], spread.loc[data, method]
+        shown = f"{100 * mean:.{2 if mean < 0.1 else 1}f}" if percent else f"{mean:#.3g}"
+        shown = f"**{shown}**" if np.isclose(mean, average.loc[data].min(), 1e-9, 0) else shown
+        return shown if np.isnan(sd) else f"{shown} ± {100 * sd:.1f}" if percent else f"{shown} ± {sd:.1g}"
+
+    return pd.DataFrame({m: [cell(data, m) for data in average.index] for m in order}, average.index)
+
+
+def geometric(values: pd.DataFrame | pd.Series) -> pd.Series | float:
+    return np.exp(np.log(values).mean())
+
+
+def ratio(first: pd.Series, second: pd.Series) -> str:
+    """The geometric mean of first / second, and its 95% t interval."""
+    gap = t_test(np.log(first / second).dropna().to_numpy())
+    return f"{np.exp(gap.mean):.2f} ({np.exp(gap.low):.2f} to {np.exp(gap.high):.2f})"
+
+
+def points(first: pd.Series, second: pd.Series) -> str:
+    """The mean of first - second in percentage points, and its 95% t interval."""
+    gap = t_test(100 * (first - second).dropna().to_numpy())
+    return f"{gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f})"
+
+
+def wins(first: pd.Series, second: pd.Series) -> str:
+    gaps = (first - second).dropna().round(12)
+    return f"{(gaps < 0).sum()} of {len(gaps)}"
+
+
+def digits(table: pd.DataFrame, places: int = 2) -> pd.DataFrame:
+    return table.map(lambda value: f"{value:.{places}f}", na_action="ignore")

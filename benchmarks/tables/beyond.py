@@ -69,3 +69,17 @@ def few_digits(folder: Path) -> pd.DataFrame:
 def pretraining(folder: Path) -> pd.DataFrame:
     trials = chosen(folder / "orbit_checks_cpu").query("task == 'classification'")
     return with_spread(trials, ["mlp", "dae", "cae", "orbit"], percent=True)
+
+
+def longer(folder: Path) -> pd.DataFrame:
+    errors = means(_named(folder))
+    runs = {
+        "As above": errors.orbit,
+        "Three times the epochs": means(chosen(folder / "orbit_longer_cpu")).orbit,
+    }
+    lines = {
+        name: {"Against PCA": ratio(orbit, errors.pca), "Beats PCA on": wins(orbit, errors.pca)}
+        | {data: f"{orbit[data] / errors.pca[data]:.3f}" for data in ("Wine", "Earthquakes")}
+        for name, orbit in runs.items()
+    }
+    return pd.DataFrame(lines).T.rename_axis("orbit")

@@ -1,12 +1,12 @@
 """Cosentino et al.'s claims."""
 
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from aebench.results.oracle import select_on_test
 from benchmarks.tables.frames import chosen, digits, frame, geometric, means, ratio, rows, wins, with_spread
 
 METHODS = ["pca", "ae", "dae", "cae_h", "lie1", "lie2"]
@@ -60,7 +60,7 @@ def series_ratios(folder: Path) -> pd.DataFrame:
     errors = means(chosen(folder / "group_ae_cpu")).drop("WordSynonyms")
     lines = {
         method: {
-            f"Against `{other}`": f"{ratio(errors[method], errors[other])}; {wins(errors[method], errors[other])}"
+            f"Against `{other}`": "; ".join(say(errors[method], errors[other]) for say in (ratio, wins))
             for other in METHODS[:4]
         }
         for method in METHODS[4:]
@@ -81,21 +81,16 @@ def digits_few(folder: Path) -> pd.DataFrame:
 
 
 def behaviour(folder: Path) -> pd.DataFrame:
-    study = folder / "group_ae_cpu"
-    trials = chosen(study).query("data != 'WordSynonyms' and method != 'pca'")
-    oracle = frame(record for row in select_on_test(rows(study)) for record in row.chosen.values())
+    trials = chosen(folder / "group_ae_cpu").query("data != 'WordSynonyms' and method != 'pca'")
     curves = [record.curves["test_error"] for record in trials.record]
     trials = trials.assign(log=np.log(trials.error), rise=[curve[-1] / min(curve) for curve in curves])
     spread = trials.pivot_table(index="data", columns="method", values="log", aggfunc="std")
-    rise, errors = means(trials, value="rise"), means(trials)
-    flattered = means(oracle).loc[errors.index] / errors
+    rise = means(trials, value="rise")
     lines = {
         method: {
             "Spread over seeds": f"{geometric(spread[method]):.1%}",
             "Against `ae`": ratio(spread[method], spread.ae) if method != "ae" else "",
             "Rise after the best epoch": f"{geometric(rise[method]) - 1:.1%}",
-            "Gain from choosing on test rows": f"{1 - geometric(flattered[method]):.1%}",
-            "The most on one set": f"{1 - flattered[method].min():.1%}",
         }
         for method in METHODS[1:]
     }
@@ -121,7 +116,7 @@ def regions(folder: Path) -> pd.DataFrame:
     for model in numbers["models"]:
         balls = model["balls"]
         counts = zip(balls["radius"], balls["regions_at_least"], balls["samples"], strict=True)
-        lines[model["name"]] = {
-            f"Radius {r:.2g}": f"{n:,.0f} : {rows:,.0f}" for r, n, rows in list(counts)[2::2]
-        }
-    return pd.DataFrame(lines).T.rename_axis("Network")
+        widths = model["settings"]["net.decoder"]
+        name = f"MLP, {' and '.join(map(str, widths))} units" if widths else "Convolutional"
+        lines[name] = {f"Radius {Fraction(r)}": f"{n:,.0f} : {rows:,.0f}" for r, n, rows in list(counts)[2:]}
+    return pd.DataFrame(lines).T.rename_axis("Decoder")

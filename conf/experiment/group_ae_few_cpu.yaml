@@ -9,5 +9,5 @@ blocks:
     - &sets data.name=CBF,FaceFour,Wine,Trace
     - model.generators=low_rank,none
     - model.scale_free=true,false
-    - seed=range(5)
-  - ["model=lie1,lie2", *sets, model.generators=dense, model.scale_free=false, seed=range(5)]
+    - seed=range(3)
+  - ["model=lie1,lie2", *sets, model.generators=dense, model.scale_free=false, seed=range(3)]

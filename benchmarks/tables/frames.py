@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,8 @@ def with_spread(trials: pd.DataFrame, order: Sequence[str], percent: bool = Fals
     return pd.DataFrame({m: [cell(data, m) for data in average.index] for m in order}, average.index)
 
 
-def geometric(values: pd.DataFrame | pd.Series) -> pd.Series | float:
+def geometric(values: pd.DataFrame | pd.Series) -> Any:
+    """A number for a series, and a series for a frame."""
     return np.exp(np.log(values).mean())
 
 

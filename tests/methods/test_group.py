@@ -147,7 +147,8 @@ def test_equal_neighbours_have_a_finite_gradient(method, dtype):
     if method == "lie1":
         one.method.net.decoder.skip.weight.data.zero_()
     penalty = one.method.penalty(one.batch.x.to(dtype))
-    assert penalty.max() < 1e-3 and all(g.isfinite().all() for g in one.gradient(penalty).values())
+    assert float(penalty.detach().max()) == pytest.approx(float(one.method.lam) * 1e-8**0.5)
+    assert all(gradient.isfinite().all() for gradient in one.gradient(penalty).values())
 
 
 def test_a_flat_region_is_no_pair_for_the_scale_free_form():

@@ -7,6 +7,7 @@ from pathlib import Path
 from aebench.errors import UserError, at_least, one_of
 from aebench.inspection.choice import folder_name, matching, names
 from aebench.results.records import Record
+from aebench.sweep.own_code import importable
 
 EXAMPLES = """sections:
   reconstructions, filters, biorthogonality, spectrum, hidden, curvature,
@@ -61,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
         help="points that count a ball's regions (default: %(default)s)",
     )
     add("--source", type=Path, metavar="PATH", help="the data folder or file, if it has moved since training")
+    add("--config-dir", type=Path, metavar="DIR", help="the folder of your own method, as in its sweep")
     add("--out", type=Path, metavar="DIR", help="where to write (default: under inspect/ in the study)")
     return parser
 
@@ -68,7 +70,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: list[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
-        _inspect(options)
+        with importable(options.config_dir):
+            _inspect(options)
     except (UserError, OSError) as error:
         hint = " Choose another folder with --out." if isinstance(error, PermissionError) else ""
         print(f"aebench-inspect: {error}{hint}", file=sys.stderr)

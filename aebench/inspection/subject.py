@@ -18,7 +18,7 @@ from aebench.nets.chain import Chain
 from aebench.nets.layers import LEFT_SLOPES, Switch
 from aebench.results.records import Record
 from aebench.trained import load_method, load_weights
-from aebench.training.assemble import build_datamodule, build_method
+from aebench.training.assemble import build_datamodule, build_method, method_class
 from aebench.training.tasks import start
 
 ROWS = 256  # test rows measured
@@ -65,6 +65,10 @@ class Subject:
                 raise UserError(
                     f"--through: {record.data} has rows 0 to {len(self.dataset.x) - 1}, not {row}."
                 )
+        try:
+            method_class(record.config)
+        except UserError as error:
+            raise UserError(f"{error}. Name the method's folder with --config-dir.") from None
         self.method = load_method(record, self._weights).double().requires_grad_(False)
         self.net = self.method.net
         count = np.clip(SLOPE_VALUES // (self.net.features * self.net.latent), 8, ROWS)

@@ -17,6 +17,8 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None or math.isnan(value):
         return "-"
     spelled = f"{value:#.{digits}g}" if value else "0"
+    if "e+" in spelled and abs(float(spelled)) < 1e6:
+        return f"{float(spelled):.0f}"
     return spelled.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").removesuffix(".")
 
 

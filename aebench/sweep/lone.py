@@ -1,6 +1,5 @@
 """One trial from Python values, with the defaults and checks of the command line."""
 
-import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -16,6 +15,7 @@ from aebench.results.records import Record
 from aebench.sweep import rules
 from aebench.sweep.config import PLANNING_KEYS, Flat, canonical, nest, under
 from aebench.sweep.overrides import Expander, resolve
+from aebench.sweep.own_code import importable
 from aebench.training.assemble import method_class
 
 
@@ -46,7 +46,8 @@ def lone_trial(
     elif "_target_" not in tree["model"]:
         raise UserError(f"The config of model={method} needs a _target_, such as my_file.MyMethod.")
     else:
-        tree["model"]["_target_"] = _imported(tree, folder)
+        with importable(folder):
+            tree["model"]["_target_"] = method_class(tree)
     return Record(
         "", "reconstruction", "", tree["model"]["name"], tree["seed"], None, "planned", {}, config=tree
     )
@@ -65,15 +66,6 @@ def _expander(folder: Path | None) -> Expander:
             raise UserError(f"config_dir must hold a folder named model, and {folder} has none.")
         search.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
     return Expander(ConfigLoaderImpl(search), "config")
-
-
-def _imported(config: dict[str, Any], folder: Path | None) -> type:
-    before = list(sys.path)
-    sys.path.extend(map(str, (folder, folder / "model", folder.parent, Path.cwd()) if folder else ()))
-    try:
-        return method_class(config)
-    finally:
-        sys.path[:] = before
 
 
 def _plain(value: Any) -> Any:

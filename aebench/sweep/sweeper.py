@@ -1,7 +1,6 @@
 """The Hydra sweeper. Importing it is cheap, since Hydra imports every plugin even for --help."""
 
 import errno
-import os
 import shlex
 import signal
 import sys
@@ -54,19 +53,19 @@ class StackSweeper(Sweeper):
     def _sweep(self, overrides: list[str]) -> int:
         from aebench.sweep.command import Sweep, run_options
         from aebench.sweep.overrides import Expander
+        from aebench.sweep.own_code import code_paths
 
         loader = self.context.config_loader
         folders = [Path(source.path) for source in loader.get_sources() if source.scheme() == "file"]
-        places = [place for folder in folders for place in (folder, folder / "model", folder.parent)]
-        code_paths = [os.path.abspath(place) for place in (*places, Path.cwd())]
-        sys.path.extend(code_paths)
+        places = code_paths(folders)
+        sys.path.extend(places)
 
         expander = Expander(loader, self.config.hydra.job.config_name)
         typed = expander.parse(overrides)
         run = run_options(expander, typed)
         self.output_dir = run["output_dir"].absolute()
         basic = self.config.hydra.launcher._target_.endswith(".BasicLauncher")
-        sweep = Sweep(run, code_paths, None if basic else self._launch)
+        sweep = Sweep(run, places, None if basic else self._launch)
         return sweep.execute(expander, typed, shlex.join(["aebench", *self.command]))
 
     def _launch(self, files: list[Path]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import aebench
+from aebench.inspection.cli import main as inspect
 
 CHECKOUT = Path(__file__).parents[2]
 REFERENCE = CHECKOUT / "multirun_outputs/reference/demo"
@@ -33,7 +34,7 @@ def follow(page):
     return output, variables
 
 
-def test_own_method(tmp_path, monkeypatch):
+def test_own_method(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     output, _ = follow("own-method.md")
     assert "['mlp', 'tied', 'linear_path', 'conv', 'sigmoid']" in output
@@ -48,6 +49,9 @@ def test_own_method(tmp_path, monkeypatch):
     assert set(table.variant) == {""} and set(table.n) == {3}  # comparable with the stored baselines
     report = Path("multirun_outputs/mine/report/table.md").read_text(encoding="utf-8")
     assert all(method in report for method in ("orthogonal", "pca", "dae", "cae"))
+
+    assert list(Path("multirun_outputs/mine/inspect").glob("*/spectrum.png"))
+    assert inspect(["multirun_outputs/mine"]) == 2 and "--config-dir" in capsys.readouterr().err
 
     assert aebench.load_model("multirun_outputs/mine").encode(np.zeros((1, 150))).shape == (1, 10)
     assert "orthogonal" not in sys.modules

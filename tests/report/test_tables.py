@@ -65,6 +65,10 @@ def test_numbers_keep_significant_digits(value, spelled):
     assert number(value) == spelled
 
 
+def test_a_large_spread_has_no_exponent_until_it_is_long():
+    assert [number(value, 2) for value in (143.0, 99.9, 54321.0, 2.5e6)] == ["140", "100", "54000", "2.5e6"]
+
+
 def test_the_terminal_table_fits_with_long_labels():
     grid = {"model.lam": 1e-5, "model.noise": 0.0316, "optimizer.lr": 3e-4, "pretrain.lr": 3e-4}
     records = [record("ae", status="failed"), record("ae", status="diverged", seed=1)]

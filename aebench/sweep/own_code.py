@@ -1,0 +1,23 @@
+"""Where the code of a user's own method is looked for."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def code_paths(config_dirs: Iterable[Path]) -> list[str]:
+    places = [place for folder in config_dirs for place in (folder, folder / "model", folder / "..")]
+    return [os.path.abspath(place) for place in (*places, Path.cwd())]
+
+
+@contextmanager
+def importable(config_dir: Path | None) -> Iterator[None]:
+    """While the block runs, a `_target_` is found wherever a sweep would find it."""
+    before = list(sys.path)
+    sys.path.extend(code_paths([config_dir] if config_dir else []))
+    try:
+        yield
+    finally:
+        sys.path[:] = before

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from aebench.report.wording import TRIVIAL, Names, count, listing, number
 from aebench.results.records import Record
 from aebench.results.regression import disagreements
-from aebench.results.selection import DIGEST, Row, text
+from aebench.results.selection import DIGEST, Row, edited, text
 
 COLLAPSED = 0.98  # of the error of a constant prediction
 
@@ -104,7 +104,7 @@ def _incomparable(rows: list[Row], names: Names) -> Iterator[str]:
 
 
 def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
-    if len({row.fixed[DIGEST] for row in rows} - {None}) > 1:
+    if edited(rows):
         yield "the data's content differs between trials"
     if len({text(row.fixed.get("folds")) for row in rows}) > 1:
         yield "the number of folds differs between rows"

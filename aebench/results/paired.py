@@ -51,7 +51,8 @@ def mean_and_std(row: Row) -> tuple[float, float]:
     """Of the test errors over seeds and folds; NaN where there are too few."""
     errors = list(row.errors.values())
     mean = math.fsum(errors) / len(errors) if errors else math.nan
-    return mean, float(np.std(errors, ddof=1)) if len(errors) > 1 else math.nan
+    # About the first error, so that equal errors have no spread from rounding.
+    return mean, float(np.std(np.subtract(errors, errors[0]), ddof=1)) if len(errors) > 1 else math.nan
 
 
 def mean_error(row: Row) -> float:

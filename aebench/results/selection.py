@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 from aebench.results.records import Record
@@ -95,6 +96,17 @@ def select(records: Iterable[Record]) -> list[Row]:
     return sorted(rows.values(), key=lambda row: (row.task, row.data, row.method, row.variant))
 
 
+def edited(rows: Iterable[Row]) -> bool:
+    """Whether a data set's content differs between rows where no setting, such as an encoding, says why."""
+    seen: dict[tuple[str, str], set[tuple[tuple[str, str], ...]]] = defaultdict(set)
+    for row in (row for row in rows if row.fixed[DIGEST]):
+        seen[row.task, row.data].add(
+            tuple((key, text(value)) for key, value in row.fixed.items() if key.startswith("data."))
+        )
+    pairs = (pair for versions in seen.values() for pair in combinations(map(dict, versions), 2))
+    return any({key for key in a.keys() & b.keys() if a[key] != b[key]} == {DIGEST} for a, b in pairs)
+
+
 def _name_variants(rows: list[Row]) -> None:
     """Name a row by the keys that differ within a data set, in the same way on every data set."""
 
@@ -108,6 +120,8 @@ def _name_variants(rows: list[Row]) -> None:
         for key, value in row.fixed.items():
             values[row.task, row.data, owner(row, key), key].add(text(value))
     telling = {(task, who, key) for (task, _, who, key), seen in values.items() if len(seen) > 1}
+    if not edited(rows):
+        telling = {found for found in telling if found[2] != DIGEST}
     for row in rows:
         shared = set.intersection(*keys[row.task, row.data, row.method])
         row.variant = label(

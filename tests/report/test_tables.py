@@ -11,7 +11,7 @@ from aebench.report.findings import by_task
 from aebench.report.published import published
 from aebench.report.tables import terminal_table
 from aebench.report.verdict import verdict
-from aebench.report.wording import number
+from aebench.report.wording import number, score
 from aebench.results.frames import results_frame, write_csvs
 from aebench.results.selection import select
 
@@ -146,6 +146,25 @@ def test_each_fault_raises_its_warning_alone(records, title, case):
 )
 def test_sound_studies_raise_no_warning(records):
     assert cautions(select(records)) == []
+
+
+def test_a_setting_that_changes_the_content_is_one_variant_across_data_sets():
+    def encoded(data, encoding, edit=""):
+        return record(
+            data=data, settings={"data.encoding": encoding}, dataset={"digest": data + encoding + edit}
+        )
+
+    records = [encoded(data, encoding) for data in "ab" for encoding in ("one_hot", "scalar")]
+    assert {row.variant for row in select(records)} == {"data.encoding=one_hot", "data.encoding=scalar"}
+    assert cautions(select(records)) == []
+
+    rows = select([*records, encoded("a", "scalar", edit="2")])
+    assert len({row.variant for row in rows if row.data == "a"}) == 3
+    assert cautions(rows)[0].cases == ["a: the data's content differs between trials"]
+
+
+def test_equal_errors_have_no_spread():
+    assert score(*select(runs("ae", [53 / 990] * 3))) == "0.05354 ± 0"
 
 
 @pytest.mark.parametrize(

@@ -101,3 +101,13 @@ def bound(folder: Path) -> pd.DataFrame:
             lines[name][f"{kind} rows that meet it"] = f"{trained[f'bound_holds{suffix}'].mean():.1%}"
             lines[name][f"{kind}: median bound / error"] = f"{slack.median():.0f}"
     return pd.DataFrame(lines).T.rename_axis("Data")
+
+
+def stronger(folder: Path) -> pd.DataFrame:
+    studies = [folder / f"ddae_{name}_cpu" for name in ("uci", "images", "stronger")]
+    quick, wider = (means(pd.concat(map(chosen, studies[:2]))), means(chosen(*studies)))
+    errors = quick[["dae", "cae"]].assign(
+        **{"ddae_com, λ ≤ 3": quick.ddae_com, "ddae_com, λ ≤ 100": wider.ddae_com}
+    )
+    lines = {"UCI, mean": errors.loc[means(chosen(studies[0])).index].mean(), "rect": errors.loc["rect"]}
+    return digits(100 * pd.DataFrame(lines).T).rename_axis("Data")

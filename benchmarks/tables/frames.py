@@ -14,8 +14,8 @@ from aebench.results.selection import Row, select, text
 
 
 @cache
-def rows(study: Path) -> list[Row]:
-    return select(read_studies([study]))
+def rows(*studies: Path) -> list[Row]:
+    return select(read_studies(studies))
 
 
 def frame(records: Iterable[Record]) -> pd.DataFrame:
@@ -29,8 +29,8 @@ def frame(records: Iterable[Record]) -> pd.DataFrame:
     )
 
 
-def chosen(study: Path) -> pd.DataFrame:
-    return frame(record for row in rows(study) for record in row.scored.values())
+def chosen(*studies: Path) -> pd.DataFrame:
+    return frame(record for row in rows(*studies) for record in row.scored.values())
 
 
 def means(trials: pd.DataFrame, by: str = "method", value: str = "error") -> pd.DataFrame:

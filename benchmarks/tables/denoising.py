@@ -105,7 +105,7 @@ def bound(folder: Path) -> pd.DataFrame:
 
 def stronger(folder: Path) -> pd.DataFrame:
     studies = [folder / f"ddae_{name}_cpu" for name in ("uci", "images", "stronger")]
-    quick, wider = (means(pd.concat(map(chosen, studies[:2]))), means(chosen(*studies)))
+    quick, wider = means(chosen(*studies[:2])), means(chosen(*studies))
     errors = quick[["dae", "cae"]].assign(
         **{"ddae_com, λ ≤ 3": quick.ddae_com, "ddae_com, λ ≤ 100": wider.ddae_com}
     )

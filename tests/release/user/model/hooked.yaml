@@ -1,0 +1,3 @@
+name: hooked
+_target_: hooked.Hooked
+lam: 0.1

@@ -46,7 +46,8 @@ def test_a_stored_study_opens_whole_and_gives_its_summary(study):
     for field in ("task", "data", "method", "seed", "status", "val_error", "test_error"):
         assert trials[field].to_dict() == {trial: record[field] for trial, record in records.items()}
 
-    wanted = pd.read_csv(study / "summary.csv", converters={"variant": str, "setting": str})
+    wanted = pd.read_csv(study / "summary.csv", dtype={"variant": object, "setting": object})
+    wanted = wanted.fillna({"variant": "", "setting": ""})
     found = load_study(study, summary=True)
     pd.testing.assert_frame_equal(found[wanted.columns], wanted, check_dtype=False, rtol=1e-12)
 

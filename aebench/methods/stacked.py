@@ -12,6 +12,7 @@ from aebench.nets.optimizer import MemberOptimizer
 from aebench.nets.streams import Streams
 
 Objective = Callable[[Batch], Tensor]
+Descend = Callable[[Sequence[Tensor | None]], None]
 
 
 class StackedModule(LightningModule):
@@ -24,7 +25,7 @@ class StackedModule(LightningModule):
         self.automatic_optimization = False
         self.random = random
         self.progress = 0.0  # the share of the epochs that is done
-        self.losses: list[Tensor] = []  # of this epoch's steps; they stay on the device
+        self.losses: list[Tensor] = []  # holds one sum (member, row) over this epoch's steps so far
 
     def objectives(self) -> Sequence[Objective]:
         """One optimizer step is taken on each, in turn. Each gives losses (member, row)."""
@@ -34,22 +35,30 @@ class StackedModule(LightningModule):
         self.to(device=device, dtype=dtype)
         self.random.to(device, dtype)
 
-    def use_optimizer(self, rates: Sequence[float], name: str = "adam", momentum: float = 0.9) -> None:
+    def use_optimizer(
+        self, rates: Sequence[float], name: str = "adam", momentum: float = 0.9, weight_decay: float = 0.0
+    ) -> None:
         learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        self.optimizer = MemberOptimizer(learned, rates, name, momentum)
+        self.optimizer = MemberOptimizer(learned, rates, name, momentum, weight_decay)
 
     def configure_optimizers(self) -> MemberOptimizer:
         return self.optimizer
 
     def training_step(self, batch: Batch, *_: Any) -> None:
+        self.losses = [sum(self.losses, self.learn_from(batch, self.optimizer.descend))]
+
+    def learn_from(self, batch: Batch, descend: Descend) -> Tensor:
+        """The step that every engine runs. It gives the rows' weighted losses: (member, row)."""
+        losses = []
         for objective in self.objectives():
             rows = objective(batch)
             # Seeding the backward pass with the rows' weights differentiates the sum of the members' means.
-            gradients = torch.autograd.grad(rows, self.optimizer.parameters, batch.weight, allow_unused=True)
-            self.optimizer.descend(gradients)
-            self.losses.append(rows.detach() * batch.weight)
+            descend(torch.autograd.grad(rows, self.optimizer.parameters, batch.weight, allow_unused=True))
+            losses.append(rows.detach() * batch.weight)
+        return sum(losses[1:], losses[0])
 
+    @torch.no_grad()
     def assign(self, state: dict[str, Tensor]) -> None:
         """Take a state with any number of members."""
         for name, tensor in self.state_dict(keep_vars=True).items():
-            tensor.data = state[name].to(tensor.device)
+            tensor.set_(state[name].to(tensor))

@@ -1,4 +1,4 @@
-"""Adam and SGD with a learning rate per member."""
+"""Adam, AdamW and SGD with a learning rate per member."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -16,10 +16,17 @@ class MemberOptimizer(torch.optim.Optimizer):
     """Updates neighbouring members that share a rate in one fused pass. Nothing is reduced across members."""
 
     def __init__(
-        self, parameters: Iterable[Tensor], rates: Sequence[float], name: str = "adam", momentum: float = 0.9
+        self,
+        parameters: Iterable[Tensor],
+        rates: Sequence[float],
+        name: str = "adam",
+        momentum: float = 0.9,
+        weight_decay: float = 0.0,
     ) -> None:
+        """Only `adamw` uses `weight_decay`: a step shrinks every parameter by that times its rate."""
         super().__init__(parameters, {})
-        self.adam = one_of("optimizer", name, ("adam", "sgd")) == "adam"
+        self.adam = one_of("optimizer", name, ("adam", "adamw", "sgd")) != "sgd"
+        self.weight_decay = weight_decay if name == "adamw" else 0.0
         self.rates, self.momentum = list(rates), momentum
         self.factor = 1.0  # the schedule's
         self.parameters: list[Tensor] = self.param_groups[0]["params"]
@@ -30,30 +37,44 @@ class MemberOptimizer(torch.optim.Optimizer):
         self.rates = [self.rates[member] for member in members]
         self.moments = [[moment[members] for moment in moments] for moments in self.moments]
 
+    def current_rates(self) -> list[float]:
+        return [rate * self.factor for rate in self.rates]
+
     @torch.no_grad()
-    def descend(self, gradients: Sequence[Tensor | None]) -> None:
-        """One step, along a gradient for each of `parameters`."""
+    def descend(self, gradients: Sequence[Tensor | None], rates: Tensor | None = None) -> None:
+        """One step, along a gradient for each of `parameters`.
+
+        A CUDA graph would keep the numbers that it was captured with, so it passes `current_rates`
+        as a tensor, which it can refill.
+        """
         self.steps += 1
         groups = zip(self.parameters, gradients, *self.moments, strict=True)
         used: list[Any] = [(p, g.contiguous(), *moments) for p, g, *moments in groups if g is not None]
-        for rate, run in self._runs():
+        for run in self.runs():
+            rate: Any = self.rates[run.start] * self.factor if rates is None else rates[run.start]
+            whole = run.stop - run.start == len(self.rates)
             weights, grads, *moments = (
-                [t[run] if run else t for t in column] for column in zip(*used, strict=True)
+                [t if whole else t[run] for t in column] for column in zip(*used, strict=True)
             )
             if self.adam:
-                torch._fused_adam_(
+                fused = torch._fused_adamw_ if self.weight_decay else torch._fused_adam_
+                fused(
                     weights, grads, moments[0], moments[1], [], [self.steps] * len(weights),
                     lr=rate, beta1=self.momentum, beta2=BETA2, eps=EPSILON,
-                    weight_decay=0.0, amsgrad=False, maximize=False,
+                    weight_decay=self.weight_decay, amsgrad=False, maximize=False,
                 )  # fmt: skip
-            else:
-                torch._foreach_mul_(moments[0], self.momentum)
-                torch._foreach_add_(moments[0], grads)
+                continue
+            torch._foreach_mul_(moments[0], self.momentum)
+            torch._foreach_add_(moments[0], grads)
+            if rates is None:
                 torch._foreach_add_(weights, moments[0], alpha=-rate)
+            else:
+                torch._foreach_sub_(weights, torch._foreach_mul(moments[0], rate))
 
-    def _runs(self) -> Iterator[tuple[float, slice | None]]:
+    def runs(self) -> Iterator[slice]:
+        """The stretches of members that share a rate."""
         start = 0
-        for rate, run in groupby(self.rates):
+        for _, run in groupby(self.rates):
             stop = start + len(list(run))
-            yield rate * self.factor, None if stop - start == len(self.rates) else slice(start, stop)
+            yield slice(start, stop)
             start = stop

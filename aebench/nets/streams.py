@@ -2,7 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +14,26 @@ from aebench.seeds import seed_for
 
 BLOCK_VALUES = 16384  # small draws are made for several steps at once
 BLOCK_STEPS = 64
+
+
+class Stream(NamedTuple):
+    owner: "Streams"
+    fill: Callable[..., Tensor]
+    name: str
+    shape: tuple[int, ...]
+
+
+_SUPPLIER: ContextVar[Callable[[Stream], Tensor] | None] = ContextVar("supplier", default=None)
+
+
+@contextmanager
+def supplied_by(supplier: Callable[[Stream], Tensor]) -> Iterator[None]:
+    """Let `supplier` answer every draw, so that draws become the inputs of a recorded step."""
+    token = _SUPPLIER.set(supplier)
+    try:
+        yield
+    finally:
+        _SUPPLIER.reset(token)
 
 
 class Streams:
@@ -32,17 +55,17 @@ class Streams:
         keys = [self.all_keys[member] for member in members]
         self.members = len(keys)
         self._keys = list(dict.fromkeys(keys))
-        self._index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
+        self.index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
         self._blocks: dict[str, tuple[int, Tensor]] = {}
 
     def to(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
-        self._index, self._blocks = self._index.to(device), {}
+        self.index, self._blocks = self.index.to(device), {}
 
     def initial(self, name: str, shape: Sequence[int], bound: float) -> Tensor:
         """Starting weights (member, *shape), uniform within ±bound and the same on every device."""
         draws = self._fill(Tensor.uniform_, name, shape, torch.device("cpu"))
-        return draws.mul_(2 * bound).sub_(bound)[self._index.cpu()]
+        return draws.mul_(2 * bound).sub_(bound)[self.index.cpu()]
 
     def normal(self, name: str, shape: Sequence[int]) -> Tensor:
         """The stream's next standard normal values: (member, *shape)."""
@@ -52,15 +75,27 @@ class Streams:
         """The stream's next values in [0, 1): (member, *shape)."""
         return self._next(Tensor.uniform_, name, shape)
 
+    def ahead(self, stream: Stream, count: int) -> Tensor:
+        """The stream's next `count` draws: (key, count, *shape). `index` gives each member's key."""
+        name = f"{stream.name} {stream.fill.__name__} {stream.shape}"
+        steps = min(BLOCK_STEPS, max(1, BLOCK_VALUES // math.prod(stream.shape)))
+        parts = []
+        while count:
+            block, step = divmod(self.counts[name], steps)
+            if name not in self._blocks or self._blocks[name][0] != block:
+                draws = self._fill(stream.fill, f"{name} {block}", (steps, *stream.shape), self.device)
+                self._blocks[name] = block, draws.to(self.dtype)
+            taken = min(count, steps - step)
+            parts.append(self._blocks[name][1][:, step : step + taken])
+            self.counts[name] += taken
+            count -= taken
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
     def _next(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int]) -> Tensor:
-        name = f"{name} {fill.__name__} {tuple(shape)}"
-        steps = min(BLOCK_STEPS, max(1, BLOCK_VALUES // math.prod(shape)))
-        block, step = divmod(self.counts[name], steps)
-        self.counts[name] += 1
-        if name not in self._blocks or self._blocks[name][0] != block:
-            draws = self._fill(fill, f"{name} {block}", (steps, *shape), self.device)
-            self._blocks[name] = block, draws.to(self.dtype)
-        return self._blocks[name][1][:, step].index_select(0, self._index)
+        stream = Stream(self, fill, name, tuple(shape))
+        if supplier := _SUPPLIER.get():
+            return supplier(stream)
+        return self.ahead(stream, 1)[:, 0].index_select(0, self.index)
 
     def _fill(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int], on: torch.device) -> Tensor:
         draws = torch.empty(len(self._keys), *shape, device=on, dtype=torch.float32)

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aebench.nets.streams import Streams
+from aebench.nets.streams import Stream, Streams
 
 KEYS = st.lists(st.tuples(st.integers(0, 2), st.none() | st.integers(0, 1)), min_size=1, max_size=5)
 SHAPES = st.sampled_from([(1,), (3, 2), (50, 100), (20_000,)])  # many, few and single steps to a block
@@ -50,3 +50,12 @@ def test_distributions():
         (streams.initial("a", (40_000,), 2.0), 0, 2 / 3**0.5),
     ):
         assert (draw.mean().item(), draw.std().item()) == pytest.approx((mean, deviation), abs=0.02)
+
+
+def test_drawing_ahead_gives_the_draws_that_steps_would_make():
+    keys, shape = [0, 1, 0], (50, 100)  # three draws a block
+    stepwise, early = Streams(keys), Streams(keys)
+    wanted = torch.stack([stepwise.normal("noise", shape) for _ in range(9)], 1)
+    stream = Stream(early, torch.Tensor.normal_, "noise", shape)
+    found = torch.cat([early.ahead(stream, count) for count in (1, 7, 1)], 1)
+    assert torch.equal(found[early.index], wanted) and early.counts == stepwise.counts

@@ -13,7 +13,7 @@ from typing import Any
 from aebench.datamodules.dataset import Dataset
 from aebench.errors import one_of
 
-FAMILIES = ("ucr", "uci", "splice", "mnist", "shapes", "images", "orbit", "file")
+FAMILIES = ("ucr", "uci", "splice", "mnist", "shapes", "images", "adbench", "skab", "orbit", "file")
 NOT_FOR_READERS = ("batch_size", "val_fraction", "train_size", "scaling")
 
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from aebench.datamodules.log import Log
+from aebench.datamodules.schema import Schema
+
 Kind = Literal["table", "series", "image"]
 
 
@@ -14,7 +17,7 @@ class Dataset:
     """All rows of a data set, in its own units. Rows from `test_start` on are its own test part."""
 
     name: str  # as results show it: "ucr/CBF"
-    x: np.ndarray  # (row, feature) float32; NaN marks a missing cell; may be a read-only memory map
+    x: np.ndarray  # (row, feature) float32, or float64; NaN is missing; may be a memory map or `Windows`
     y: np.ndarray | None  # (row,) int64, indexing `classes`
     kind: Kind
     shape: tuple[int, ...]  # of one row: (feature,), (channel, time) or (channel, height, width)
@@ -26,11 +29,14 @@ class Dataset:
     notes: tuple[str, ...] = ()  # each rule that changed the data, as a sentence; recorded with results
     generators: np.ndarray | None = None  # (k, feature, feature), where the data is a known orbit
     digest: str = field(default="")  # of the content; a reader with a cache may supply it
+    schema: Schema | None = None  # reads a later file in the same way
+    log: Log | None = None  # where each row of `x` is a window of a log
 
     def __post_init__(self) -> None:
         if not self.digest:
             digest = hashlib.sha256(repr((self.kind, self.shape, self.test_start, self.val_size)).encode())
-            for array in (self.x, self.y, self.groups):
+            log = self.log
+            for array in (log.values, log.y, log.starts, log.stops) if log else (self.x, self.y, self.groups):
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
             object.__setattr__(self, "digest", digest.hexdigest()[:16])
@@ -38,5 +44,6 @@ class Dataset:
     def describe(self) -> str:
         """What was read, for the terminal."""
         classes = f", {len(self.classes)} classes" if self.classes else ""
-        head = f"{self.name}: {len(self.x)} rows, {self.x.shape[1]} features{classes}"
+        rows = "windows" if self.log and self.log.window > 1 else "rows"
+        head = f"{self.name}: {len(self.x)} {rows}, {self.x.shape[1]} features{classes}"
         return "\n  ".join([head, *self.notes])

@@ -27,6 +27,14 @@ class ImagesDataModule(StackDataModule):
     family = "images"
 
 
+class ADBenchDataModule(StackDataModule):
+    family = "adbench"
+
+
+class SKABDataModule(StackDataModule):
+    family = "skab"
+
+
 class OrbitDataModule(StackDataModule):
     family = "orbit"
 

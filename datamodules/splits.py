@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.log import Log
 from aebench.errors import UserError
 
 HELD_OUT = 0.2  # the test share of a set with no test part, and the default validation share
@@ -31,6 +32,8 @@ def split(
 ) -> Split:
     """Take the test rows, cut the rest to `train_size`, then take the validation rows from those."""
     _check(seed, folds, fold, val_fraction, train_size)
+    if dataset.log:
+        return _in_time_order(dataset, dataset.log, folds, fold or 0, val_fraction, train_size, refit)
     rows = np.arange(len(dataset.x), dtype=np.int64)
     labels = np.zeros_like(rows) if dataset.y is None else dataset.y
     groups = rows if dataset.groups is None else dataset.groups
@@ -67,6 +70,41 @@ def split(
     else:
         in_val = hold_out(part, val_fraction or HELD_OUT, np.random.default_rng([seed, 2, fold or 0]))
     return Split(train=part if refit else part[~in_val], val=part[in_val], test=rows[in_test])
+
+
+def _in_time_order(
+    dataset: Dataset,
+    log: Log,
+    folds: int | None,
+    fold: int,
+    share: float | None,
+    size: int | None,
+    refit: bool,
+) -> Split:
+    """Training, validation and test windows follow each other, and share no row. The seed plays no part."""
+
+    def before(windows: np.ndarray, later: np.ndarray) -> np.ndarray:
+        return windows[log.stops[windows] <= log.starts[later[0]]] if len(later) else windows
+
+    windows = np.arange(len(log.starts))
+    test = windows[dataset.test_start :]
+    if folds is not None:  # the first block only trains
+        test, following = [*np.array_split(windows, folds + 1), windows[:0]][fold + 1 : fold + 3]
+        test = before(test, following)
+    part = before(windows[log.stops - log.starts == log.window], test)
+    if size is not None and size > len(part):
+        raise UserError(
+            f"data.train_size={size}, but the training part of {dataset.name} has {len(part)} windows."
+        )
+    part = part[-size:] if size else part
+    val = part[-max(1, round((share or HELD_OUT) * len(part))) :]
+    train = before(part, val)
+    if not len(train) or not len(test):
+        raise UserError(
+            f"{dataset.name} is too short for training, validation and test parts that share no row. "
+            f"Lower data.window={log.window} or folds, or raise data.train_rows."
+        )
+    return Split(train=part if refit else train, val=val, test=test)
 
 
 def _check(seed: int, folds: int | None, fold: int | None, share: float | None, size: int | None) -> None:

@@ -18,6 +18,8 @@ blocks:
   - [task=classification, "model=svm,dae", data=splice, data.name=junction, pretrain.epochs=2]
   - [task=classification, "model=logistic,cae", data=mnist, pretrain.epochs=2]
   - ["model=pca,dae", data=shapes, data.generated=true, data.train_size=200, data.test_size=100]
+  - ["model=pca,dae", data=adbench, data.name=wine, net.latent=2]
+  - ["model=pca,dae", data=skab]
   - [model=ae, data=images, net=conv]
   - ["model=lie1,lie2", data=orbit, net.latent=1, "model.generators=low_rank,dense,none"]
   - ["model=pca,ae", data=file, "data.path=${oc.env:AEBENCH_DATA}/table.csv", data.label=kind, net.latent=2]

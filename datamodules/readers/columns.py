@@ -1,128 +1,165 @@
-"""The columns of a training table and its test table, read as numbers or as categories."""
+"""A table's columns read as numbers or as categories, and turned into features as a `Schema` says."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
+import pyarrow as pa
 
 from aebench.datamodules.readers import labels, numerals
-from aebench.datamodules.readers.layout import Table
-from aebench.datamodules.readers.text import at
+from aebench.datamodules.readers.sheet import Column, Table, distinct
+from aebench.datamodules.readers.text import at, check_size
+from aebench.datamodules.schema import Dialect, Schema
 from aebench.errors import UserError, one_of, unknown
 
-MARKS = {"point": ".", "comma": ","}
+MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
-class Columns:
-    """Column `i` is the training table's, followed by the test table's column of that name or place."""
+class NotNumbers(UserError):
+    """A column holds text."""
+
+
+def find(table: Table, option: str, key: object) -> int:
+    """A column by its name, in any letter case, or else by its number."""
+    wanted, titles = " ".join(str(key).split()), table.titles
+    for fold in (str, _folded):
+        found = [i for i, name in enumerate(titles) if fold(name) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise UserError(
+                f"Columns {labels.listing(found)} are all '{key}'. Set data.{option} to a number."
+            )
+    if isinstance(key, int) and -len(titles) <= key < len(titles):
+        return key % len(titles)
+    if isinstance(key, int) or not table.names:
+        raise UserError(
+            f"data.{option}={key}, but the columns of {table.file} are numbered 0 to {len(titles) - 1}."
+            + ("" if table.names else " It was read as having no header.")
+            + (f" Its separator was taken to be {table.separator!r}." if table.separator else "")
+        )
+    raise unknown(f"data.{option} column", key, titles)
+
+
+def aligned(table: Table, schema: Schema, needed: Collection[int]) -> Table:
+    """Another file's columns in the training file's places. Those that are not `needed` may be absent."""
+    every, titles = range(len(schema.columns)), table.titles
+    if table.names and schema.headed and tuple(titles) != schema.columns:
+        theirs, ours = [_folded(title) for title in titles], [_folded(title) for title in schema.columns]
+        places = [ours.index(title) if title in ours and theirs.count(title) == 1 else -1 for title in theirs]
+        if (absent := [schema.columns[i] for i in needed if i not in places]) and not table.sparse:
+            raise UserError(
+                f"{table.file} needs one column for each of: {labels.listing(absent)}. "
+                f"It has: {labels.listing(titles)}."
+            )
+    else:
+        choices = (list(every), [i for i in every if i != schema.label or i in needed], sorted(needed))
+        if not (places := next((choice for choice in choices if len(choice) == len(titles)), [])):
+            raise UserError(
+                f"{table.file} has {len(titles)} columns, but the training file has {len(every)}."
+            )
+    given, blank = (
+        dict(zip(places, table.columns, strict=True)),
+        np.full(len(table.lines), 0 if table.sparse else np.nan),
+    )
+    extra = [title for title, place in zip(titles, places, strict=True) if place < 0]
+    notes = [f"Columns that only {table.file.name} has are not used: {labels.listing(extra)}."] * bool(extra)
+    return replace(
+        table,
+        names=list(schema.columns),
+        columns=[given.get(i, blank) for i in every],
+        notes=table.notes + notes,
+    )
+
+
+class Cells:
+    """Reads one table. Only the columns of `features` have a say in its decimal mark."""
 
     def __init__(
-        self, tables: Sequence[Table], *, decimal: str | None, missing: Sequence[object], match_case: bool
+        self, table: Table, dialect: Dialect, features: Iterable[int], known: str | None = None
     ) -> None:
-        self.train = tables[0]
-        self.names = [
-            name or f"#{i}" for i, name in enumerate(self.train.names or [""] * len(self.train.columns))
-        ]
-        self.parts = [(table, self._matching(table)) for table in tables]
-        self.decimal = decimal and MARKS.get(decimal, decimal)
-        if decimal is not None and self.decimal not in MARKS.values():
-            one_of("data.decimal", decimal, MARKS)
-        self.missing = {labels.plain(marker).casefold() for marker in missing}
-        self.missing_numbers = [numerals.parse([marker], ".")[0][0] for marker in self.missing]
-        self.match_case = match_case
-        self.marks: list[str] = []
-        self.merged: set[str] = set()  # spellings that were read as another that differs only in case or form
+        self.table, self.dialect = table, dialect
+        self.missing = {labels.plain(marker).casefold() for marker in dialect.missing}
+        if dialect.decimal is None:
+            written = (table.columns[i] for i in features if not isinstance(table.columns[i], np.ndarray))
+            usual = table.separator != ";"
+            self.mark = numerals.decimal_mark(str(table.file), written, point_is_usual=usual, known=known)
+        else:
+            self.mark = MARKS[one_of("data.decimal", dialect.decimal, MARKS)]
 
-    def _matching(self, table: Table) -> list[int]:
-        if table.names and self.train.names and table.names != self.train.names:
-            ours, theirs = ([_folded(name) for name in t.names or ()] for t in (self.train, table))
-            if absent := [name for name in ours if theirs.count(name) != 1]:
-                raise UserError(f"{table.file} needs one column for each of: {labels.listing(absent)}.")
-            return [theirs.index(name) for name in ours]
-        if len(table.columns) != len(self.names):
-            raise UserError(
-                f"{table.file} has {len(table.columns)} columns, but {self.train.file} has {len(self.names)}."
+    def numbers(self, place: int) -> np.ndarray:
+        """The column in float64. A stray word is an error, and many raise `NotNumbers`."""
+        column = self.table.columns[place]
+        if not isinstance(column, np.ndarray) and self.mark == ".":
+            with suppress(pa.ArrowInvalid):
+                column = column.cast(pa.float64()).to_numpy()
+        if isinstance(column, np.ndarray):
+            values = column.astype(np.float64)
+        else:
+            cells, codes = distinct(column)
+            values, words = numerals.parse(
+                ["" if c.casefold() in self.missing else c for c in cells], self.mark
             )
-        return list(range(len(self.names)))
-
-    def find(self, option: str, key: object) -> int:
-        """A column by its name, in any letter case, or else by its number."""
-        wanted = " ".join(str(key).split())
-        for fold in (str, _folded):
-            found = [i for i, name in enumerate(self.names) if fold(name) == fold(wanted)]
-            if len(found) == 1:
-                return found[0]
-            if found:
-                raise UserError(
-                    f"Columns {labels.listing(found)} are all '{key}'. Set data.{option} to a number."
-                )
-        if isinstance(key, int) and -len(self.names) <= key < len(self.names):
-            return key % len(self.names)
-        if isinstance(key, int) or not self.train.names:
-            raise UserError(
-                f"data.{option}={key}, but the columns of {self.train.file} are numbered 0 to "
-                f"{len(self.names) - 1}." + ("" if self.train.names else " It was read as having no header.")
-            )
-        raise unknown(f"data.{option} column", key, self.names)
-
-    def settle_decimal(self, features: Sequence[int]) -> None:
-        """Find each file's decimal mark. Dropped columns and labels have no say."""
-        for table, order in self.parts:
-            columns = (table.columns[order[i]] for i in features)
-            written = (column for column in columns if not isinstance(column, np.ndarray))
-            usual = table.point_is_usual
-            self.marks.append(
-                self.decimal or numerals.decimal_mark(str(table.file), written, point_is_usual=usual)
-            )
-
-    def numbers(self, i: int) -> np.ndarray | None:
-        """The column in float64, or None if it is text. A stray word among numbers is an error."""
-        parsed = []
-        for (table, order), mark in zip(self.parts, self.marks, strict=True):
-            column = table.columns[order[i]]
-            if isinstance(column, np.ndarray):
-                parsed.append((column.astype(np.float64), np.zeros(len(column), dtype=bool)))
-            else:
-                cells = (
-                    ["" if c.casefold() in self.missing else c for c in column] if self.missing else column
-                )
-                parsed.append(numerals.parse(cells, mark))
-        values, words = map(np.concatenate, zip(*parsed, strict=True))
-        values[np.isin(values, self.missing_numbers)] = np.nan
-        if words.any():
-            cells = self._cells(i)
-            numeric = sum(count for cell, count in Counter(cells).items() if numerals.is_number(cell))
-            if 4 * numeric < len(cells) - np.count_nonzero(np.isnan(values) & ~words):
-                return None
-            advice = "Mend it, or set data.missing, data.decimal, data.categorical or data.drop."
-            raise self._fault(i, int(words.argmax()), f"is not a number, unlike other cells. {advice}")
+            if words.any():
+                numeric = np.array([numerals.is_number(cell) for cell in cells])[codes].sum()
+                advice = "Mend it, or set data.missing, data.decimal, data.categorical or data.drop."
+                fault = self.fault(place, words[codes], f"is not a number, unlike other cells. {advice}")
+                raise NotNumbers(fault) if 4 * numeric < (words | ~np.isnan(values))[codes].sum() else fault
+            values = values[codes]
+        values[np.isin(values, [numerals.parse([marker], ".")[0][0] for marker in self.missing])] = np.nan
         if (huge := np.abs(values) > np.finfo(np.float32).max).any():
-            raise self._fault(i, int(huge.argmax()), "is too large. Mend it, or list it in data.missing.")
+            raise self.fault(place, huge, "is too large. Mend it, or list it in data.missing.")
         return values
 
-    def categories(self, i: int) -> list[str | None]:
-        """Each cell in its commonest spelling, and None where it is missing."""
-        cells = self._cells(i)
+    def key(self, cell: str) -> str | None:
+        """What the spellings of one category have in common; None for a missing cell."""
+        text = labels.plain(" ".join(cell.split()))
+        if text.casefold() in numerals.MISSING or text.casefold() in self.missing:
+            return None
+        if not self.dialect.merge:
+            return cell
+        return normalize("NFC", text) if self.dialect.match_case else _folded(text).removesuffix(".")
+
+    def spellings(self, columns: Sequence[Column]) -> dict[str, str]:
+        """Each cell that is not missing, and its category's commonest spelling."""
+        counts: Counter[str] = Counter()
+        for cells, codes in map(distinct, columns):
+            counts.update(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
         usual: dict[str, str] = {}
-        spelling: dict[str, str | None] = {}
-        for cell, _ in Counter(cells).most_common():
-            text = labels.plain(" ".join(cell.split()))
-            if text.casefold() in numerals.MISSING or text.casefold() in self.missing:
-                spelling[cell] = None
+        return {
+            cell: usual.setdefault(key, labels.plain(" ".join(cell.split())) if self.dialect.merge else cell)
+            for cell, _ in counts.most_common()
+            if (key := self.key(cell)) is not None
+        }
+
+    def features(self, schema: Schema) -> tuple[np.ndarray, list[str]]:
+        """(row, feature), and a note on the categories that the schema does not have."""
+        check_size(self.table.file, len(self.table.lines) * len(schema.features))
+        x = np.empty((len(self.table.lines), len(schema.features)), "f8" if schema.float64 else "f4")
+        targets, new = iter(x.T), []
+        for field in schema.fields:
+            if field.levels is None:
+                next(targets)[:] = self.numbers(field.place)
                 continue
-            key = normalize("NFC", text) if self.match_case else _folded(text).removesuffix(".")
-            spelling[cell] = usual.setdefault(key, text)
-            if spelling[cell] != text:
-                self.merged.add(f"{text} as {spelling[cell]}")
-        return [spelling[cell] for cell in cells]
+            cells, codes = distinct(self.table.columns[field.place])
+            index = {level and self.key(level): i for i, level in enumerate(field.levels)}
+            keys = [self.key(cell) for cell in cells]
+            found = np.array([-1 if key is None else index.get(key, index.get(None, -2)) for key in keys])[
+                codes
+            ]
+            new += [schema.columns[field.place]] * bool((found == -2).any())
+            for level in field.coded:
+                next(targets)[:] = np.where(found < 0, np.nan, found == level)
+        note = f"Values that only {self.table.file.name} has count as missing; in: {labels.listing(new)}."
+        return x, [note] if new else []
 
-    def _cells(self, i: int) -> list[str]:
-        return [str(cell) for table, order in self.parts for cell in table.columns[order[i]]]
-
-    def _fault(self, i: int, row: int, problem: str) -> UserError:
-        table, line = [(table, line) for table, _ in self.parts for line in table.lines][row]
-        return at(table.file, line, f"{self._cells(i)[row][:40]!r} in column '{self.names[i]}' {problem}")
+    def fault(self, place: int, faulty: np.ndarray, problem: str) -> UserError:
+        table, row = self.table, int(faulty.argmax())
+        cell = str(table.columns[place][row])[:40]
+        return at(table.file, table.lines[row], f"{cell!r} in column '{table.titles[place]}' {problem}")
 
 
 def _folded(text: str) -> str:

@@ -1,5 +1,6 @@
 """Rows that must not be parted by a split, because one would give the other away."""
 
+import hashlib
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ def together(dataset: Dataset, subjects: Sequence[str | None] | None = None, *, 
         links.append(_first_equal(i if subject is None else subject for i, subject in enumerate(subjects)))
         notes.append(f"The rows of each of {len(np.unique(links[0]))} subjects stay together in splits.")
     if repeats:
-        originals = _first_equal(row.tobytes() for row in dataset.x)
+        originals = _first_equal(hashlib.sha1(row.tobytes()).digest() for row in dataset.x)
         if count := np.count_nonzero(originals != rows):
             links.append(originals)
             notes.append(

@@ -93,6 +93,7 @@ def read(
     test_path: str | Path | None = None,
     size: int = 32,
     grey: bool = False,
+    grouped: bool = True,
 ) -> Dataset:
     if type(size) is not int or size < 1:
         raise UserError(f"data.size must be one number of pixels, such as 32; not {size!r}.")
@@ -104,6 +105,7 @@ def read(
             None if test_path is None else _located("test_path", test_path),
             size,
             grey,
+            grouped,
         )
     if test_path is not None:
         raise UserError("data.test_path needs data.path, the folder of training images.")
@@ -137,7 +139,7 @@ def _located(key: str, value: str | Path) -> Path:
     return path
 
 
-def _own(path: Path, test_path: Path | None, size: int, grey: bool) -> Dataset:
+def _own(path: Path, test_path: Path | None, size: int, grey: bool, grouped: bool) -> Dataset:
     if test_path is not None and (test_path.is_relative_to(path) or path.is_relative_to(test_path)):
         raise UserError("data.path and data.test_path overlap, so test images would be trained on.")
     folder = path.parent if path.name.lower() == "train" else path
@@ -145,8 +147,8 @@ def _own(path: Path, test_path: Path | None, size: int, grey: bool) -> Dataset:
     # A user's folder never takes the name of a published set.
     title = f"images/{stem}{'-own' if stem.startswith(tuple(SOURCES)) else ''}{'-grey' if grey else ''}"
     files = files_in(path) + (files_in(test_path) if test_path else [])
-    key = (title, size, grey, str(path), str(test_path))
-    return cached(key, files, lambda: read_own(title, path, test_path, size, grey))
+    key = (title, size, grey, grouped, str(path), str(test_path))
+    return cached(key, files, lambda: read_own(title, path, test_path, size, grey, grouped))
 
 
 def _cifar10(title: str, paths: list[Path], size: int, grey: bool) -> Dataset:

@@ -1,19 +1,24 @@
 """Image files sorted into a folder per class, and bringing images to one size."""
 
+import re
+import sys
 from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.readers import groups
 from aebench.datamodules.readers.archives import Opener, blaming, members
 from aebench.errors import UserError
 
 MAX_VALUES = 2**30  # 4 GiB as float32
+MAX_FILE_BYTES = 500_000_000
+LUMA = (0.299, 0.587, 0.114)
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".jfif", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
 TRAIN, VAL, TEST = range(3)
@@ -52,26 +57,58 @@ def decode(
         for name, opener in tqdm(files(), f"Reading {path.name}", len(listed), leave=False, disable=None):
             if name in rows:
                 with blaming(path / name), opener() as file:
-                    pixels[rows[name]] = resized(_open(file), size, grey)
+                    image = _pixels(file, size, grey)
+                pixels = pixels.astype(np.result_type(pixels, image), copy=False)
+                pixels[rows[name]] = image
     return names, pixels, [name for name in listed if name not in rows]
 
 
-def _open(file: IO[bytes]) -> Image.Image:
-    """The image as a viewer shows it: upright, in 8 bits, with white behind what is transparent."""
+def _pixels(file: IO[bytes], size: int, grey: bool) -> np.ndarray:
+    """The image as a viewer shows it: upright, with white behind what is transparent.
+
+    Values run from 0 to 255: as bytes or, where the file has more than 8 bits, as float32.
+    """
+    content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES:,} bytes, the limit for one image")
     try:
-        image = ImageOps.exif_transpose(Image.open(BytesIO(file.read())))
+        image: Image.Image = Image.open(BytesIO(content))
     except Image.UnidentifiedImageError:
         raise ValueError("it is not an image") from None
     except Image.DecompressionBombError as error:
         raise ValueError(str(error)) from None
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255 instead of scaling them
+    low_bytes = _low_bytes(content)
+    image = ImageOps.exif_transpose(image)
+    if low_bytes is not None:
+        values = (256.0 * np.asarray(image) + np.asarray(ImageOps.exif_transpose(low_bytes))) / 65535
+        if image.mode == "RGBA":
+            values = 1 - values[..., 3:] * (1 - values[..., :3])
+        planes = [values @ LUMA] if grey else list(values.transpose(2, 0, 1))
+    elif image.mode.startswith(("I", "F")):
         values, white = np.asarray(image), 1 if image.mode == "F" else 65535
         if not 0 <= values.min() <= values.max() <= white:
             raise ValueError(f"its values run from {values.min()} to {values.max()}, not from 0 to {white}")
-        return Image.fromarray(np.round(values * (255 / white)).astype(np.uint8))
-    if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image
+        planes = [values / white]
+    else:
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return resized(image, size, grey)
+    images = (Image.fromarray((255 * plane).astype(np.float32)) for plane in planes)
+    return np.stack([np.asarray(plane.resize((size, size), Image.Resampling.BILINEAR)) for plane in images])
+
+
+def _low_bytes(content: bytes) -> Image.Image | None:
+    """Of 16-bit colour, Pillow keeps the high bytes. Told the opposite byte order, it keeps the low ones."""
+    image: Any = Image.open(BytesIO(content))
+    tiles = []
+    for tile in image.tile:
+        mode, *rest = tile[3] if isinstance(tile[3], tuple) and tile[3] else [tile[3]]
+        if not re.fullmatch("RGB[AX]?;16[BLN]", str(mode)):
+            return None
+        big = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
+        tiles.append(tile._replace(args=(mode[:-1] + "BL"[big], *rest)))
+    image.tile = tiles
+    return image if tiles else None
 
 
 def assemble(
@@ -82,7 +119,7 @@ def assemble(
     notes: tuple[str, ...],
     classes: tuple[str, ...] = (),
 ) -> Dataset:
-    """Rows in the order training, validation, test, from bytes (image, channel, height, width)."""
+    """Rows in the order training, validation, test, from 0 to 255 (image, channel, height, width)."""
     order = np.argsort(parts, kind="stable")
     classes = classes or tuple(sorted(set(labels) - {""}))
     number = {label: index for index, label in enumerate(classes)}
@@ -100,7 +137,7 @@ def assemble(
     )
 
 
-def read_own(name: str, path: Path, test_path: Path | None, size: int, grey: bool) -> Dataset:
+def read_own(name: str, path: Path, test_path: Path | None, size: int, grey: bool, grouped: bool) -> Dataset:
     """A user's images: `<class>/`, or `train/<class>/` with `test/` and perhaps `val/`."""
     files, pixels, skipped = decode(path, size, grey)
     parts, labels = _layout(path, files)
@@ -131,7 +168,11 @@ def read_own(name: str, path: Path, test_path: Path | None, size: int, grey: boo
     if not grey and (pixels == pixels[:, :1]).all():
         pixels = pixels[:, :1]
         notes.append("Every image is grey, so one channel is kept.")
-    return assemble(name, pixels, labels, parts, tuple(notes))
+    if pixels.dtype != np.uint8 and pixels.max() < 64:
+        notes.append(
+            f"The brightest pixel is {pixels.max() / 255:.3f} of white; data.scaling=global enlarges them."
+        )
+    return groups.together(assemble(name, pixels, labels, parts, tuple(notes)), repeats=grouped)
 
 
 def _layout(path: Path, files: list[PurePosixPath]) -> tuple[np.ndarray, list[str]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,12 +17,12 @@ def plain(label: object) -> str:
 
 
 def encode(
-    labels: Sequence[object] | None, test_start: int | None
+    labels: Sequence[object] | None, test_start: int | None, *, merge: bool = True
 ) -> tuple[np.ndarray | None, tuple[str, ...], list[str]]:
-    """Each row's class number, the class names (numbers first, in order), and notes on rare classes."""
+    """Each row's class number, the class names (numbers first, in order), and notes on odd classes."""
     if labels is None:
         return None, (), []
-    spelling = {label: plain(label) for label in set(labels)}
+    spelling = {label: plain(label) if merge else str(label).strip() for label in set(labels)}
     classes = sorted(set(spelling.values()), key=lambda name: (_number(name), name.casefold(), name))
     index = {name: i for i, name in enumerate(classes)}
     y = np.array([index[spelling[label]] for label in labels], dtype=np.int64)
@@ -32,7 +32,15 @@ def encode(
         1: "Classes with one training row, which is kept out of validation",
     }
     rare = {rule: [name for name in classes if counts[index[name]] == n] for n, rule in rules.items()}
-    return y, tuple(classes), [f"{rule}: {listing(names)}." for rule, names in rare.items() if names]
+    notes = [f"{rule}: {listing(names)}." for rule, names in rare.items() if names]
+    return y, tuple(classes), merges({str(label).strip(): name for label, name in spelling.items()}) + notes
+
+
+def merges(spelling: Mapping[str, str]) -> list[str]:
+    """A note on the texts that are read as one, if there are any."""
+    uses = Counter(spelling.values())
+    merged = sorted(f"{text} as {name}" for text, name in spelling.items() if uses[name] > 1 and text != name)
+    return [f"Spellings merged (data.merge=false keeps them apart): {listing(merged)}."] if merged else []
 
 
 def listing(names: Sequence[object], most: int = 8) -> str:

@@ -1,125 +1,147 @@
-"""Finding the table among a sheet's rows: past titles and blank rows, with or without a header."""
+"""Finding the table among a sheet's rows: past titles, blank rows and totals, with or without a header."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
+import pyarrow.compute as pc
 
 from aebench.datamodules.readers import numerals
 from aebench.datamodules.readers.labels import listing
+from aebench.datamodules.readers.sheet import Row, Sheet, Table, distinct
 from aebench.datamodules.readers.text import at
 from aebench.errors import UserError
 
-MAX_CELLS = 20_000_000
 SAMPLE = 200  # rows that decide a file's layout
-
-Row = tuple[int, list[str]]  # a line number and its cells
-Column = Sequence[str] | np.ndarray  # text as it was written, or a binary format's numbers
-
-
-@dataclass
-class Table:
-    """One file's cells, by column."""
-
-    file: Path
-    names: list[str] | None  # None without a header
-    columns: list[Column]
-    lines: Sequence[int]  # where each row is in the file
-    notes: list[str] = field(default_factory=list)
-    point_is_usual: bool = True  # whether 1.234 may be taken at face value
-
-
-def check_size(file: Path, cells: int, limit: int = MAX_CELLS) -> None:
-    if cells > limit:
-        raise UserError(f"{file} has more than {limit:,} cells, the limit for this format. Use fewer rows.")
+TOTAL = r"(grand |sub-? ?)?totals?|sum|average|avg|mean|median"
+SPREAD = r"min(imum)?|max(imum)?|count|n|s\.?d|se|std\.? ?(dev)?|stdev|standard deviation|variance|\d\d%"
 
 
 def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: object = None) -> Table:
     """`header=None` decides from the cells, helped by the name of the `label` column."""
-    rows, cells = [], 0
-    for line, row in source:
-        row = [cell.strip() for cell in row]
-        if any(row):
-            rows.append((line, row))
-        check_size(file, cells := cells + len(row))
-    if not rows:
+    sheet = Sheet(file, source)
+    written = np.flatnonzero(~sheet.blank)
+    if not len(written):
         raise UserError(f"{file} is empty.")
-
-    rows, width, notes = _without_remarks(file, rows)
-    first = rows[0][1]
+    rows, width = _without_remarks(sheet, written)
+    first, top = sheet[rows[0]], 0
     if len(first) == width - 1 and header is not False:
         # R writes no heading above its row names; other programs end only the data rows with a separator.
-        if not any(row[-1] for _, row in rows[1:]):
-            first.append("")
-        elif len({row[0] for _, row in rows[1:]}) == len(rows) - 1 and not any(
-            map(numerals.is_number, first)
-        ):
-            first.insert(0, "")
-    for line, row in rows:
-        if len(row) < width or any(row[width:]):
+        if not sheet.matching(rows[1:], width - 1, ".").any():
+            width -= 1
+        elif len(sheet.column(rows[1:], 0).unique()) == len(rows) - 1:
+            top = not any(map(numerals.is_number, first))
+            first, header = [""] * top + first, top or header
+    for row in rows[top:][sheet.widths[rows[top:]] != width]:
+        if sheet.widths[row] < width or any(sheet[row][width:]):
+            advice = (
+                "Mend the row, quote text that holds the separator, or set data.separator or data.skip_rows."
+            )
             raise at(
-                file,
-                line,
-                f"{len(row)} cells where most rows have {width}. Mend the row, quote text that holds the "
-                "separator, or set data.separator or data.skip_rows.",
+                file, sheet.lines[row], f"{sheet.widths[row]} cells where most rows have {width}. {advice}"
             )
 
-    names = None
-    if _is_header(file, rows[:SAMPLE], width, label) if header is None else header:
-        names = [" ".join(name.removeprefix("# ").split()) for name in first[:width]]
-        if repeats := [line for line, row in rows[1:] if row == first and header is None]:
-            notes.append(f"Skipped the repeated header on line {listing(repeats)} of {file.name}.")
-        skipped = {rows[0][0], *repeats}
-        if len(rows) > 2 and _is_units([row for _, row in rows[1:SAMPLE]], width):
-            notes.append(f"Skipped the units on line {rows[1][0]} of {file.name}.")
-            skipped.add(rows[1][0])
-        rows = [(line, row) for line, row in rows if line not in skipped]
-    if not rows:
+    names, sample = None, [sheet[row][:width] for row in rows[1:SAMPLE]]
+    line, first = sheet.lines[rows[0]], first[:width]
+    if _is_header(file, line, first, sample, label) if header is None else header:
+        names = [" ".join(name.removeprefix("# ").split()) for name in first]
+        notes = [f"Line {line} of {file.name} is taken as the header."]
+        written, rows = written[written != rows[0]], rows[1 + (len(sample) > 1 and _is_units(sample)) :]
+        repeats = rows[: len(rows) * (header is None)]
+        for place, name in enumerate(first):
+            repeats = repeats[np.asarray(pc.equal(sheet.column(repeats, place), name))]
+        rows = rows[~np.isin(rows, repeats)]
+    else:
+        notes = [f"No header is taken from {file.name}: line {line} is data (see data.header)."]
+    if not len(rows):
         raise UserError(f"{file} has a header but no rows of data.")
+    rows = _without_totals(sheet, rows, width)
+    if len(skipped := sheet.lines[written[~np.isin(written, rows)]].tolist()):
+        notes.append(
+            f"Skipped as titles, units, headers, remarks or totals: line {listing(skipped)} of {file.name}."
+        )
 
     # Spreadsheets save their margins as columns with neither name nor content.
-    columns: list[Column] = list(zip(*(row[:width] for _, row in rows), strict=False))
-    used = [i for i, column in enumerate(columns) if any(column) or (names and names[i])]
+    columns = [sheet.column(rows, place) for place in range(width)]
+    used = [i for i, cells in enumerate(columns) if (names and names[i]) or pc.max(cells).as_py()]
     kept = slice(used[0], used[-1] + 1)
     if len(columns[kept]) < width and not names:
         notes.append(f"Empty columns at the edges of {file.name} are not counted.")
-    return Table(file, names and names[kept], columns[kept], [line for line, _ in rows], notes)
+    return Table(file, names and names[kept], columns[kept], sheet.lines[rows], notes)
 
 
-def _without_remarks(file: Path, rows: list[Row]) -> tuple[list[Row], int, list[str]]:
-    """Drop comments, titles, footnotes and a closing total. Return the rest, their width and a note."""
-    width = Counter(len(row) for _, row in reversed(rows)).most_common(1)[0][0]
-    usual = Counter(sum(map(bool, row)) for _, row in reversed(rows[:SAMPLE])).most_common(1)[0][0]
+def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """Drop comments, titles and footnotes. Return the rest, and their usual width."""
+    width = mode(sheet.widths[rows[::-1]].tolist())
+    usual = mode(sum(map(bool, sheet[row])) for row in rows[:SAMPLE][::-1])
 
-    def is_remark(row: list[str], most: int) -> bool:
-        filled = [cell for cell in row if cell]
+    def is_remark(row: int, most: int) -> bool:
+        filled = [cell for cell in sheet[row] if cell]
         return len(filled) <= min(most, usual // 2) and not numerals.is_number(filled[0])
 
-    def is_total(row: list[str]) -> bool:
-        return next(filter(None, row)).casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
+    def form(row: int) -> tuple[int, str]:
+        return sheet.widths[row], re.sub(r"\d+", "0", sheet[row][0])
 
-    kept = [(line, row) for line, row in rows if len(row) == width or not row[0].startswith("#")]
-    start, end = 0, len(kept)
-    while start < end - 1 and is_remark(kept[start][1], 3):
+    rows = rows[(sheet.widths[rows] == width) | ~sheet.matching(rows, 0, "^#")]
+    start, end = 0, len(rows)
+    while start < end - 1 and is_remark(rows[start], 3):
         start += 1
-    while end > start + 1 and is_remark(kept[end - 1][1], 1):
+    while end > start + 1 and is_remark(rows[end - 1], 1):
         end -= 1
-    if end > start + 1 and sum(is_total(row) for _, row in kept) == 1 and is_total(kept[end - 1][1]):
-        end -= 1
-    kept = kept[start:end]
-    skipped = sorted({line for line, _ in rows} - {line for line, _ in kept})
-    note = f"Skipped as a title, comment or total: line {listing(skipped)} of {file.name}."
-    return kept, width, [note] if skipped else []
+    while end < len(rows) and form(rows[end]) == form(rows[end - 1]) and "0" in form(rows[end])[1]:
+        end += 1  # a time or an id whose other cells are empty
+    return rows[start:end], width
 
 
-def _is_header(file: Path, rows: list[Row], width: int, label: object) -> bool:
+def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
+    """Drop closing rows that are named as statistics, and rows that add up those above them."""
+
+    def heading(row: int) -> str:
+        return next(filter(None, sheet[row])).casefold().rstrip(":.")
+
+    def is_own(row: int) -> bool:
+        """A word that other rows have too is a category."""
+        place, cell = next((i, cell) for i, cell in enumerate(sheet[row]) if cell)
+        return pc.sum(pc.equal(sheet.column(rows, place), cell)).as_py() == 1
+
+    def adds_up(row: int, others: np.ndarray) -> bool:
+        proofs = 0
+        for place, cell in enumerate(sheet[row][:width]):
+            if numerals.is_number(cell):
+                cells, codes = distinct(sheet.column(others, place))
+                values = np.nan_to_num(numerals.parse(cells, "," if "," in cell[-3:] else ".")[0][codes])
+                if not np.isclose(values.sum(), numerals.value(cell), rtol=1e-3):
+                    return False
+                proofs += np.count_nonzero(values) > 1
+        return proofs > ("total" not in heading(row))
+
+    end = len(rows)
+    while end > 1 and re.fullmatch(f"{TOTAL}|{SPREAD}", heading(rows[end - 1])) and is_own(rows[end - 1]):
+        end -= 1
+    if not any(re.fullmatch(TOTAL, heading(row)) for row in rows[end:]) and end > len(rows) - 2:
+        end = len(rows)  # Max alone may be a name
+    totals, start = list(range(end, len(rows))), 0
+    named = np.flatnonzero(sheet.matching(rows[:end], 0, "total") | sheet.matching(rows[:end], 1, "total"))
+    for i in named[:SAMPLE].tolist():
+        if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named])):
+            totals, start = [*totals, i], i + 1
+    rows = np.delete(rows, totals)
+    # In any language: a last sum and what follows it, if those rows do not start with a number.
+    for i in range(len(rows) - 1, max(4, len(rows) - 4), -1):
+        if numerals.is_number(sheet[rows[i]][0]):
+            break
+        if adds_up(rows[i], rows[:i]):
+            return rows[:i]
+    return rows
+
+
+def _is_header(file: Path, line: int, first: list[str], sample: list[list[str]], label: object) -> bool:
     """Each column votes on whether its first cell is like the cells below."""
-    line, first = rows[0]
-    body = [row for _, row in rows if row != first]
-    alike, odd = 0, []
-    for i, cell in enumerate(first[:width]):
+    body = [row for row in sample if row != first]
+    alike, odd = 0, 0
+    for i, cell in enumerate(first):
         below = [row[i].casefold() for row in body if row[i].casefold() not in numerals.NO_NUMBER]
         if cell.casefold() in numerals.NO_NUMBER:
             continue
@@ -127,12 +149,14 @@ def _is_header(file: Path, rows: list[Row], width: int, label: object) -> bool:
         numeric = numeric or (not below and numerals.is_number(cell))
         if numerals.is_number(cell) if numeric else cell.casefold() in below:
             alike += 1
-        elif numeric or 2 * len(set(below)) <= len(below):
-            odd.append(cell.casefold())
+        elif cell.casefold() == str(label).casefold():
+            return True
+        else:
+            odd += numeric or 2 * len(set(below)) <= len(below)
     counting = [cell for cell in first if cell.isdecimal()]  # pandas heads unnamed columns 0, 1, 2, ...
     if len(counting) == alike > 2 and counting == [str(i) for i in range(alike)]:
         return True
-    if len(odd) > alike or str(label).casefold() in odd or not alike:
+    if odd > alike or not alike or _is_axis(first, body):
         return True
     if odd:
         raise at(
@@ -141,10 +165,27 @@ def _is_header(file: Path, rows: list[Row], width: int, label: object) -> bool:
     return False
 
 
-def _is_units(rows: list[list[str]], width: int) -> bool:
+def _is_axis(first: list[str], body: list[list[str]]) -> bool:
+    """Whether the first row's numbers run one way, like wavelengths or years, and unlike those below."""
+    places = [i for i, cell in enumerate(first) if numerals.is_number(cell)][:SAMPLE]
+    if len(body) < 5 or len(places) < 2 + (len(places) == len(first)):
+        return False
+    numbers = np.ma.masked_invalid([[numerals.value(row[i]) for i in places] for row in (first, *body)])
+    axis, below, steps = numbers[0], numbers[1:], np.diff(numbers)
+    # A few numbers are often evenly spaced by chance, unless they are whole and exactly so.
+    slack = 0.05 if len(places) > 4 else 1e-9 * (axis == axis.round()).all()
+    even = np.ptp(steps.data, axis=1) < slack * np.abs(steps.data[:, 0])
+    far = np.abs(axis - below.mean(0)) > 3 * (below.max(0) - below.min(0))
+    if abs(np.sign(steps[0]).sum()) < len(places) - 1:
+        return False
+    is_new = 2 * (below == axis).any(0).sum() < len(places)
+    return bool(far.filled(False).all() or (len(places) > 2 and is_new and even[0] and not even[1:].any()))
+
+
+def _is_units(rows: list[list[str]]) -> bool:
     """Whether the first row holds only words, found nowhere below, and mostly over numbers."""
     first, *below = rows
-    filled = [i for i in range(width) if first[i].casefold() not in numerals.NO_NUMBER]
+    filled = [i for i, cell in enumerate(first) if cell.casefold() not in numerals.NO_NUMBER]
     if any(numerals.is_number(first[i]) or any(row[i] == first[i] for row in below) for i in filled):
         return False
     return 2 * sum(numerals.is_number(below[0][i]) for i in filled) > len(filled)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from aebench.errors import UserError
 
@@ -33,24 +35,31 @@ def is_number(cell: str) -> bool:
     return any(number.fullmatch(cell) for number in _NUMBER.values())
 
 
-def decimal_mark(source: str, columns: Iterable[Sequence[str]], *, point_is_usual: bool) -> str:
-    """The mark that the cells prove. `1,234` proves nothing, and is refused if no other cell decides."""
+def value(cell: str) -> float:
+    """With a decimal point if that is possible, or else a comma. NaN if it is no number."""
+    marks = (mark for mark, number in _NUMBER.items() if number.fullmatch(cell))
+    return next((float(cell.translate(_PLAIN[mark])) for mark in marks), np.nan)
+
+
+def decimal_mark(
+    source: str, columns: Iterable[pa.StringArray], *, point_is_usual: bool, known: str | None = None
+) -> str:
+    """The mark that the cells prove. `1,234` proves nothing, and is refused unless the mark is `known`."""
     proof: dict[str, str] = {}
     doubt = None
-    for column in columns:
-        text = "\n".join(column)
-        for mark in _OTHER:
-            if mark in text and mark not in proof:
-                if found := _ONLY[mark].search(text):
-                    proof[mark] = found[0]
-                elif mark == "," or not point_is_usual:
-                    doubt = doubt or _EITHER[mark].search(text)
+    for column in map(pa.array, columns):
+        for mark in (mark for mark in _OTHER if mark not in proof):
+            text = "\n".join(column.filter(pc.match_substring(column, mark)).unique().to_pylist())
+            if found := _ONLY[mark].search(text):
+                proof[mark] = found[0]
+            elif mark == "," or not point_is_usual:
+                doubt = doubt or _EITHER[mark].search(text)
     advice = "Set data.decimal=point or data.decimal=comma."
     if len(proof) == 2:
         raise UserError(f"{source} has two decimal marks, in {proof['.']} and {proof[',']}. {advice}")
-    if doubt and not proof:
+    if doubt and not proof and not known:
         raise UserError(f"{source}: {doubt[0]} could have a decimal mark or a thousands mark. {advice}")
-    return next(iter(proof), ".")
+    return next(iter(proof), known or ".")
 
 
 def parse(column: Sequence[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
@@ -69,3 +78,11 @@ def parse(column: Sequence[str], mark: str) -> tuple[np.ndarray, np.ndarray]:
         elif cell.casefold() not in NO_NUMBER:
             words.add(cell)
     return np.array([values[cell] for cell in column]), np.array([cell in words for cell in column])
+
+
+def need_float64(values: np.ndarray) -> bool:
+    """Whether float32 would blur the differences between the values, as it does those of 1e9 + noise."""
+    values = values[~np.isnan(values)]
+    if not len(values) or values.min() == values.max():
+        return False
+    return bool(np.abs(values - values.astype(np.float32)).max() > 0.01 * values.std(dtype=np.float64))

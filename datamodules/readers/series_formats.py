@@ -1,11 +1,13 @@
-"""The time series archives' formats: `.ts`, `.arff`, and rows of numbers with the label first.
+"""The time series archives' formats: `.ts`, `.tsf`, `.arff`, and rows of numbers with the label first.
 
-sktime's readers lower-case labels, pad cut rows silently and take seconds to import, hence these.
+sktime reads `.tsf`. Its other readers lower-case labels, pad cut rows silently and are slow to import.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ Lines = Iterator[tuple[int, str]]
 
 class Series(NamedTuple):
     line: int
-    channels: list[np.ndarray]  # float32, NaN for a gap
+    channels: list[np.ndarray]  # NaN for a gap
     label: str | None
 
 
@@ -28,7 +30,9 @@ def parse(file: File) -> list[Series]:
     """Read every series of a file, by its extension."""
     numbered = ((number, line.strip(" \n")) for number, line in enumerate(text.lines(file), 1))
     content = ((n, line) for n, line in numbered if line.strip(",;\t ") and line[0] not in "#%")
-    found = list({".ts": _ts, ".arff": _arff}.get(text.suffix(file), _label_first)(file, content))
+    found = list(
+        {".ts": _ts, ".tsf": _tsf, ".arff": _arff}.get(text.suffix(file), _label_first)(file, content)
+    )
     if not found:
         raise UserError(f"{file} holds no series.")
     _agree(file, found, [len(series.channels) for series in found], "channels")
@@ -76,6 +80,26 @@ def _ts(file: File, lines: Lines) -> list[Series]:
     return found
 
 
+def _tsf(file: File, lines: Lines) -> list[Series]:
+    """The Monash archive's series for forecasting, which have no classes."""
+    from sktime.datasets import load_tsf_to_dataframe
+
+    # sktime takes only the path of a plain file, in cp1252.
+    with TemporaryDirectory() as folder:
+        plain_file = Path(folder, "series.tsf")
+        plain_file.write_text("\n".join(line for _, line in lines), encoding="cp1252", errors="replace")
+        try:
+            frame, _ = load_tsf_to_dataframe(
+                str(plain_file), replace_missing_vals_with="NaN", return_type="default_tsf"
+            )
+        except Exception as error:  # which is all that sktime raises
+            raise UserError(f"{file} is cut or is not a valid .tsf file ({error}).") from None
+    return [
+        Series(i, [_numbers(file, i, [*map(str, row)])], None)
+        for i, row in enumerate(frame["series_value"], 1)
+    ]
+
+
 def _arff(file: File, lines: Lines) -> list[Series]:
     attributes = [value for key, value in _header(file, lines) if key == "@attribute"]
     nominal = re.search(r"\{(.*)\}", attributes[-1]) if attributes else None
@@ -117,13 +141,12 @@ def _declared(file: File, number: int, label: str, classes: set[str]) -> str:
 def _numbers(file: File, number: int, cells: list[str]) -> np.ndarray:
     written = ["nan" if cell.strip().lower() in numerals.MISSING else cell for cell in cells]
     try:
-        with np.errstate(over="ignore"):
-            values = np.array(written, dtype=np.float32)
+        values = np.array(written, dtype=np.float64)
     except ValueError as error:
         advice = "Expected numbers with a decimal point, and NaN or ? for a missing one."
         raise at(file, number, f"{str(error)[:80]}. {advice}") from None
-    if np.isinf(values).any():
-        raise at(file, number, f"{cells[np.isinf(values).argmax()]} is infinite or too large for float32.")
+    if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+        raise at(file, number, f"{cells[huge.argmax()]} is infinite or too large for float32.")
     return values
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from aebench.datamodules import fetch
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.readers import groups, labels, table_formats, text, uci
+from aebench.datamodules.readers import delimited, groups, labels, text, uci
 from aebench.datamodules.readers.text import at
+from aebench.datamodules.schema import Dialect
 from aebench.errors import UserError, one_of
 
 GENIE = "http://www.fruitfly.org/seq_tools/datasets/Human/GENIE_96/splicesets"
@@ -85,10 +86,10 @@ def _genie_file(source: fetch.Source, root: str | None) -> Path:
 
 
 def _junctions(file: Path) -> list[Window]:
-    table = table_formats.delimited(file, separator="comma", header=False)
+    table = delimited.read(file, Dialect(separator="comma", header=False))
     if len(table.columns) != 3:
         raise at(file, table.lines[0], "expected a label, a name and a sequence.")
-    rows = zip(table.lines, table.columns[2], table.columns[0], strict=True)
+    rows = zip(table.lines, table.columns[2].tolist(), table.columns[0].tolist(), strict=True)
     return [Window(file, line, _letters(file, line, letters), label) for line, letters, label in rows]
 
 

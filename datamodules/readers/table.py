@@ -2,133 +2,210 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.readers import labels
-from aebench.datamodules.readers.columns import Columns
-from aebench.datamodules.readers.layout import check_size
-from aebench.datamodules.readers.table_formats import MAX_BINARY_CELLS
+from aebench.datamodules.readers import labels, leaks, numerals
+from aebench.datamodules.readers.columns import Cells, NotNumbers, aligned, find
+from aebench.datamodules.readers.sheet import Table, distinct
+from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.errors import UserError
 
 MAX_CATEGORIES = 50
-ID_NAME = re.compile(r"(?i:|#|id|index|no\.?|row|unnamed: 0|.*[ _.-]id)|.*[a-z]I[dD]")
+FLOAT64 = "Kept in float64, since float32 would lose the differences in"
+TIME = re.compile(
+    r"\d:\d\d|\d[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d|[a-z]{3} \d\d?,? \d{4}|^1\d{9}(\d{3})*(\.0)?$", re.I
+)
+
+
+class Built(NamedTuple):
+    dataset: Dataset
+    schema: Schema
+    subjects: list[str | None] | None  # of each row, where `group` names a column
+    kept: np.ndarray  # which of the files' rows the data set has
+    parts: list[Cells]  # the files, with their columns in the same places
 
 
 def build(
     name: str,
-    columns: Columns,
+    tables: Mapping[str, Table],
+    dialect: Dialect,
     *,
     label: object = None,
     group: object = None,
+    time: Sequence[int] = (),
     drop: Sequence[object] = (),
+    keep: Sequence[object] = (),
     categorical: Sequence[object] = (),
-    as_series: bool = False,
-) -> tuple[Dataset, list[str | None] | None]:
-    """The data set, and each row's subject if `group` names a column. Series keep every column of numbers."""
-    target = None if label is None else columns.find("label", label)
-    subject = None if group is None else columns.find("group", group)
-    dropped = {columns.find("drop", key) for key in drop}
-    coded = {columns.find("categorical", key) for key in categorical}
-    wanted = [i for i in range(len(columns.names)) if i not in {target, subject} and i not in dropped]
-    columns.settle_decimal(wanted)
-    features, done = _features(columns, wanted, coded, as_series)
-    if not features:
+    kind: str = "table",
+    hints: bool = True,
+) -> Built:
+    """`tables` are the parts "train", "val" and "test", in that order. The first decides how all are read."""
+    train, titles = tables["train"], tables["train"].titles
+    named = label is not None and not (train.shape and train.label)  # an array of labels is no column
+    target = find(train, "label", label) if named else train.label
+    subject = None if group is None else find(train, "group", group)
+    dropped = {find(train, "drop", key) for key in drop}
+    coded = {*train.nominal, *(find(train, "categorical", key) for key in categorical)}
+    exempt = range(len(titles)) if len(train.shape) > 1 else {find(train, "keep", key) for key in keep}
+    if target in dropped and label is None:
+        target = None
+    wanted = sorted(set(range(len(titles))) - {target, subject, *time, *dropped})
+    first = Cells(train, dialect, wanted)
+    fields, done = _fields(first, wanted, coded, exempt, kind)
+    if not fields:
         raise UserError(
-            f"{columns.train.file} has no feature columns among: {labels.listing(columns.names)}. "
-            "Check data.separator, data.drop and data.categorical."
+            f"{train.file} has no feature columns among: {labels.listing(titles)}. "
+            "Check data.separator, data.drop, data.keep and data.categorical."
         )
-    x = np.stack([values for _, values in features], axis=1)
+    schema = Schema(
+        dialect=dialect,
+        separator=train.separator,
+        decimal=first.mark,
+        headed=train.names is not None,
+        columns=tuple(titles),
+        fields=tuple(fields),
+        label=target,
+        float64=FLOAT64 in done,
+    )
+    used = [field.place for field in fields]
+    needed = {*used, *time, *(place for place in (target, subject) if place is not None)}
+    parts = [first, *(Cells(aligned(t, schema, needed), dialect, used) for t in list(tables.values())[1:])]
+    blocks, unseen = zip(*(part.features(schema) for part in parts), strict=True)
+    x = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
 
-    notes = [note for table, _ in columns.parts for note in table.notes]
-    if "," in columns.marks:
+    notes = list(dict.fromkeys(note for part in parts for note in part.table.notes))
+    if any(part.mark == "," for part in parts):
         notes.append("The decimal mark is a comma.")
     if dropped:
-        notes.append(f"Dropped columns: {labels.listing([columns.names[i] for i in sorted(dropped)])}.")
+        notes.append(f"Dropped columns: {labels.listing([titles[i] for i in sorted(dropped)])}.")
     notes += [f"{rule}: {labels.listing(names)}." for rule, names in done.items()]
+    notes += [note for found in unseen for note in found]
 
-    row_labels = None if target is None else columns.categories(target)
-    unusable = np.isnan(x).all(1) & (as_series or row_labels is None)
+    def texts(place: int) -> np.ndarray:
+        columns = [part.table.columns[place] for part in parts]
+        spelling = first.spellings(columns)
+        notes.extend(labels.merges(spelling))
+        return np.concatenate(
+            [np.array([*map(spelling.get, c)], object)[i] for c, i in map(distinct, columns)]
+        )
+
+    for field in fields:
+        if field.levels is not None:
+            texts(field.place)
+    row_labels = None if target is None else texts(target)
+    unusable = np.isnan(x).all(1) & (kind == "series" or row_labels is None)
     if row_labels is not None:
-        unusable |= np.array([text is None for text in row_labels])
+        unusable |= ~row_labels.astype(bool)
     if unusable.any():
         notes.append(f"Rows dropped for having no label or no values: {unusable.sum()}.")
     kept = np.flatnonzero(~unusable)
     x = x if len(kept) == len(x) else x[kept]
-    in_train = int(np.count_nonzero(kept < len(columns.train.lines)))
-    test_start = in_train if len(columns.parts) > 1 else None
-    if not in_train or test_start == len(x):
-        raise UserError(f"{columns.parts[bool(in_train)][0].file} has no row with both values and a label.")
+    ends = np.searchsorted(kept, np.cumsum([len(part.table.lines) for part in parts])).tolist()
+    for part, size in zip(parts, np.diff([0, *ends]), strict=True):
+        if not size:
+            raise UserError(f"{part.table.file} has no row with both values and a label.")
+    test_start = ends[-2] if len(ends) > 1 else None
+    val_size = ends[1] - ends[0] if len(ends) > 2 else None
+    if "val" in tables:
+        notes.append(f"The file's own validation rows are the {'validation' if val_size else 'test'} part.")
 
-    if not as_series and (gaps := np.isnan(x).sum(0)).any():
-        where = labels.listing([features[i][0] for i in np.flatnonzero(gaps)])
+    starts = np.cumsum([0, *(len(field.coded) or 1 for field in fields[:-1])])
+    if kind != "series" and (gaps := np.isnan(x).sum(0)[starts]).any():
+        where = labels.listing([titles[used[i]] for i in np.flatnonzero(gaps)])
         notes.append(
             f"Missing cells, imputed with the training mean and not scored: {gaps.sum()}, in {where}."
         )
-    y, classes, rare = labels.encode(row_labels and [row_labels[row] for row in kept], test_start)
-    if y is not None:
+    names = None if row_labels is None else row_labels[kept].tolist()
+    y, classes, rare = labels.encode(names, test_start, merge=dialect.merge)
+    if y is not None and target is not None:
         if len(classes) > max(MAX_CATEGORIES, len(x) / 2):
             raise UserError(
-                f"data.label={label} has {len(classes)} different values in {len(x)} rows, so it is not a "
-                "class. Name another column, or leave data.label out for reconstruction."
+                f"The label {titles[target]} has {len(classes)} different values in {len(x)} rows, so it is "
+                "not a class. Set data.label to another column, or put this one in data.drop instead."
             )
         sizes = [f"{text} ({count})" for text, count in zip(classes, np.bincount(y), strict=True)]
-        notes += [
-            f"Classes, from column {columns.names[columns.find('label', label)]}: {labels.listing(sizes)}.",
-            *rare,
-        ]
-    subjects = None if subject is None else columns.categories(subject)
-    if columns.merged:
-        notes.append(f"Spellings merged (see data.match_case): {labels.listing(sorted(columns.merged))}.")
-    names = tuple(title for title, _ in features)
+        notes += [f"Classes, from column {titles[target]}: {labels.listing(sizes)}.", *rare]
+    if hints and subject is None and kind != "log" and len(train.shape) < 2:
+        notes += _subject_hint(train, target, kept[: ends[0]], None if y is None else y[: ends[0]])
+    subjects = None if subject is None else texts(subject)[kept].tolist()
     dataset = Dataset(
-        name, x, y, "table", (len(names),), classes, test_start, columns=names, notes=tuple(notes)
+        name,
+        x,
+        y,
+        "table",
+        x.shape[1:],
+        classes,
+        test_start,
+        val_size,
+        None,
+        schema.features,
+        tuple(notes),
+        schema=schema,
     )
-    return dataset, subjects and [subjects[row] for row in kept]
+    return Built(dataset, schema, subjects, kept, parts)
 
 
-def _features(
-    columns: Columns, wanted: Sequence[int], coded: set[int], as_series: bool
-) -> tuple[list[tuple[str, np.ndarray]], dict[str, list[str]]]:
-    """Named float32 features, and the columns to which each rule applied. The training file decides."""
-    features: list[tuple[str, np.ndarray]] = []
-    done = defaultdict(list)
-    rows, headings = len(columns.train.lines), columns.train.names
-    for i in wanted:
-        title = columns.names[i]
-        values = None if i in coded else columns.numbers(i)
-        if values is not None:
-            known = values[:rows]
-            if headings and ID_NAME.fullmatch(headings[i]) and _could_be_ids(known):
-                done["Dropped as row numbers or ids"].append(title)
-            elif np.isnan(known).all() and not as_series:
-                done["Dropped as empty"].append(title)
-            else:
-                features.append((title, values.astype(np.float32)))
-            continue
+def _fields(
+    cells: Cells, wanted: Sequence[int], coded: set[int], exempt: Collection[int], kind: str
+) -> tuple[list[Field], dict[str, list[str]]]:
+    """The columns that give features, and those to which each rule applied."""
+    table, titles = cells.table, cells.table.titles
+    fields, done = [], defaultdict(list)
 
-        cells = columns.categories(i)
-        levels = sorted({cell for cell in cells[:rows] if cell is not None}, key=lambda c: (c.casefold(), c))
-        if i not in coded and len(levels) > min(MAX_CATEGORIES, max(2, rows / 2)):
-            done["Dropped as text with too many different values (see data.categorical)"].append(title)
-            continue
-        if as_series:
-            raise UserError(f"Column '{title}' is text, not a time step. Put it in data.label or data.drop.")
-        check_size(columns.train.file, len(cells) * (len(features) + len(levels)), MAX_BINARY_CELLS)
-        index: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
-        codes = np.array([index.get(cell, -1) for cell in cells])
-        for level in levels[1:] if len(levels) == 2 else levels:
-            features.append(
-                (f"{title}={level}", np.where(codes < 0, np.nan, codes == index[level]).astype("f4"))
+    def leave_out(place: int, rule: str) -> None:
+        done[rule].append(titles[place])
+        if kind != "log" and all(TIME.search(str(cell)) for cell in table.columns[place][:3]):
+            done["If this is a log, set data.time and data.window; times are in"].append(titles[place])
+
+    for place in wanted:
+        title = titles[place]
+        try:
+            values = None if place in coded else cells.numbers(place)
+        except NotNumbers:
+            values = None
+        if values is None:
+            levels = sorted(
+                set(cells.spellings([table.columns[place]]).values()), key=lambda c: (c.casefold(), c)
             )
-        done["Coded as 0 or 1" if len(levels) <= 2 else "One-hot coded"].append(title)
-        if any(cell is not None and cell not in index for cell in cells[rows:]):
-            done["Values that only the test file has count as missing; in"].append(title)
-    return features, done
+            if place not in coded and len(levels) > min(MAX_CATEGORIES, max(2, len(table.lines) / 2)):
+                leave_out(place, "Dropped as text with too many different values (see data.categorical)")
+            elif kind in ("series", "image"):
+                raise UserError(
+                    f"Column '{title}' is text, not a time step. Put it in data.label or data.drop."
+                )
+            elif levels:
+                fields.append(Field(place=place, levels=tuple(levels)))
+                done["Coded as 0 or 1" if len(levels) <= 2 else "One-hot coded"].append(title)
+        elif place not in exempt and leaks.is_counter(values, table.names[place] if table.names else None):
+            leave_out(place, "Dropped (see data.keep) as row numbers or ids")
+        elif kind in ("table", "log") and np.isnan(values).all():
+            leave_out(place, "Dropped as empty")
+        else:
+            fields.append(Field(place=place))
+            if numerals.need_float64(values):
+                done[FLOAT64].append(title)
+            if place not in exempt and leaks.runs_one_way(values):
+                done[
+                    "Kept, but in the order of the rows, as an id or a time is (see data.drop and data.time)"
+                ].append(title)
+    return fields, done
 
 
-def _could_be_ids(values: np.ndarray) -> bool:
-    values = values[~np.isnan(values)]
-    return bool((values == values.round()).all()) and len(np.unique(values)) == len(values)
+def _subject_hint(table: Table, target: int | None, rows: np.ndarray, y: np.ndarray | None) -> list[str]:
+    """Dropped columns count too: the rows of one subject are alike without its name."""
+    found = []
+    for place, column in enumerate(table.columns):
+        if place != target and not any("." in str(cell).removesuffix(".0") for cell in column[:3]):
+            codes = np.unique(distinct(column)[1][rows], return_inverse=True)[1]
+            if leaks.is_subject(codes, table.names[place] if table.names else None, y):
+                found.append(table.titles[place])
+    advice = "If so, set data.group to it, or test rows will have close kin in training"
+    return (
+        [f"Rows that share a value of {labels.listing(found)} may be one subject's. {advice}."]
+        if found
+        else []
+    )

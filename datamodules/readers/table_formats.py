@@ -1,88 +1,110 @@
-"""Delimited text, Excel, Parquet and NumPy files, each read into a `Table`."""
+"""Telling a file's format, and reading Excel, Parquet, ARFF, LIBSVM and data frames into a `Table`."""
 
-import csv
 import re
-import zipfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from aebench.datamodules import fetch
-from aebench.datamodules.readers import layout, text
+from aebench.datamodules.readers import arrays, delimited, layout, text
 from aebench.datamodules.readers.labels import listing
-from aebench.datamodules.readers.layout import Column, Row, Table
+from aebench.datamodules.readers.sheet import Column, Row, Table, as_text
+from aebench.datamodules.schema import Dialect
 from aebench.errors import UserError, one_of
 
-SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # by preference
-MAX_BINARY_CELLS = 100_000_000
-END = "\uffff"  # not a character, so in no file
+if TYPE_CHECKING:
+    import pandas as pd
+
+ADVICE = "Save it as CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, npy, npz, ts or tsf."
+UNREAD = (
+    r"\.(xls|xlsb|ods|json|jsonl|zip|tar|7z|bz2|xz|zst|pkl|pickle|pt|mat|h5|hdf5|nc|feather|sav|dta|rds|db)"
+)
+OTHER_TEXT = {  # by how the text starts
+    "JSON": r'\s*(\{\s*"|\[\s*[\[{])',
+    "XML or HTML": r"\s*<[?!a-z][^,;\t\n]*>\s*[<\n]",
+    "Matrix Market": "%%MatrixMarket",
+    "FASTA, which data=splice reads": r">.*\n[a-z]+\n",
+    "ARFF, .ts or .tsf under another extension": r"([#%].*\n)*@(relation|problemname|attribute)\s",
+}
+LIBSVM = re.compile(r"[-+\d.,e]+(\s+(\d+|qid):[-+\d.e]*)*\s*(#.*\s*)?|#.*\s*", re.I)
 
 
-def delimited(
-    file: Path,
-    *,
-    separator: str | None = None,
-    header: bool | None = None,
-    label: object = None,
-    skip_rows: int = 0,
-    charset: str = "utf-8-sig",
-) -> Table:
-    """`separator` is a character or one of `SEPARATORS`; `space` is any run of spaces and tabs."""
-
-    def lines() -> Iterator[str]:
-        return islice(text.lines(file, charset, errors="strict"), skip_rows, None)
-
-    try:
-        mark = _separator(lines()) if separator is None else str(separator)
-        if len(mark) != 1:
-            mark = SEPARATORS[one_of("data.separator", mark, SEPARATORS)]
-        table = layout.from_rows(file, _rows(file, lines(), mark, skip_rows), header=header, label=label)
-    except UnicodeError:
+def usable(place: object) -> Path:
+    """The user's file, if it is within the limit."""
+    file = text.locate(place)
+    if file.is_dir():
         raise UserError(
-            f"{file} is not {charset.removesuffix('-sig').upper()} text. Save it as UTF-8, or set "
-            "data.charset: cp1252 for Excel's plain CSV in western languages, utf-16 for its Unicode text."
-        ) from None
-    table.point_is_usual = mark != ";"
-    return table
+            f"{file} is a folder. data=file reads one file; data=images and data=splice read folders."
+        )
+    if re.fullmatch(UNREAD, text.suffix(file)):
+        raise UserError(f"{file}: {text.suffix(file)} is not read. {ADVICE}")
+    text.check_bytes(file)
+    return file
 
 
-def _rows(file: Path, lines: Iterable[str], mark: str, skipped: int) -> Iterator[Row]:
-    if mark == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    # The strict mode would refuse a space after a closing quote. An open quote swallows END instead.
-    reader = csv.reader(chain(lines, [END]), delimiter=mark, skipinitialspace=True)
-    start = skipped + 1
+def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | None = None) -> dict[str, Table]:
+    """The file's parts, of "train", "val" and "test". Only a .npz file has more than the first."""
+    suffix = text.suffix(file)
+    if suffix in (".npy", ".npz"):
+        return arrays.read(file, label)
+    if suffix in (".parquet", ".pq"):
+        return {"train": _parquet(file)}
+    if suffix in (".xlsx", ".xlsm"):
+        return {"train": _excel(file, dialect, label)}
     try:
-        for row in reader:
-            if row == [END]:
-                return
-            if row and row[-1].endswith(END):
-                break
-            yield start, row
-            start = skipped + reader.line_num + 1
-    except csv.Error:
-        pass  # a cell of over 128 kB, which has the same cause
-    raise text.at(file, start, "a quote is not closed, or data.separator is wrong.")
+        lines = delimited.sample(file, dialect)
+        if suffix == ".arff":
+            return {"train": _arff(file, dialect)}
+        if suffix in (".libsvm", ".svm", ".svmlight") or (
+            all(map(LIBSVM.fullmatch, lines))
+            and any(line.count(":") > 1 and line[0] != "#" for line in lines)
+        ):
+            return {"train": _libsvm(file)}
+        for name, start in OTHER_TEXT.items():
+            if re.match(start, "".join(lines), re.I):
+                raise UserError(f"{file} is not a table, but {name}. {ADVICE}")
+        if not any("\0" in line for line in lines[:2]):
+            return {"train": delimited.read(file, dialect, label=label, usual=usual)}
+    except UnicodeError:
+        pass
+    raise UserError(
+        f"{file} is not {dialect.charset.removesuffix('-sig').upper()} text. Save it as UTF-8, or set "
+        "data.charset: cp1252 for Excel's plain CSV in western languages, utf-16 for its Unicode text."
+    )
 
 
-def _separator(lines: Iterable[str]) -> str:
-    """The mark that cuts the most lines into one same number of cells."""
-    sample = [re.sub(r'"[^"]*"', "_", line) for line in islice(filter(str.strip, lines), layout.SAMPLE)]
+def from_frame(frame: "pd.DataFrame", file: Path = Path("The data frame")) -> Table:
+    """Numbers stay numbers, and all else is text. Columns 0, 1, 2, ... have no names."""
+    columns: list[Column] = []
+    for _, cells in frame.items():
+        if cells.dtype.kind in "iuf":
+            columns.append(
+                cells.to_numpy()
+                if isinstance(cells.dtype, np.dtype)
+                else cells.to_numpy(float, na_value=np.nan)
+            )
+        else:
+            codes, values = cells.factorize()
+            columns.append(as_text([*map(str, values), ""]).take(np.where(codes < 0, len(values), codes)))
+    unnamed = list(frame.columns) == list(range(len(columns)))
+    names = None if unnamed else [" ".join(str(name).split()) for name in frame.columns]
+    return Table(file, names, columns, range(1, len(frame) + 1))
 
-    def agreeing(mark: str) -> int:
-        cuts = Counter(len(line.split()) - 1 if mark == " " else line.count(mark) for line in sample)
-        return max((count for per_line, count in cuts.items() if per_line), default=0)
 
-    best = max((mark for mark in SEPARATORS.values() if mark != " "), key=agreeing)
-    return best if 2 * agreeing(best) >= len(sample) or agreeing(best) >= agreeing(" ") else " "
-
-
-def excel(file: Path, *, sheet: str | None, header: bool | None, label: object, skip_rows: int) -> Table:
+def _excel(file: Path, dialect: Dialect, label: object) -> Table:
     """Formulas give the values that were saved with them."""
     import openpyxl
+
+    def rows(cells: Iterable[tuple], width: int) -> Iterator[Row]:
+        for line, values in islice(enumerate(cells, 1), dialect.skip_rows, None):
+            yield (
+                line,
+                ["" if value is None else str(value) for value in values] + [""] * (width - len(values)),
+            )
 
     with file.open("rb") as stream:
         try:
@@ -92,20 +114,17 @@ def excel(file: Path, *, sheet: str | None, header: bool | None, label: object, 
         sheets = {page.title: page for page in book.worksheets}
         for page in sheets.values():
             page.reset_dimensions()  # some programs write a wrong size, which would cut the sheet
-        if sheet is None:
+        if (sheet := dialect.sheet) is None:
             tables = [title for title, page in sheets.items() if _has_table(page.values)] or list(sheets)[:1]
             if len(tables) > 1:
                 raise UserError(f"{file} has several sheets: {listing(tables)}. Choose one with data.sheet.")
             sheet = tables[0]
-        rows, cells = [], 0
-        for line, values in enumerate(sheets[one_of("data.sheet", str(sheet), sheets)].values, 1):
-            layout.check_size(file, cells := cells + len(values))
-            if line > skip_rows and any(value is not None for value in values):
-                rows.append((line, ["" if value is None else str(value) for value in values]))
-    width = max((len(row) for _, row in rows), default=0)
-    table = layout.from_rows(
-        file, ((line, row + [""] * (width - len(row))) for line, row in rows), header=header, label=label
-    )
+        cells, width = [], 0
+        for values in sheets[one_of("data.sheet", sheet, sheets)].values:
+            cells.append(values)
+            width = max(width, len(values))
+            text.check_size(file, len(cells) * width, text.MAX_CELLS // 5)
+    table = layout.from_rows(file, rows(cells, width), header=dialect.header, label=label)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet '{sheet}' of {file.name}.")
     return table
@@ -116,63 +135,66 @@ def _has_table(rows: Iterable[tuple]) -> bool:
     return sum(sum(cell is not None for cell in row) > 1 for row in islice(rows, layout.SAMPLE)) > 2
 
 
-def parquet(file: Path) -> Table:
-    import pyarrow as pa
+def _parquet(file: Path) -> Table:
+    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
     try:
-        source = pq.ParquetFile(file)
-        layout.check_size(file, source.metadata.num_rows * source.metadata.num_columns, MAX_BINARY_CELLS)
-        content = source.read()
+        facts, schema = pq.read_metadata(file), pq.read_schema(file)
+        if nested := [column.name for column in schema if pa.types.is_nested(column.type)]:
+            raise UserError(f"{file}: column '{nested[0]}' holds lists or records. Give each value a column.")
+        text.check_size(file, facts.num_rows * facts.num_columns)
+        size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+        text.check_size(file, size, text.MAX_BYTES, "bytes when unpacked")
+        content = pq.ParquetFile(file, read_dictionary=schema.names).read()
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{file} is cut or is not a Parquet file ({error}).") from None
     if not content.num_rows:
         raise UserError(f"{file} has no rows.")
-    names: list[str] = []
-    columns: list[Column] = []
-    for name, column in zip(content.column_names, content.columns, strict=True):
-        if pa.types.is_nested(column.type):
-            raise UserError(f"{file}: column '{name}' holds lists or records. Give each value a column.")
-        if not name.startswith("__index_level_"):
-            names.append(name.strip())
-            numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-            columns.append(column.to_numpy() if numeric else _as_text(column.to_pylist()))
-    return Table(file, names, columns, range(1, content.num_rows + 1))
+    # A text is stored once, however many rows repeat it.
+    texts = [
+        part for column in content.columns if pa.types.is_dictionary(column.type) for part in column.chunks
+    ]
+    size = sum(pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0 for part in texts)
+    text.check_size(file, size, text.MAX_BYTES, "bytes when unpacked")
+    frame = content.to_pandas(ignore_metadata=True)
+    return from_frame(frame.loc[:, ~frame.columns.str.startswith("__index_level_")], file)
 
 
-def arrays(file: Path) -> dict[str, np.ndarray]:
-    """The arrays of a `.npy` or `.npz` file, by name. Pickles are never loaded."""
+def _arff(file: Path, dialect: Dialect) -> Table:
+    """By scikit-learn's parser, since SciPy's fails on quoted categories, strings and sparse rows."""
+    from sklearn.externals import _arff as arff
+
+    content = "".join(text.lines(file, dialect.charset, errors="strict"))
+    attributes = re.findall(r"^\s*@attribute\s.*", content, re.I | re.M)
+    text.check_size(file, len(attributes) * (content.count("\n") - len(attributes)), text.MAX_CELLS // 5)
+    if any(line.lower().split()[-1] == "relational" for line in attributes):
+        raise UserError(f"{file}: ARFF with relational attributes is read only by data=ucr. {ADVICE}")
     try:
-        if not zipfile.is_zipfile(file):
-            return {"x": np.load(file, mmap_mode="r", allow_pickle=False)}
-        with np.load(file, allow_pickle=False) as archive:
-            unpacked = sum(member.file_size for member in archive.zip.infolist())
-            layout.check_size(file, unpacked // 8, MAX_BINARY_CELLS)
-            return {name: np.asarray(archive[name]) for name in archive.files}
-    except UserError:
-        raise
-    except (ValueError, OSError, *fetch.DAMAGE):
-        raise UserError(
-            f"{file} is cut, is not a NumPy file, or holds Python objects, which are not loaded. "
-            "Save arrays of numbers, and labels as numbers or with astype(str)."
-        ) from None
+        found = arff.loads(re.sub(r"(?im)^(@attribute\s+\S+\s+)date\b.*", r"\1string", content))
+    except (arff.ArffException, ValueError) as error:
+        raise UserError(f"{file} is cut or is not valid ARFF: {error}") from None
+    if not found["data"]:
+        raise UserError(f"{file} has no rows.")
+    names, kinds = zip(*found["attributes"], strict=True)
+    columns = [
+        np.array(cells, float) if kind in ("NUMERIC", "REAL", "INTEGER") else as_text(cells)
+        for kind, cells in zip(kinds, zip(*found["data"], strict=True), strict=True)
+    ]
+    nominal = [i for i, kind in enumerate(kinds) if isinstance(kind, list)]
+    return Table(file, list(names), columns, range(1, len(found["data"]) + 1), nominal=nominal)
 
 
-def from_array(file: Path, x: np.ndarray, y: np.ndarray | None) -> Table:
-    """A column for each feature and, last, one for the labels."""
-    if x.dtype.kind not in "biuf" or x.ndim not in (2, 3) or not x.size:
-        raise UserError(
-            f"{file} holds {x.dtype} of shape {x.shape}. Expected real numbers of shape (row, feature) "
-            "or (row, channel, time)."
-        )
-    layout.check_size(file, x.size, MAX_BINARY_CELLS)
-    columns: list[Column] = list(np.asarray(x).reshape(len(x), -1).T)
-    if y is not None:
-        if y.shape not in ((len(x),), (len(x), 1)):
-            raise UserError(f"{file} has {len(x)} rows, but labels of shape {y.shape}. Give one label a row.")
-        columns.append(_as_text((y.astype(str) if y.dtype.kind == "S" else y).ravel().tolist()))
-    return Table(file, None, columns, range(1, len(x) + 1))
+def _libsvm(file: Path) -> Table:
+    from sklearn.datasets import load_svmlight_file
 
-
-def _as_text(values: Iterable[object]) -> list[str]:
-    return ["" if value is None else str(value).strip() for value in values]
+    with text.opened(file) as stream:
+        try:
+            x, y = load_svmlight_file(stream, zero_based=True)
+        except (ValueError, OverflowError) as error:
+            raise UserError(f"{file} is not valid LIBSVM, with one label a row ({error}).") from None
+    text.check_size(file, x.shape[0] * x.shape[1])
+    first = int(0 not in x.indices)  # features are numbered from 0 or from 1
+    names = ["label", *(f"f{i}" for i in range(first, x.shape[1]))]
+    columns = [y, *x.toarray().T[first:]]
+    return Table(file, names, columns, range(1, len(y) + 1), ["Read as LIBSVM."], label=0, sparse=True)

@@ -9,9 +9,10 @@ import yaml
 
 from aebench.datamodules import fetch
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.readers import groups, labels, table, table_formats
-from aebench.datamodules.readers.columns import Columns
+from aebench.datamodules.readers import delimited, groups, labels, table
+from aebench.datamodules.readers.sheet import as_text
 from aebench.datamodules.readers.text import at
+from aebench.datamodules.schema import Dialect
 from aebench.errors import one_of
 
 UPSTREAM = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -21,7 +22,9 @@ def read(*, name: str, root: str | None = None, grouped: bool = True) -> Dataset
     """With `grouped`, repeated rows and the rows of one subject stay on one side of every split."""
     file = fetch.obtain(sources(name)[0], root)
     spec = _tables()[name]
-    cells = table_formats.delimited(file, separator=spec["separator"], header=spec["header"])
+    dialect = Dialect(separator=spec["separator"], header=spec["header"], decimal="point")
+    cells = delimited.read(file, dialect)
+    del cells.notes[0]  # whether there is a header, which is known
     rows, width = spec["size"]
     if len(cells.columns) != width:
         raise at(file, cells.lines[0], f"{len(cells.columns)} columns where {name} has {width}.")
@@ -30,11 +33,18 @@ def read(*, name: str, root: str | None = None, grouped: bool = True) -> Dataset
 
     if zeros := spec["zero_is_missing"]:
         for i in zeros:
-            cells.columns[i] = ["" if labels.plain(cell) == "0" else cell for cell in cells.columns[i]]
+            cells.columns[i] = as_text(
+                ["" if labels.plain(cell) == "0" else cell for cell in cells.columns[i].to_pylist()]
+            )
         cells.notes.append(f"A zero stands for a missing value in columns {labels.listing(zeros)}.")
-    columns = Columns([cells], decimal="point", missing=(), match_case=False)
-    dataset, subjects = table.build(
-        f"uci/{name}", columns, label=spec["label"], group=spec["subject"], drop=spec["ids"]
+    dataset, _, subjects, *_ = table.build(
+        f"uci/{name}",
+        {"train": cells},
+        dialect,
+        label=spec["label"],
+        group=spec["subject"],
+        drop=spec["ids"],
+        hints=False,
     )
     if subjects and spec["subject_ends_at"]:
         subjects = [subject and subject.rsplit(spec["subject_ends_at"], 1)[0] for subject in subjects]

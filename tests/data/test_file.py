@@ -1,6 +1,5 @@
 import gzip
 import io
-import os
 from importlib.resources import files
 
 import numpy as np
@@ -11,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aebench.datamodules import catalog
-from aebench.datamodules.readers import file, layout, numerals
+from aebench.datamodules.readers import file, numerals
 from aebench.errors import UserError
 
 nan = np.nan
@@ -238,16 +237,6 @@ def test_series_from_ts_or_from_columns(read):
     ts = read("@classLabel true a b\n@data\n1,?,3:a\n4,5,6:b\n", "t.ts", gaps="interpolate")
     wide = read("t0,t1,t2,class\n1,,3,a\n4,5,6,b\n", kind="series", gaps="interpolate")
     assert ts.x.tolist() == [[1, 2, 3], [4, 5, 6]] and wide.digest == ts.digest
-
-
-def test_limits(tmp_path):
-    path = tmp_path / "huge.csv"
-    path.touch()
-    os.truncate(path, file.MAX_TEXT_BYTES + 10**6)
-    with pytest.raises(UserError, match="the limit for this format is 200 MB"):
-        file.read(path=str(path))
-    with pytest.raises(UserError, match="20,000,000 cells"):
-        layout.from_rows(path, [(1, [""] * (layout.MAX_CELLS + 1))], header=None)
 
 
 def test_the_config_reads_a_file_anew_once_it_changes(tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import struct
 import tarfile
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -243,3 +244,29 @@ def test_real_photographs(real_data, name, train):
     assert set(data.y[data.test_start :]) == set(range(len(data.classes)))
     assert data.shape == (3, 32, 32)
     assert 0.1 < data.x.mean() < 0.9
+
+
+def test_copies_of_an_image_stay_in_one_part(tmp_path):
+    shades = {f"{'ab'[i % 2]}/{i}-{copy}.png": picture(20 * i, "L") for i in range(6) for copy in range(2)}
+    data = own(write(tmp_path / "photos", shades))
+    assert data.groups.tolist() == [0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10]
+    assert own(tmp_path / "photos", grouped=False).groups is None
+
+
+@pytest.mark.parametrize("kind", ["png", "tiff"])
+def test_twelve_bit_grey_keeps_every_level(tmp_path, kind):
+    levels = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    (tmp_path / "scans").mkdir()
+    Image.fromarray(levels).save(tmp_path / f"scans/a.{kind}")
+    np.testing.assert_allclose(own(tmp_path / "scans", size=64).x[0] * 65535, levels.ravel(), atol=0.01)
+
+
+def test_sixteen_bit_colour_keeps_every_level(tmp_path):
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    levels = np.random.default_rng(0).integers(4096, size=(4, 4, 3)).astype(">u2")
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in levels))
+    chunks = [b"IHDR" + struct.pack(">2I5B", 4, 4, 16, 2, 0, 0, 0), b"IDAT" + rows, b"IEND"]
+    data = own(write(tmp_path / "scans", {"a.png": b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))}))
+    np.testing.assert_allclose(data.x[0] * 65535, levels.transpose(2, 0, 1).ravel(), atol=0.01)

@@ -28,6 +28,12 @@ def write_all(root):
     table = [[*(random.normal(size=4) + 2 * label).round(4), label] for label in labels]
     write("uci/banknote/data_banknote_authentication.txt", lines(table))
     write("table.csv", lines([["a", "b", "c", "d", "kind"], *table]))
+    (root / "adbench").mkdir(exist_ok=True)
+    np.savez(root / "adbench/45_wine.npz", X=np.array(table)[:, :4], y=labels)
+    log = [
+        [f"2020-01-01 00:{i // 60:02}:{i % 60:02}", *np.sin([i, i / 3]), int(i > 450), 0] for i in range(480)
+    ]
+    write("skab/valve1/0.csv", lines([["datetime", "a", "b", "anomaly", "changepoint"], *log]))
 
     motifs = {"EI": "GGT", "IE": "AGG", "N": "CCC"}
     windows = [

@@ -1,0 +1,156 @@
+"""Logs: their times, windows and parts, and the two published families with anomalies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from aebench.datamodules.readers import adbench, file, skab
+from aebench.datamodules.splits import split
+from aebench.errors import UserError
+
+TIMES = pd.date_range("2024-03-11 22:00", periods=200, freq="30min")
+VALUES = np.random.default_rng(0).normal(size=(200, 2)).round(3) * [1, 1000]
+LOG = pd.DataFrame(
+    {"when": TIMES, "flow": VALUES[:, 0], "volts": VALUES[:, 1], "fault": np.arange(200) // 190}
+)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("logs") / "log.csv"
+
+    def save_and_read(frame, **options):
+        frame.to_csv(path, index=False)
+        return file.read(path=str(path), **{"time": "when", "window": 5, "label": "fault"} | options)
+
+    return save_and_read
+
+
+def test_a_window_is_its_rows_channel_by_channel(read):
+    data = read(LOG, train_rows=100)
+    assert (data.kind, data.shape, len(data.x), data.test_start) == ("series", (2, 5), 192, 96)
+    np.testing.assert_array_equal(data.x[7], np.float32(VALUES[7:12].T.ravel()))
+    np.testing.assert_array_equal(data.x[[96]][0], np.float32(VALUES[100:105].T.ravel()))
+    assert (data.y.sum(), data.log.holding(np.arange(200) == 50).sum()) == (10, 5)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y/%m/%d %H:%M",
+        "%d.%m.%Y %H:%M",
+        "%d/%m/%Y %H:%M:%S",
+        "%m/%d/%y %I:%M %p",
+        "%d-%b-%Y %H:%M:%S",
+        "%a, %d %B %Y %H:%M",
+        "%b %d, %Y %I:%M %p",
+        "%Y-%m-%d %H:%M:%S,%f",
+        "%Y%m%d%H%M%S",
+    ],
+)
+def test_dates_in_the_usual_spellings(read, form):
+    data = read(LOG.assign(when=TIMES.strftime(form)))
+    assert (data.log.times == TIMES).all() and data.digest == read(LOG).digest
+
+
+def test_other_ways_to_give_the_time(read):
+    unix = (TIMES - pd.Timestamp(0)) // pd.Timedelta("1s")
+    summer = TIMES.tz_localize("UTC").tz_convert("Europe/Berlin").astype(str)
+    for when in (unix, unix * 1000, [*summer[:100], *TIMES[100:].strftime("%Y-%m-%d %H:%M:%S+00:00")]):
+        assert (read(LOG.assign(when=when)).log.times == TIMES).all()
+    apart = read(LOG.assign(when=TIMES.date, hour=TIMES.time), time=["when", "hour"])
+    assert (apart.log.times == TIMES).all()
+    for when in (TIMES.time, np.arange(200) / 10):
+        assert read(LOG.assign(when=when)).digest == read(LOG).digest
+    assert read(LOG, time=None).digest == read(LOG).digest
+
+
+def test_a_day_that_could_be_a_month_needs_the_option(read):
+    frame = LOG[:50].assign(when=TIMES[:50].strftime("%d/%m/%Y %H:%M"))
+    with pytest.raises(UserError, match=r"line 2: '11/03/2024 22:00'.*data\.day_first"):
+        read(frame)
+    assert (read(frame, day_first=True).log.times == TIMES[:50]).all()
+
+
+def test_disorder_and_repeats_are_mended_noted_and_traced_back(read):
+    order = [*np.random.default_rng(0).permutation(200), 3, 4]
+    frame = pd.concat([LOG.iloc[order], LOG[:1].assign(when=None)])
+    data = read(frame)
+    assert data.digest == read(LOG).digest
+    for note in ("out of order", "values of the row before: 2", "no time: 1"):
+        assert note in data.describe()
+    np.testing.assert_array_equal(data.log.in_file_order(np.arange(200)), [*order, np.nan])
+    coarse = read(LOG.assign(when=TIMES.floor("h")))
+    assert coarse.digest == data.digest and "other values, kept in the file's order: 100" in coarse.describe()
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.integers(1, 8), st.integers(1, 8), st.sets(st.integers(1, 199), max_size=3), st.sampled_from([None, 2])
+)
+def test_no_window_spans_two_parts_or_a_pause(read, window, stride, pauses, folds):
+    stretch = np.cumsum(np.isin(np.arange(200), list(pauses)))
+    data = read(
+        LOG.assign(when=TIMES + pd.to_timedelta(stretch, "D")), window=window, stride=min(stride, window)
+    )
+    log, windows = data.log, np.arange(len(data.x))
+    assert not np.ptp(stretch[log.rows(windows)], axis=1).any()
+    for fold in range(folds or 1):
+        parts = split(data, seed=0, folds=folds, fold=folds and fold)
+        train, val, test = (log.rows(part) for part in (parts.train, parts.val, parts.test))
+        assert train.max() < val.min() <= val.max() < test.min()
+        assert (np.diff(train) == 1).all()
+    scores = np.random.default_rng(0).random(len(windows))
+    expected = [scores[(log.rows(windows) == row).any(1)].mean() for row in range(200)]
+    np.testing.assert_allclose(log.per_row(scores, windows), expected)
+
+
+def test_a_dropped_time_column_gets_a_hint(read):
+    for when in (TIMES, 1_700_000_000 + 60 * np.arange(200)):
+        assert (
+            "set data.time and data.window" in read(LOG.assign(when=when), time=None, window=None).describe()
+        )
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (
+            LOG.astype(str).replace(str(TIMES[9]), "soon"),
+            {},
+            "line 11: 'soon' in column 'when' is not a time",
+        ),
+        (LOG, {"window": 0}, "data.window must be"),
+        (LOG, {"window": 170}, "as long as data.window"),
+        (LOG, {"stride": 6}, "pass over rows"),
+        (LOG, {"train_rows": 200}, "leave none to test"),
+        (LOG, {"time": "wen"}, "Did you mean 'when'"),
+        (LOG, {"group": "flow"}, "no data.group"),
+    ],
+)
+def test_mistakes_are_named(read, frame, options, message):
+    with pytest.raises(UserError, match=message):
+        read(frame, **options)
+
+
+def test_adbench_keeps_every_column_and_row(tmp_path):
+    (tmp_path / "adbench").mkdir()
+    x = np.c_[np.arange(20), np.ones(20)][[*range(20), 0]]
+    np.savez(tmp_path / "adbench/43_WDBC.npz", X=x, y=np.arange(21) // 19)
+    data = adbench.read(name="wdbc", root=str(tmp_path))
+    assert (data.name, data.x.tolist(), data.y.sum(), data.groups) == ("adbench/WDBC", x.tolist(), 2, None)
+    assert adbench.read(name="WDBC", root=str(tmp_path), grouped=True).groups[-1] == 0
+    assert len(adbench.names()) == 47
+
+
+@pytest.mark.real_data
+def test_real_anomaly_sets(real_data):
+    cardio = adbench.read(name="cardio", root=real_data)
+    assert (cardio.x.shape, cardio.y.sum()) == ((1831, 21), 176)
+    for name in skab.names():
+        data = skab.read(name=name, root=real_data)
+        assert (data.shape, data.classes) == ((8, 10), ("0", "1"))
+        assert data.log.covered(split(data, seed=0).test).tolist() == list(range(400, len(data.log.row_of)))

@@ -124,7 +124,7 @@ def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
         end = len(rows)  # Max alone may be a name
     totals, start = list(range(end, len(rows))), 0
     named = np.flatnonzero(sheet.matching(rows[:end], 0, "total") | sheet.matching(rows[:end], 1, "total"))
-    for i in named[:SAMPLE].tolist():
+    for i in map(int, named[:SAMPLE]):
         if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named])):
             totals, start = [*totals, i], i + 1
     rows = np.delete(rows, totals)
@@ -173,7 +173,7 @@ def _is_axis(first: list[str], body: list[list[str]]) -> bool:
     numbers = np.ma.masked_invalid([[numerals.value(row[i]) for i in places] for row in (first, *body)])
     axis, below, steps = numbers[0], numbers[1:], np.diff(numbers)
     # A few numbers are often evenly spaced by chance, unless they are whole and exactly so.
-    slack = 0.05 if len(places) > 4 else 1e-9 * (axis == axis.round()).all()
+    slack = 0.05 if len(places) > 4 else 1e-9 * (numbers.data == numbers.data.round()).all(1)
     even = np.ptp(steps.data, axis=1) < slack * np.abs(steps.data[:, 0])
     far = np.abs(axis - below.mean(0)) > 3 * (below.max(0) - below.min(0))
     if abs(np.sign(steps[0]).sum()) < len(places) - 1:

@@ -76,10 +76,14 @@ def opened(file: File) -> Iterator[Any]:
 def lines(file: File, charset: str = "utf-8-sig", errors: str = "replace") -> Iterator[str]:
     """Yield each line with its ending, which is always a newline."""
     with opened(file) as stream:
-        decoded = io.TextIOWrapper(stream, encoding=charset, errors=errors)
-        while line := decoded.readline(MAX_LINE + 1):
-            check_size(file, len(line), MAX_LINE, "characters in a line")
-            yield line
+        decoded, count = io.TextIOWrapper(stream, encoding=charset, errors=errors), 1
+        try:
+            while line := decoded.readline(MAX_LINE + 1):
+                check_size(file, len(line), MAX_LINE, "characters in a line")
+                count += 1
+                yield line
+        except fetch.DAMAGE as error:
+            raise at(file, count, f"the file is cut or damaged ({error}). Get it again.") from None
 
 
 def at(file: File, line: int, problem: str) -> UserError:

@@ -51,7 +51,7 @@ def run_options(expander: Expander, typed: dict[str, Axis]) -> Flat:
     rules.check(run, base)
     if "blocks" in typed:
         raise UserError("blocks belongs in an experiment's file.")
-    name = first.get("name") or first.get("experiment") or run["name"]
+    name = (first.get("name") and run["name"]) or first.get("experiment") or run["name"] or "default"
     run["output_dir"] = Path(str(run["output_dir"] or f"multirun_outputs/{name}")).expanduser()
     if run["output_dir"].exists() and not run["output_dir"].is_dir():
         raise UserError(f"output_dir must be a folder, and {run['output_dir']} is a file.")

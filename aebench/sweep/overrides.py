@@ -1,6 +1,7 @@
 """From Hydra overrides to flat configs, one for each point of a sweep."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
@@ -9,12 +10,13 @@ from typing import Any
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
-from hydra.errors import HydraException
+from hydra.errors import OverrideParseException
 from hydra.types import RunMode
-from omegaconf import OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from aebench.errors import UserError, one_of, unknown
+from aebench.sweep import quoting
 from aebench.sweep.config import Flat, flatten, nest
 
 LONGEST_AXIS = 1_000_000
@@ -49,16 +51,24 @@ class Expander:
 
     def parse(self, overrides: Sequence[str]) -> dict[str, Axis]:
         """By key. The last override of a key holds."""
+        return {axis.key: axis for axis in map(self._axis, self.read(map(self.as_typed, overrides)))}
+
+    def as_typed(self, override: str) -> str:
+        return quoting.as_typed(override, self.parser, bool(self._options(override.partition("=")[0])))
+
+    def read(self, overrides: Iterable[str]) -> list[Override]:
         try:
-            parsed = self.parser.parse_overrides(list(overrides))
-        except HydraException as error:
+            return self.parser.parse_overrides(list(overrides))
+        except OverrideParseException as error:
             reason = str(error).splitlines()[0]
-            wrong = getattr(error, "override", None) or " ".join(overrides)
             raise UserError(
-                f"Cannot read the override {wrong}: {reason}. Put text with special characters in inner "
-                "quotes: key=\"'a (b)'\"."
+                f"Cannot read the override {error.override}: {reason}. Write key=value, and put text with "
+                "commas in inner quotes: key=\"'a, b'\"."
             ) from None
-        return {axis.key: axis for axis in map(self._axis, parsed)}
+
+    def _options(self, key: str) -> list[str]:
+        """The files of a config group; none for any other key."""
+        return self.loader.get_group_options(key.lstrip("+")) if re.fullmatch(r"\+*\w[\w/-]*", key) else []
 
     def _axis(self, override: Override) -> Axis:
         key = override.key_or_group
@@ -70,27 +80,30 @@ class Expander:
             values = [Override._convert_value(value) for value in found]
         if not 0 < len(values) <= LONGEST_AXIS:
             raise UserError(f"{override.input_line} must give from 1 to {LONGEST_AXIS:,} values.")
-        options = [] if "." in key else self.loader.get_group_options(key)
+        options = self._options(key)
         if options:
             values = [one_of(key, str(value), options) for value in values if value is not None] or [None]
         return Axis(key, values, bool(options), override.is_add() or override.is_force_add())
 
     def compose(self, choices: Mapping[str, Any]) -> Flat:
-        overrides = tuple(
-            f"{'' if key in GROUPS else '+'}{key}={value}"
-            for key, value in sorted(choices.items())
-            if value is not None
-        )
+        overrides = tuple(group_overrides(choices))
         if overrides not in self._composed:
-            try:
-                config = self.loader.load_configuration(self.config_name, list(overrides), RunMode.MULTIRUN)
-            except Exception as error:  # Hydra, OmegaConf and PyYAML each have their own for a faulty file
-                raise UserError(f"Cannot compose the config for {' '.join(overrides)}: {error}") from None
+            config = self.load(choices)
             with open_dict(config):
                 del config["hydra"]
             tree: Any = OmegaConf.to_container(config)
             self._composed[overrides] = {"model.name": choices.get("model")} | flatten(tree)
         return self._composed[overrides]
+
+    def load(self, choices: Mapping[str, Any]) -> DictConfig:
+        """As Hydra composes it, with Hydra's own settings."""
+        try:
+            return self.loader.load_configuration(
+                self.config_name, group_overrides(choices), RunMode.MULTIRUN
+            )
+        except Exception as error:  # Hydra, OmegaConf and PyYAML each have their own for a faulty file
+            named = " ".join(f"{key}={value}" for key, value in choices.items())
+            raise UserError(f"Cannot compose the config for {named}: {error}") from None
 
     def blocks(self, typed: dict[str, Axis], written: Iterable[Sequence[str]]) -> list[dict[str, Axis]]:
         """Each block of an experiment, with the command line's overrides laid over it."""
@@ -98,6 +111,8 @@ class Expander:
         for overrides in written:
             block = self.parse([str(override) for override in overrides])
             for key, axis in block.items():
+                if key.startswith(("hydra.", "hydra/")):
+                    raise UserError(f"{key} holds for the whole command. Set it outside the blocks.")
                 if key.partition(".")[0] in typed:  # the command line has replaced its group
                     block[key] = replace(axis, optional=True)
             if "data" in typed and typed["data"] != block.get("data", typed["data"]):
@@ -125,6 +140,14 @@ class Expander:
             seeds, folds = axes.pop("seed", [base["seed"]]), axes.pop("fold", [base["fold"]])
             for values in map(flatten, _product(axes)):
                 yield Point(base | values, base, frozenset(values), seeds, folds)
+
+
+def group_overrides(choices: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{'' if key in GROUPS else '+'}{key}={quoting.quoted(str(value))}"
+        for key, value in sorted(choices.items())
+        if value is not None
+    ]
 
 
 def refuse_beyond(trials: int, most: int) -> None:

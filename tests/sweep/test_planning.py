@@ -203,7 +203,7 @@ def test_smoke_covers_every_method_and_data_family(monkeypatch):
         ("model=svm", "needs task=classification"),
         ("task=classification", "no classes"),
         ("output_dir=a,b", "cannot be swept"),
-        ("blocks=[[model=ae]]", "Cannot read the override"),
+        ("blocks=[[model=ae]]", "belongs in an experiment"),
         ("~seed", "give a value"),
         ("optimizer.lr=${nothing}", "Cannot resolve"),
         ("model._target_=no.Such", "Cannot find the module"),

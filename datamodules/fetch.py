@@ -31,8 +31,9 @@ class Source:
 
     path: str  # relative to the data root
     url: str
-    checksum: str | None = None  # "md5:...", "sha1:..." or "sha256:..."
+    checksum: str | None = None  # "md5:...", "sha1:..." or "sha256:..."; commas part those of equal copies
     others: tuple[str, ...] = ()  # files that users may have instead; the checksum is not theirs
+    backups: tuple[str, ...] = ()  # addresses to try when `url` fails
 
 
 class MissingFile(UserError):
@@ -92,7 +93,9 @@ def fault(source: Source, path: Path, *, gzipped: bool = False) -> str | None:
             # Without a checksum, reading to the end still tests a gzip stream.
             actual = hashlib.file_digest(file, algorithm).hexdigest()
             if expected:
-                return None if actual == expected else f"its {algorithm} is {actual}, not {expected}"
+                return (
+                    None if actual in expected.split(",") else f"its {algorithm} is {actual}, not {expected}"
+                )
             if source.path.endswith(".zip"):
                 with zipfile.ZipFile(file) as archive:
                     return _zip_fault(archive)
@@ -131,7 +134,7 @@ def _download(source: Source, target: Path) -> Path:
 
     mirror = os.environ.get("AEBENCH_MIRROR", "").rstrip("/")
     if not mirror:
-        return _transfer(source, source.url, target, gzipped=False)
+        return _first_to_answer(source, target)
     url = f"{mirror}/{quote(source.path)}"
     try:
         return _transfer(source, url, target, gzipped=False)
@@ -140,6 +143,16 @@ def _download(source: Source, target: Path) -> Path:
             return _transfer(source, f"{url}.gz", target.with_name(f"{target.name}.gz"), gzipped=True)
         except requests.HTTPError:
             raise plain_error from None
+
+
+def _first_to_answer(source: Source, target: Path) -> Path:
+    errors = []
+    for url in (source.url, *source.backups):
+        try:
+            return _transfer(source, url, target, gzipped=False)
+        except OSError as error:
+            errors.append(str(error))
+    raise OSError("; ".join(errors))
 
 
 def _transfer(source: Source, url: str, target: Path, *, gzipped: bool) -> Path:

@@ -59,6 +59,9 @@ SOURCES = {
             "coil100/coil-100.zip",
             "https://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-100/coil-100.zip",
             "sha256:fcb4b8b01c0778f416d8d7a09f45082c4f7075cc74743dcddd5c44307bd4afe7",
+            backups=(
+                "https://cave.cs.columbia.edu/old/databases/SLAM_coil-20_coil-100/coil-100/coil-100.zip",
+            ),
         )
     ],
     "caltech101": [

@@ -56,8 +56,10 @@ def names() -> list[str]:
 
 
 def sources(name: str) -> list[fetch.Source]:
-    upstream = _tables()[one_of("UCI data set", name, names())]["upstream"]
-    return [fetch.Source(f"uci/{name}/{upstream.rpartition('/')[2]}", f"{UPSTREAM}/{quote(upstream)}")]
+    spec = _tables()[one_of("UCI data set", name, names())]
+    file = spec["upstream"].rpartition("/")[2]
+    url, *backups = spec["mirrors"] or [f"{UPSTREAM}/{quote(spec['upstream'])}"]
+    return [fetch.Source(f"uci/{name}/{file}", url, spec["checksum"], backups=tuple(backups))]
 
 
 @cache

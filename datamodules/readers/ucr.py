@@ -16,6 +16,8 @@ from aebench.datamodules.readers import series
 from aebench.datamodules.readers.text import File
 from aebench.errors import UserError, unknown
 
+UPSTREAM = "https://timeseriesclassification.com/aeon-toolkit"
+BACKUP = "https://github.com/sktime/sktime-datasets/raw/main/TSC"
 FORMATS = (".tsv", ".ts", ".txt", ".arff", ".csv", "")  # by preference; the 2015 files have no extension
 ARCHIVE_FOLDERS = (
     "",
@@ -58,7 +60,7 @@ def names() -> list[str]:
 
 def sources(name: str) -> list[fetch.Source]:
     name = _official(name)
-    return [fetch.Source(f"ucr/{name}.zip", f"https://timeseriesclassification.com/aeon-toolkit/{name}.zip")]
+    return [fetch.Source(f"ucr/{name}.zip", f"{UPSTREAM}/{name}.zip", backups=(f"{BACKUP}/{name}.zip",))]
 
 
 @cache

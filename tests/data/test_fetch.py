@@ -79,6 +79,39 @@ def test_downloads_once_from_the_publisher(server, monkeypatch):
     assert server.requests == ["/upstream/a.zip"]
 
 
+@pytest.mark.parametrize("answer", [404, b"<html>Moved</html>", YOGA], ids=["404", "page", "checksum"])
+def test_a_second_address_is_tried_and_held_to_the_checksum(server, monkeypatch, answer):
+    monkeypatch.delenv("AEBENCH_MIRROR")
+    checksum = f"md5:{hashlib.md5(b'another copy').hexdigest()},{hashlib.md5(ZIP).hexdigest()}"
+    source = fetch.Source("sets/a.zip", server.source.url, checksum, backups=(f"{server.url}/second.zip",))
+    server.files |= {"/upstream/a.zip": answer, "/second.zip": YOGA}
+    with pytest.raises(UserError, match=r"upstream/a.zip.*; .*second.zip was discarded because its md5"):
+        fetch.obtain(source, server.root)
+    assert kept(server.root) == []
+    server.files["/second.zip"] = ZIP
+    assert fetch.obtain(source, server.root).read_bytes() == ZIP
+
+
+@pytest.mark.parametrize(("family", "name"), [("ucr", "Yoga"), ("images", "coil100"), ("uci", "pima")])
+def test_sets_with_an_unreliable_home_have_a_second_address(family, name):
+    (source,) = catalog.reader(family).sources(name)
+    assert len({source.url, *source.backups}) == 2 and "archive.ics.uci.edu" not in source.url
+
+
+@pytest.mark.real_data
+def test_either_copy_of_pima_has_the_checksum_and_the_same_rows(server, real_data):
+    reader = catalog.reader("uci")
+    (source,) = reader.sources("pima")
+    whole = gzip.decompress((real_data / f"{source.path}.gz").read_bytes())
+    wanted = reader.read(name="pima", root=real_data).digest
+    for number, copy in enumerate([whole, whole.rstrip()]):
+        server.files[f"/{source.path}"] = copy
+        assert reader.read(name="pima", root=server.root / str(number)).digest == wanted
+    server.files[f"/{source.path}"] = whole.replace(b"148", b"149")
+    with pytest.raises(UserError, match="sha256"):
+        reader.read(name="pima", root=server.root)
+
+
 def test_a_mirror_may_hold_gzipped_copies_and_odd_names(server):
     server.files["/uci/a%20%28b%29.csv.gz"] = gzip.compress(b"1,2\n")
     source = fetch.Source("uci/a (b).csv", server.source.url, "md5:" + hashlib.md5(b"1,2\n").hexdigest())

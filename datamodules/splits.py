@@ -9,6 +9,7 @@ from aebench.datamodules.log import Log
 from aebench.errors import UserError
 
 HELD_OUT = 0.2  # the test share of a set with no test part, and the default validation share
+FEW_GROUPS = 300  # more mix as well as single rows do, and would swell the records
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,19 @@ def _in_time_order(
             f"Lower data.window={log.window} or folds, or raise data.train_rows."
         )
     return Split(train=part if refit else train, val=val, test=test)
+
+
+def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str, bool | list[int]]:
+    """For the statistics: whether seeds draw the test rows anew, and how many of each group's were drawn."""
+    redrawn = folds is not None or dataset.test_start is None
+    if dataset.log is not None and folds is not None:  # every seed tests the same blocks of time
+        blocks = np.array_split(np.arange(len(dataset.log.starts)), folds + 1)[1:]
+        return {"redrawn": True, "test_groups": [int(np.isin(test, block).sum()) for block in blocks]}
+    if redrawn and dataset.groups is not None:
+        names, numbers = np.unique(dataset.groups, return_inverse=True)
+        if len(names) <= FEW_GROUPS:
+            return {"redrawn": True, "test_groups": np.bincount(numbers[test], minlength=len(names)).tolist()}
+    return {"redrawn": redrawn}
 
 
 def _check(seed: int, folds: int | None, fold: int | None, share: float | None, size: int | None) -> None:

@@ -8,17 +8,47 @@ from statistics import fmean
 from typing import NamedTuple
 
 from aebench.report.wording import TRIVIAL, Names, count, listing, number
+from aebench.results.problems import content_keys
 from aebench.results.records import Record
 from aebench.results.regression import disagreements
-from aebench.results.selection import DIGEST, Row, edited, text
+from aebench.results.selection import DIGEST, Row, text
 
 COLLAPSED = 0.98  # of the error of a constant prediction
+
+
+class Case(NamedTuple):
+    text: str
+    rows: list[Row]  # those that it concerns
 
 
 class Caution(NamedTuple):
     title: str
     advice: str
-    cases: list[str]
+    found: list[Case]
+    grave: bool = False  # then it travels with every table
+
+    @property
+    def cases(self) -> list[str]:
+        return [case.text for case in self.found]
+
+    def concerns(self, row: Row) -> bool:
+        return any(row.trials is other.trials for case in self.found for other in case.rows)
+
+    def line(self, limit: int = 1) -> str:
+        """The title and the first cases, as a sentence."""
+        more = len(self.found) - limit
+        return f"Warning: {self.title}: {'; '.join(self.cases[:limit])}{f' (and {more} more)' * (more > 0)}."
+
+
+def notices(warnings: list[Caution], rows: list[Row]) -> list[str]:
+    """The grave warnings that a table of `rows` must carry."""
+    shown = {id(row.trials) for row in rows}
+    kept = [
+        warning._replace(found=[c for c in warning.found if any(id(row.trials) in shown for row in c.rows)])
+        for warning in warnings
+        if warning.grave
+    ]
+    return [warning.line(3) for warning in kept if warning.found]
 
 
 def _often(row: Row, holds: Callable[[Record], bool], least: float = 0.5) -> str:
@@ -59,6 +89,14 @@ def _collapsed(row: Row) -> Iterator[str]:
         yield often
 
 
+def _uncompressed(row: Row) -> Iterator[str]:
+    sizes = {(r.settings.get("net.latent", 0), r.dataset.get("features")) for r in row.chosen.values()}
+    wide = [(latent, features) for latent, features in sizes if features and latent >= features]
+    if wide and row.task == "reconstruction":
+        latent, features = max(wide)
+        yield f"net.latent={latent} for {count(features, 'feature')}"
+
+
 def _lost_trials(row: Row) -> Iterator[str]:
     lost = [f"{n} {status}" for status in ("diverged", "failed") if (n := row.count(status))]
     if lost:
@@ -88,24 +126,33 @@ def _behind_pca(row: Row, rows: list[Row]) -> Iterator[str]:
                 return
 
 
-def _incomparable(rows: list[Row], names: Names) -> Iterator[str]:
+def _incomparable(rows: list[Row], names: Names) -> Iterator[Case]:
     for (_, data), part in groupby(rows, key=lambda row: (row.task, row.data)):
-        yield from (f"{data}: {case}" for case in _incomparable_on_one_set(list(part), names))
-    code, versions = defaultdict(set), defaultdict(set)
+        same = list(part)
+        yield from (Case(f"{data}: {case}", same) for case in _incomparable_on_one_set(same, names))
+    methods = defaultdict(list)
+    for row in rows:
+        methods[row.task, row.method].append(row)
+    for (_, method), own in methods.items():
+        fingerprints = {r.fingerprint for row in own for r in row.trials if r.status == "ok"}
+        if len(fingerprints) > 1:
+            yield Case(f"{method} was trained with {len(fingerprints)} versions of its code", own)
+
+
+def _mixed_libraries(rows: list[Row]) -> Iterator[Case]:
+    versions = defaultdict(set)
     for record in (r for row in rows for r in row.trials if r.status == "ok"):
-        code[record.task, record.method].add(record.fingerprint)
         for library, version in record.versions.items():
             versions[library].add(version)
-    for (_, method), fingerprints in code.items():
-        if len(fingerprints) > 1:
-            yield f"{method} was trained with {len(fingerprints)} versions of its code"
-    if mixed := [f"{name} ({listing(sorted(seen))})" for name, seen in versions.items() if len(seen) > 1]:
-        yield f"Library versions differ: {listing(mixed)}"
+    for library, seen in versions.items():
+        if len(seen) > 1:
+            yield Case(f"{library} {listing(sorted(seen))}", rows)
 
 
 def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
-    if edited(rows):
-        yield "the data's content differs between trials"
+    if len({row.fixed[DIGEST] for row in rows} - {None}) > 1:
+        cause = f", as does {listing(sorted(keys))}" if (keys := content_keys(rows)) else ""
+        yield f"the data's content differs between trials{cause}, so each version is ranked apart"
     if len({text(row.fixed.get("folds")) for row in rows}) > 1:
         yield "the number of folds differs between rows"
     splits = [(row, {(r.seed, r.fold) for r in row.trials}) for row in rows]
@@ -115,13 +162,13 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
 
     # Variants are meant to differ. Two methods are at odds only if no variants of theirs agree.
     def shared_differences(a: Row, b: Row) -> list[str]:
-        return [key for key in disagreements(a, b) if not key.startswith("model.") and key != DIGEST]
+        return [key for key in disagreements(a, b) if not key.startswith(("model.", "code", DIGEST))]
 
     methods = [list(variants) for _, variants in groupby(rows, key=lambda row: row.method)]
     odds: dict[str, list[str]] = defaultdict(list)
     for first, second in combinations(methods, 2):
-        if keys := min((shared_differences(a, b) for a in first for b in second), key=len):
-            odds[listing(keys)].append(f"{first[0].method} from {second[0].method}")
+        if apart := min((shared_differences(a, b) for a in first for b in second), key=len):
+            odds[listing(apart)].append(f"{first[0].method} from {second[0].method}")
     for listed, pairs in odds.items():
         yield f"different {listed} set apart {listing(pairs, 4)}"
 
@@ -130,14 +177,21 @@ def cautions(rows: list[Row]) -> list[Caution]:
     """Each kind of warning that applies, gravest first, with its cases."""
     names = Names(rows)
 
-    def each(check: Callable[[Row], Iterator[str]]) -> list[str]:
-        return [f"{names(row)} on {row.data}: {case}" for row in rows for case in check(row)]
+    def each(check: Callable[[Row], Iterator[str]]) -> list[Case]:
+        return [Case(f"{names(row)} on {row.data}: {case}", [row]) for row in rows for case in check(row)]
 
     kinds = [
         Caution(
             "Results are not comparable",
             "Run the methods on the same data, splits, settings and code.",
             list(_incomparable(rows, names)),
+            grave=True,
+        ),
+        Caution(
+            "Nothing is compressed",
+            "A code as wide as the data can copy it, and PCA does so exactly. Lower net.latent.",
+            each(_uncompressed),
+            grave=True,
         ),
         Caution(
             "Trials diverged or failed",
@@ -149,6 +203,7 @@ def cautions(rows: list[Row]) -> list[Caution]:
             "A model collapsed to the mean",
             "It does no better than a constant prediction. Try a weaker penalty or another learning rate.",
             each(_collapsed),
+            grave=True,
         ),
         Caution(
             "An autoencoder loses to PCA",
@@ -166,5 +221,10 @@ def cautions(rows: list[Row]) -> list[Caution]:
             "A better value may lie beyond. Widen that axis: only the new trials are trained.",
             each(_on_edge),
         ),
+        Caution(
+            "Library versions differ",
+            "That usually moves a result by no more than rounding does.",
+            list(_mixed_libraries(rows)),
+        ),
     ]
-    return [kind for kind in kinds if kind.cases]
+    return [kind for kind in kinds if kind.found]

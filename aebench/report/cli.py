@@ -5,6 +5,7 @@ import gc
 import shlex
 import sys
 import textwrap
+import traceback
 from pathlib import Path
 
 from aebench.errors import UserError
@@ -50,6 +51,10 @@ def main(argv: list[str] | None = None) -> int:
         hint = " Choose another folder with --out." if isinstance(error, PermissionError) else ""
         print(f"aebench-report: {error}{hint}", file=sys.stderr)
         return 2
+    except Exception:  # Python's own status would be 1, which says that a result got worse
+        traceback.print_exc()
+        print("aebench-report: stopped. A record may be damaged, or this is a bug.", file=sys.stderr)
+        return 2
 
 
 def _report(options: argparse.Namespace) -> int:
@@ -85,13 +90,14 @@ def _report(options: argparse.Namespace) -> int:
         headline, evidence = verdict(findings)
         tests = [ranking_rules(findings.task, findings.ranking)] if findings.ranking.testable else []
         _say(" ".join([headline, *evidence]), *tests)
-    _say(*(f"Warning: {w.title}: {w.cases[0]}{_others(len(w.cases) - 1)}." for w in warnings))
+    _say(*(warning.line() for warning in warnings if not warning.grave))  # the table has said the others
 
     names = [study.resolve().name for study in options.studies]
     page = write_report(
         options.out or options.studies[0] / "report",
         tasks,
         title=" + ".join(names),
+        rows=rows,
         honest=honest,
         warnings=warnings,
         command=shlex.join(["aebench-report", *map(str, options.studies), *["--select", "test"] * oracle]),
@@ -101,17 +107,15 @@ def _report(options: argparse.Namespace) -> int:
     if options.pack:
         pack(records, options.pack)
         print(f"Packed {len(records)} records into {options.pack}.")
-    dashboard = publish.dashboard_for(options.studies[0], records, options.project, options.entity)
-    if options.wandb:
-        print(publish.publish(dashboard, records))
-    if options.workspace:
-        print(publish.save_workspace(dashboard, honest))
+    if options.wandb or options.workspace:
+        own = read_studies(options.studies[:1])
+        dashboard = publish.dashboard_for(options.studies[0], own, options.project, options.entity)
+        if options.wandb:
+            print(publish.publish(dashboard, records))
+        if options.workspace:
+            print(publish.save_workspace(dashboard, honest))
     print(page.absolute())
     return int(any(change.worse for change in compared))
-
-
-def _others(n: int) -> str:
-    return f" (and {n} more)" if n else ""
 
 
 def _say(*paragraphs: str) -> None:

@@ -1,5 +1,6 @@
-"""A study on Weights & Biases: a run per data set, method and setting, and a summary run."""
+"""A study on Weights & Biases: runs for the best settings of each row of its table, and a summary run."""
 
+import json
 import logging
 import os
 import re
@@ -9,13 +10,17 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 from unittest.mock import patch
+from uuid import uuid4
 
+from aebench.files import replacing
 from aebench.report import payloads
 from aebench.report.ledger import Ledger, Stamps, digest, stamps
 from aebench.results.records import Record, Study
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
+MOST_RUNS = 4  # for a row of the table. W&B advises at most 10,000 a project, and a grid can have more
+DESTINATION = "wandb.json"
 
 # A run is written from records after training, so this process's console, load and code say
 # nothing about it, and capturing them would cost more than the run itself.
@@ -33,8 +38,9 @@ LEAN: dict[str, Any] = {
 
 
 def setting_key(record: Record) -> str:
-    """Equal for the seeds and folds that share a run."""
-    return digest(record.task, record.data, record.dataset.get("digest"), record.method, record.settings)
+    """Equal for the trials that are logged together: all that compete for one row of the table."""
+    fixed = {key: value for key, value in record.settings.items() if key not in record.tuning}
+    return digest(record.task, record.data, record.dataset.get("digest"), record.method, fixed)
 
 
 def _guarded(
@@ -44,10 +50,13 @@ def _guarded(
 
     @wraps(method)
     def call(self: "Dashboard", /, *args: P.args, **kwargs: P.kwargs) -> None:
-        if self.mode == "disabled" or self.failed:
+        if self.failed:
             return
         try:
-            method(self, *args, **kwargs)
+            if self._unsaved:
+                self._save_destination()
+            if self.mode != "disabled":
+                method(self, *args, **kwargs)
         except Exception as error:
             self.failed = True
             log.warning(
@@ -59,36 +68,49 @@ def _guarded(
 
 
 class Dashboard:
-    """Logs from records, in one process. No method raises or prompts."""
+    """Logs from records, in one process. No method raises or prompts.
 
-    def __init__(self, study_dir: Path, *, mode: str, project: str, entity: str | None) -> None:
+    With `remember`, the study keeps the project and entity, for `aebench-report --wandb`.
+    """
+
+    def __init__(
+        self, study_dir: Path, *, mode: str, project: str, entity: str | None, remember: bool = True
+    ) -> None:
         self.study = Study(Path(study_dir).absolute())
         # A workspace filters on the group, and its filter language garbles quotes and other symbols.
         self.group = re.sub(r"[^\w.-]+", "-", self.study.path.resolve().name)
         self.mode, self.project, self.entity = mode, project, entity
         self.failed = False
         self._ledger = Ledger(self.study.path)
+        self._unsaved = remember and (mode, project, entity) != ("disabled", "aebench", None)
         self._logged_in = False
         self._live: Any = None
 
     @_guarded
     def log_setting(self, records: list[Record]) -> None:
-        """Log the seeds and folds of one setting, unless they are logged already."""
+        """Log the settings of one row that do best on validation rows, unless they are logged already."""
         if not records:
             return
-        first = records[0]
-        run_id = self._id(setting_key(first))
-        # A sweep over new seeds alone must not drop the earlier ones from the run.
-        logged, given = self._ledger.trials(run_id), stamps(records)
-        if self._ledger.holds(run_id, logged | given, self.mode):
+        row = self._id(f"row {setting_key(records[0])}")
+        logged, given = self._ledger.trials(row), stamps(records)
+        if self._ledger.holds(row, logged | given, self.mode):
             return
+        # A sweep over new seeds or settings alone must not drop the earlier ones.
         records = [*records, *filter(None, map(self.study.read, sorted(logged.keys() - given.keys())))]
-        config = {"task": first.task, "data": first.data, "method": first.method} | first.settings
-        name = payloads.setting_name(first)
-        with self._run(run_id, stamps(records), name=name, job_type="setting", config=config) as run:
-            for row in payloads.history(records):
-                run.log(row, step=row["epoch"])
-            run.summary.update(payloads.setting_summary(records))
+        for rank, trials in enumerate(payloads.best_settings(records)):
+            first = trials[0]
+            place = self._id(
+                digest(first.task, first.data, first.dataset.get("digest"), first.method, first.settings)
+            )
+            if rank >= MOST_RUNS:
+                self._retire(place)
+            elif not self._ledger.holds(place, stamps(trials), self.mode):
+                name, config = payloads.setting_name(first), payloads.setting_config(first)
+                with self._run(place, stamps(trials), name=name, job_type="setting", config=config) as run:
+                    for line in payloads.history(trials):
+                        run.log(line, step=line["epoch"])
+                    run.summary.update(payloads.setting_summary(trials))
+        self._ledger.enter(row, [], logged | given, self.mode)
 
     @_guarded
     def progress(self, done: int, total: int) -> None:
@@ -107,20 +129,24 @@ class Dashboard:
             self._live.finish()
             self._live = None
         records = list(records)
-        run_id, trials = self._id("summary"), stamps(records)
-        if not records or self._ledger.holds(run_id, trials, self.mode):
+        place, trials = self._id("summary"), stamps(records)
+        if not records or self._ledger.holds(place, trials, self.mode):
             return
         # Artifacts wait for upload inside the study, rather than piling up in the home folder.
         staging = os.environ.get("WANDB_DATA_DIR", str(self._ledger.folder))
         with (
             patch.dict(os.environ, WANDB_DATA_DIR=staging),
-            self._run(run_id, trials, name="summary", job_type="summary") as run,
+            self._run(place, trials, name="summary", job_type="summary") as run,
         ):
             payloads.log_study(run, records)
 
     def _id(self, key: str) -> str:
-        """A run keeps its id when it is logged again, so the server never holds two."""
         return digest(self._ledger.token, self.project, key)
+
+    def _save_destination(self) -> None:
+        with replacing(self.study.path / DESTINATION) as draft:
+            draft.write_text(json.dumps({"project": self.project, "entity": self.entity}))
+        self._unsaved = False
 
     def online(self) -> bool:
         """Whether runs go to the server. Without a key, go offline rather than ask in mid-sweep."""
@@ -149,12 +175,36 @@ class Dashboard:
         )
 
     @contextmanager
-    def _run(self, run_id: str, trials: Stamps, **details: Any) -> Iterator[Any]:
-        """A run that replaces its earlier self, and enters the ledger only once it is whole."""
-        self._ledger.strike(run_id)
-        run = self._start(run_id, **details)
+    def _run(self, place: str, trials: Stamps, **details: Any) -> Iterator[Any]:
+        """A run that replaces the one in its place, and counts as logged only once it is whole.
+
+        It takes a new id: under an old one, the server would keep the old history.
+        """
+        self._retire(place)
+        runs = [*self._ledger.runs(place), uuid4().hex[:16]]
+        self._ledger.enter(place, runs)
+        run = self._start(runs[-1], **details)
         try:
             yield run
         finally:
             run.finish()
-        self._ledger.enter(run_id, trials, self.mode)
+        self._ledger.enter(place, runs, trials, self.mode)
+
+    def _retire(self, place: str) -> None:
+        """Remove a place's runs. They may have been synced, so their ids are kept until we are online."""
+        if not (runs := self._ledger.runs(place)):
+            return
+        self._ledger.enter(place, runs)
+        for run_id in runs:
+            self._ledger.remove_offline(run_id)
+        if self.online():
+            import wandb
+
+            project = "/".join(filter(None, [self.entity, self.project]))
+            try:
+                found = list(wandb.Api().runs(project, filters={"name": {"$in": runs}}))
+            except ValueError:  # the project does not exist yet
+                found = []
+            for run in found:
+                run.delete()
+            self._ledger.enter(place, [])

@@ -12,6 +12,7 @@ from aebench.report.overview import critical_difference, overview
 from aebench.report.panels import Plot
 from aebench.report.sensitivity import heat_maps, key_plots
 from aebench.report.style import THEME, save
+from aebench.report.wording import Names
 from aebench.results.selection import Row
 
 
@@ -21,26 +22,28 @@ class Picture(NamedTuple):
     caption: str
 
 
-def _plots(findings: Findings) -> Iterator[Plot]:
+def _plots(findings: Findings, rows: list[Row]) -> Iterator[Plot]:
     yield from overview(findings)
     yield from critical_difference(findings)
     yield from learning_curves(findings)
     if not findings.oracle:  # these two choose on validation rows
         yield from heat_maps(findings)
-        yield from key_plots(findings)
+        if findings.stem == findings.task:  # once a task: a key such as data.train_size spans its conditions
+            whole = [row for row in rows if row.task == findings.task]
+            yield from key_plots(Findings(whole, Names(whole)))
 
 
-def draw_figures(findings: Findings, folder: Path) -> list[Picture]:
+def draw_figures(findings: Findings, rows: list[Row], folder: Path) -> list[Picture]:
     """Save every figure as PNG and PDF, and remove those of an earlier report that no longer apply."""
     pictures = []
     with matplotlib.style.context(THEME, after_reset=True):
-        for plot in _plots(findings):
+        for plot in _plots(findings, rows):
             if findings.oracle:
                 plot.figure.text(0.995, 0.01, "Oracle: selected on test rows", ha="right", color="#B3261E")
-            png = save(plot.figure, folder / f"{findings.task}-{plot.stem}")
+            png = save(plot.figure, folder / f"{findings.stem}-{plot.stem}")
             pictures.append(Picture(png, plot.title, plot.caption))
     current = {picture.png.stem for picture in pictures}
-    for file in folder.glob(f"{findings.task}-*.p[nd][gf]"):
+    for file in folder.glob(f"{findings.stem}-*.p[nd][gf]"):
         if file.stem not in current:
             file.unlink()
     return pictures
@@ -52,7 +55,7 @@ def headline_images(rows: list[Row], folder: Path) -> list[Picture]:
     with matplotlib.style.context(THEME, after_reset=True):
         for findings in by_task(rows):
             for plot in (*overview(findings), *critical_difference(findings), *heat_maps(findings)):
-                png = folder / f"{findings.task}-{plot.stem}.png"
+                png = folder / f"{findings.stem}-{plot.stem}.png"
                 plot.figure.savefig(png, dpi=100)
                 pictures.append(Picture(png, plot.title, plot.caption))
     return pictures

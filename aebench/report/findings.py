@@ -9,17 +9,26 @@ import numpy as np
 
 from aebench.report.wording import Names
 from aebench.results.paired import Standing, mean_error, scaled, standings
+from aebench.results.problems import by_condition
 from aebench.results.ranking import Entrant, Ranking, entrant, rank
 from aebench.results.selection import Row
 
 
 class Findings:
-    """`oracle` says that the rows were selected on test errors."""
+    """Rows of one task, in which each data set poses one problem.
 
-    def __init__(self, rows: list[Row], names: Names, oracle: bool = False) -> None:
-        self.rows, self.names, self.oracle = rows, names, oracle
+    `condition` says what sets them apart from the task's other rows, and `oracle` that they were
+    selected on test errors.
+    """
+
+    def __init__(
+        self, rows: list[Row], names: Names, oracle: bool = False, condition: str = "", place: int = 1
+    ) -> None:
+        self.rows, self.names, self.oracle, self.condition = rows, names, oracle, condition
         self.task = rows[0].task
         self.data = sorted({row.data for row in rows})
+        self.title = f"{self.task}, {condition}" if condition else self.task
+        self.stem = self.task if place == 1 else f"{self.task}{place}"  # of its files
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -52,5 +61,11 @@ class Findings:
 
 
 def by_task(rows: list[Row], oracle: bool = False) -> list[Findings]:
-    names = Names(rows)
-    return [Findings(list(part), names, oracle) for _, part in groupby(rows, key=lambda row: row.task)]
+    """One for each task, or several where a data set's content or split differs between rows."""
+    tasks = [by_condition(list(part)) for _, part in groupby(rows, key=lambda row: row.task)]
+    names = Names(row for conditions in tasks for part in conditions.values() for row in part)
+    return [
+        Findings(part, names, oracle, condition, place)
+        for conditions in tasks
+        for place, (condition, part) in enumerate(conditions.items(), 1)
+    ]

@@ -25,32 +25,36 @@ def stamps(records: Iterable[Record]) -> Stamps:
 
 
 class Ledger:
-    """One small file per run, beside W&B's own run folders."""
+    """One small file for each place that a run fills, beside W&B's own run folders."""
 
     def __init__(self, study_dir: Path) -> None:
         self.folder = study_dir / "wandb"
+
+    def trials(self, place: str) -> Stamps:
+        return self._read(place).get("trials", {})
+
+    def holds(self, place: str, trials: Stamps, mode: str) -> bool:
+        """Whether its run is up to date. One that is only on disk has yet to go online."""
+        entry = self._read(place)
+        return entry.get("trials") == trials and entry["mode"] in (mode, "online")
+
+    def runs(self, place: str) -> list[str]:
+        """The ids of its runs that the server may have, oldest first."""
+        entry = self._read(place)
+        return entry.get("runs", [place] if "mode" in entry else [])  # a run's id was once its place
+
+    def enter(self, place: str, runs: list[str], trials: Stamps | None = None, mode: str = "") -> None:
+        self._write(place, {"runs": runs, "trials": trials or {}, "mode": mode})
+
+    def remove_offline(self, run: str) -> None:
+        """So that `wandb sync` sends only its successor."""
+        for copy in self.folder.glob(f"offline-run-*-{run}"):
+            shutil.rmtree(copy)
 
     @cached_property
     def token(self) -> str:
         """Keeps this study's run ids apart from those of another with the same name and trials."""
         return (self._read("study") or self._write("study", {"token": uuid4().hex}))["token"]
-
-    def trials(self, run: str) -> Stamps:
-        return self._read(run).get("trials", {})
-
-    def holds(self, run: str, trials: Stamps, mode: str) -> bool:
-        """Whether the run is up to date. One that is only on disk has yet to go online."""
-        entry = self._read(run)
-        return entry.get("trials") == trials and entry["mode"] in (mode, "online")
-
-    def enter(self, run: str, trials: Stamps, mode: str) -> None:
-        self._write(run, {"mode": mode, "trials": trials})
-
-    def strike(self, run: str) -> None:
-        """Forget a run and remove its offline copies, so that `wandb sync` sends only its successor."""
-        self._file(run).unlink(missing_ok=True)
-        for copy in self.folder.glob(f"offline-run-*-{run}"):
-            shutil.rmtree(copy)
 
     def _file(self, name: str) -> Path:
         return self.folder / "ledger" / f"{name}.json"

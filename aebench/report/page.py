@@ -4,7 +4,6 @@ import base64
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aebench.files import replacing
@@ -25,14 +24,16 @@ def write_report(
     tasks: list[Findings],
     *,
     title: str,
+    rows: list[Row],
     honest: list[Row],
     warnings: list[Caution],
     command: str,
 ) -> Path:
     """Write everything and return the page's path. `honest` holds the rows as selected on validation."""
-    write_csv(pd.concat(map(sheets.table_frame, tasks)), folder / "table.csv")
-    _write(folder / "table.md", "\n\n".join(_markdown(findings, honest) for findings in tasks) + "\n")
-    _write(folder / "table.tex", "% Needs \\usepackage{booktabs}.\n" + "\n".join(map(_latex, tasks)))
+    write_csv(sheets.table_frame(rows, warnings, tasks[0].oracle), folder / "table.csv")
+    _write(folder / "table.md", "\n\n".join(_markdown(f, honest, warnings) for f in tasks) + "\n")
+    floats = "\n".join(_latex(findings, warnings) for findings in tasks)
+    _write(folder / "table.tex", "% Needs \\usepackage{booktabs}.\n" + floats)
 
     records = [record for row in honest for record in (*row.trials, *row.refits.values())]
     templates = Environment(
@@ -49,14 +50,14 @@ def write_report(
         oracle=ORACLE if tasks[0].oracle else "",
         tasks=[
             {
-                "name": findings.task,
+                "name": findings.title,
                 "verdict": verdict(findings),
-                "main": sheets.main_sheet(findings),
+                "main": sheets.main_sheet(findings, warnings),
                 "citations": sheets.citations(findings),
                 "comparisons": _comparisons(findings, honest),
                 "details": sheets.detail_sheets(findings),
                 "metrics": sheets.metric_sheets(findings),
-                "pictures": draw_figures(findings, folder / "figures"),
+                "pictures": draw_figures(findings, rows, folder / "figures"),
             }
             for findings in tasks
         ],
@@ -96,12 +97,12 @@ def _comparisons(findings: Findings, honest: list[Row]) -> list[sheets.Sheet]:
     return sheets.flattery_sheets(findings, honest) + sheets.ranking_sheets(findings)
 
 
-def _markdown(findings: Findings, honest: list[Row]) -> str:
+def _markdown(findings: Findings, honest: list[Row], warnings: list[Caution]) -> str:
     headline, evidence = verdict(findings)
     parts = [
-        f"## {findings.task.capitalize()}",
+        f"## {markup.markdown_text(findings.title[0].upper() + findings.title[1:])}",
         markup.markdown_text(" ".join([ORACLE] * findings.oracle + [headline, *evidence])),
-        markup.markdown(sheets.main_sheet(findings)),
+        markup.markdown(sheets.main_sheet(findings, warnings)),
         *(markup.markdown_text(f"Published: {citation}") for citation in sheets.citations(findings)),
         *map(markup.markdown, _comparisons(findings, honest) + sheets.detail_sheets(findings)),
         markup.markdown_text(sheets.DETAIL_NOTE),
@@ -109,9 +110,9 @@ def _markdown(findings: Findings, honest: list[Row]) -> str:
     return "\n\n".join(parts)
 
 
-def _latex(findings: Findings) -> str:
+def _latex(findings: Findings, warnings: list[Caution]) -> str:
     """The main table, the ranks, and for each data set the counts and settings."""
-    floats = [markup.latex(sheets.main_sheet(findings))]
+    floats = [markup.latex(sheets.main_sheet(findings, warnings))]
     for sheet in sheets.ranking_sheets(findings):
         floats.append(markup.latex(sheet, alignment="l".ljust(len(sheet.headers), "r")))
     for sheet in sheets.detail_sheets(findings):

@@ -2,7 +2,9 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 from aebench.results.curves import band
 from aebench.results.frames import summary_frame, trials_frame, write_csvs
 from aebench.results.records import Record
-from aebench.results.selection import label, select
+from aebench.results.selection import label, preference, select
 
 CURVES = ("val_error", "test_error", "train_loss")
 
@@ -18,6 +20,31 @@ CURVES = ("val_error", "test_error", "train_loss")
 def setting_name(record: Record) -> str:
     tuned = {key.removeprefix("model."): v for key, v in record.settings.items() if key in record.tuning}
     return f"{record.data} {record.method} {label(tuned)}".rstrip()
+
+
+def setting_config(record: Record) -> dict[str, Any]:
+    """Nested, because a workspace reads a dot in `model.lam` as a step down."""
+    config: dict[str, Any] = {"task": record.task, "method": record.method}
+    for key, value in (record.settings | {"data.name": record.data}).items():
+        *groups, last = key.split(".")
+        reduce(lambda level, group: level.setdefault(group, {}), groups, config)[last] = value
+    return config
+
+
+def best_settings(records: list[Record]) -> list[list[Record]]:
+    """Each setting's trials, in the order of how often validation chose it, then of its mean place."""
+    settings, splits, places = defaultdict(list), defaultdict(list), defaultdict(list)
+    for record in records:
+        settings[label(record.settings)].append(record)
+        if record.status == "ok" and not record.parent:
+            splits[record.seed, record.fold].append(record)
+    for rivals in splits.values():
+        for place, record in enumerate(sorted(rivals, key=preference)):
+            places[label(record.settings)].append(place)
+    order = sorted(
+        settings, key=lambda s: (-places[s].count(0), statistics.fmean(places[s] or [math.inf]), s)
+    )
+    return [settings[setting] for setting in order]
 
 
 def history(records: list[Record]) -> Iterator[dict[str, float]]:

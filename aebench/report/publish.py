@@ -1,11 +1,13 @@
 """`aebench-report --wandb` and `--workspace`."""
 
+import json
 import os
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
 from aebench.errors import UserError
-from aebench.report.dashboard import Dashboard, setting_key
+from aebench.report.dashboard import DESTINATION, Dashboard, setting_key
 from aebench.report.workspace import build_workspace
 from aebench.results.records import Record
 from aebench.results.selection import Row
@@ -13,13 +15,26 @@ from aebench.results.selection import Row
 
 def dashboard_for(study: Path, records: list[Record], project: str | None, entity: str | None) -> Dashboard:
     """Online unless WANDB_MODE says otherwise, in the project that the sweep named."""
-    swept = records[0].config.get("wandb") or {}
+    swept = _swept(study, records)
     return Dashboard(
         study,
         mode=os.environ.get("WANDB_MODE", "online"),
         project=project or swept.get("project") or os.environ.get("WANDB_PROJECT", "aebench"),
         entity=entity or swept.get("entity") or os.environ.get("WANDB_ENTITY"),
+        remember=False,
     )
+
+
+def _swept(study: Path, records: list[Record]) -> dict[str, str | None]:
+    """The sweep's project and entity. A packed or older study has them only in its commands."""
+    if (file := study / DESTINATION).exists():
+        return json.loads(file.read_bytes())
+    words = (word.partition("=") for command in {r.command for r in records} for word in shlex.split(command))
+    return {
+        key.removeprefix("wandb."): value
+        for key, _, value in words
+        if key.startswith("wandb.") and value != "null"
+    }
 
 
 def publish(dashboard: Dashboard, records: list[Record]) -> str:

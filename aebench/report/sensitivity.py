@@ -16,6 +16,7 @@ from aebench.report.panels import Plot, looks, panels, plain_ticks
 from aebench.report.wording import TRIVIAL, UNITS
 from aebench.results.frames import searched
 from aebench.results.paired import scaled
+from aebench.results.problems import named_settings
 from aebench.results.ranking import entrant
 from aebench.results.records import Record
 from aebench.results.selection import DIGEST, Row, label, text
@@ -108,7 +109,7 @@ def _profiles(findings: Findings) -> dict[str, dict[str, Profile]]:
             for (value,), records in _winners(row, key).items():
                 errors = [r.test_error or 0.0 for r in records]
                 found[key][row.data][entrant(row)][value] = fmean(errors)
-        named = {key: v for key, v in row.fixed.items() if f" {label({key: v})} " in f" {row.variant} "}
+        named = named_settings(row)
         for key in named.keys() - {DIGEST}:
             rest = label({other: value for other, value in named.items() if other != key})
             found[key][row.data][row.method, rest][text(named[key])] = fmean(row.errors.values())

@@ -7,13 +7,14 @@ from statistics import fmean
 
 import pandas as pd
 
+from aebench.report.cautions import Caution, notices
 from aebench.report.findings import Findings
 from aebench.report.published import published
 from aebench.report.tables import best_first, marking_rule
 from aebench.report.verdict import ORACLE, ranking_rules
 from aebench.report.wording import UNITS, choice, gap, number, p_value, score
 from aebench.results.frames import settings_tried, summary_frame
-from aebench.results.paired import ALPHA, Standing, mean_error, scaled
+from aebench.results.paired import ALPHA, Standing, mean_error, scaled, standings
 from aebench.results.ranking import entrant
 from aebench.results.selection import Row
 
@@ -52,10 +53,11 @@ def _score(standing: Standing) -> Cell:
 
 
 def _title(findings: Findings, title: str) -> str:
+    title += f", with {findings.condition}" if findings.condition else ""
     return f"{title} (oracle: selected on test rows)" if findings.oracle else title
 
 
-def main_sheet(findings: Findings) -> Sheet:
+def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
     """Data sets against methods, with the longer of the two down the page."""
     cells = {(s.row.data, entrant(s.row)): _score(s) for s in findings.standings}
     grid = [[Cell("Data set"), *(_named(findings, who) for who in findings.entrants)]]
@@ -74,6 +76,7 @@ def main_sheet(findings: Findings) -> Sheet:
         ORACLE if findings.oracle else "Each split's epoch and setting were chosen on validation rows.",
         f"Bold marks {marking_rule(findings.standings)}",
         *(f"{tag} {variant}" for tag, variant in findings.names.legend.items() if variant in used),
+        *notices(warnings, findings.rows),
     ]
     return Sheet(_title(findings, f"{findings.task.capitalize()} error"), grid[0], grid[1:], notes)
 
@@ -108,8 +111,8 @@ def detail_sheets(findings: Findings) -> list[Sheet]:
 DETAIL_NOTE = (
     "Tried is the number of settings searched. A percentage after a setting is the share of splits that "
     "chose it. Intervals are paired by seed and fold, on log ratios for reconstruction, and widened where "
-    "splits overlap (Nadeau and Bengio, 2003). The p-values are two-sided and Holm-adjusted; the intervals "
-    "are not adjusted."
+    "splits overlap (Nadeau and Bengio, 2003). The p-values are two-sided, and Holm-adjusted over all "
+    "pairs; the intervals are not adjusted."
 )
 
 
@@ -122,7 +125,7 @@ def ranking_sheets(findings: Findings) -> list[Sheet]:
     headers = _cells("Method", "Mean rank", "Sets won", f"Error against {first}", "Better / tied / worse")
     lines = []
     for j, who in enumerate(ranking.entrants):
-        change = ranking.scores[:, j] - ranking.scores[:, 0]
+        change = ranking.change(j, 0)
         tally = " / ".join(str(side.sum()) for side in (change < 0, change == 0, change > 0))
         against = [gap(findings.task, change.mean()), tally] if j else ["-", "-"]
         if ranking.adjusted:
@@ -130,8 +133,7 @@ def ranking_sheets(findings: Findings) -> list[Sheet]:
         mean_rank = Cell(
             f"{ranking.ranks[j]:.2f}", bold=not j or (ranking.testable and not ranking.differ(0, j))
         )
-        won = (ranking.scores[:, j] == ranking.scores.min(1)).sum()
-        lines.append([_named(findings, who), mean_rank, *_cells(won, *against)])
+        lines.append([_named(findings, who), mean_rank, *_cells(ranking.sets_won(j), *against)])
     headers += _cells("p (Holm)") if ranking.adjusted else []
     title = _title(findings, f"Ranks on {len(ranking.data)} data sets")
     return [Sheet(title, headers, lines, [ranking_rules(findings.task, ranking)])]
@@ -141,10 +143,10 @@ def flattery_sheets(findings: Findings, honest: list[Row]) -> list[Sheet]:
     """How much lower each method's error looks when it is selected on test rows."""
     if not findings.oracle:
         return []
-    fair = {(row.data, entrant(row)): row for row in honest if row.task == findings.task and row.errors}
+    fair = {id(row.trials): row for row in honest if row.errors}
     changes = defaultdict(list)
     for row in findings.rows:
-        if row.errors and (other := fair.get((row.data, entrant(row)))):
+        if row.errors and (other := fair.get(id(row.trials))):
             flattered, true = scaled(row.task, [mean_error(row), mean_error(other)])
             changes[entrant(row)].append((flattered - true, row.data))
     lines = []
@@ -176,15 +178,17 @@ def metric_sheets(findings: Findings) -> list[Sheet]:
     return sheets
 
 
-def table_frame(findings: Findings) -> pd.DataFrame:
+def table_frame(rows: list[Row], warnings: list[Caution], oracle: bool) -> pd.DataFrame:
     """The summary, with each row's test against the best. Gaps are log ratios for reconstruction."""
+    found = standings(rows)
     tests = {
-        column: [getattr(s.behind, part, None) for s in findings.standings]
+        column: [getattr(s.behind, part, None) for s in found]
         for column, part in {"gap": "mean", "gap_low": "low", "gap_high": "high", "p_holm": "p"}.items()
     }
-    return summary_frame(findings.rows).assign(
-        selection="test (oracle)" if findings.oracle else "validation",
-        bold=[s.marked for s in findings.standings],
+    return summary_frame(rows).assign(
+        selection="test (oracle)" if oracle else "validation",
+        bold=[s.marked for s in found],
         **tests,
-        published=["; ".join(_score(s).asides) for s in findings.standings],
+        published=["; ".join(_score(s).asides) for s in found],
+        warnings=["; ".join(w.title for w in warnings if w.concerns(row)) for row in rows],
     )

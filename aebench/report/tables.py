@@ -6,9 +6,11 @@ from itertools import groupby
 
 from tabulate import tabulate
 
+from aebench.report.cautions import cautions, notices
+from aebench.report.findings import by_task
 from aebench.report.wording import UNITS, Names, choice, count, listing, number, score
 from aebench.results.frames import settings_tried
-from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_error, standings
+from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_error
 from aebench.results.regression import Change
 from aebench.results.selection import Row
 
@@ -22,12 +24,12 @@ def best_first(standing: Standing) -> float:
 def marking_rule(found: list[Standing]) -> str:
     """What a marked row is, for the text under a table."""
     rivals = [s for s in found if s.best and s.best is not s.row]
-    few = f"fewer than {MIN_PAIRS} seeds or folds in common"
+    few = f"fewer than {MIN_PAIRS} distinct splits in common"
     if not any(s.behind for s in rivals):
         return f"the lowest mean. Nothing is tested with {few}." if rivals else "the lowest mean."
     return (
         "the lowest mean, and those not significantly worse (two-sided paired t-test, "
-        f"Holm-adjusted, level {ALPHA})."
+        f"Holm-adjusted over all pairs, level {ALPHA})."
     ) + ("" if all(s.behind for s in rivals) else f" Rows with {few} are not tested.")
 
 
@@ -35,10 +37,14 @@ def terminal_table(rows: list[Row]) -> str:
     """One block per data set, best first, within 100 columns."""
     if not rows:
         return "No results yet."
-    names, found = Names(rows), standings(rows)
+    tasks = by_task(rows)
+    names, found = tasks[0].names, [s for findings in tasks for s in findings.standings]
     troubles = [status for status in ("diverged", "failed") if any(row.count(status) for row in rows)]
     blocks = []
-    for (task, data), block in groupby(found, key=lambda s: (s.row.task, s.row.data)):
+    sets = (
+        (f, data, list(block)) for f in tasks for data, block in groupby(f.standings, lambda s: s.row.data)
+    )
+    for findings, data, block in sets:
         lines = [
             [
                 *(names(s.row), score(s.row, "+-") + " *" * s.marked, len(s.row.errors)),
@@ -48,11 +54,12 @@ def terminal_table(rows: list[Row]) -> str:
             for s in sorted(block, key=best_first)
         ]
         table = _fitted(lines, ["method", "test error", "n", *troubles, "tried", "chosen setting"])
-        blocks.append(f"{data}: {task}, {UNITS[task]}\n{table}")
+        blocks.append(f"{data}: {findings.title}, {UNITS[findings.task]}\n{table}")
     notes = [
         *(f"{tag} {variant}" for tag, variant in names.legend.items()),
         "Mean +- standard deviation over n seeds and folds; tried counts the settings searched.",
         f"* marks {marking_rule(found)}",
+        *notices(cautions(rows), rows),
     ]
     return "\n\n".join([*blocks, "\n".join(textwrap.fill(note, WIDTH) for note in notes)])
 

@@ -21,6 +21,11 @@ class Verdict(NamedTuple):
 
 
 def verdict(findings: Findings) -> Verdict:
+    headline, evidence = _verdict(findings)
+    return Verdict(f"With {findings.condition}: {headline}" if findings.condition else headline, evidence)
+
+
+def _verdict(findings: Findings) -> Verdict:
     ranking = findings.ranking
     if not ranking.entrants:
         return Verdict("No trial has finished with a result.", [])
@@ -54,7 +59,7 @@ def _within(findings: Findings) -> Verdict:
     if untested:
         evidence.append(
             f"There is too little data to test it against {listing(untested)}: "
-            f"that takes {MIN_PAIRS} seeds or folds in common."
+            f"that takes {MIN_PAIRS} distinct splits in common."
         )
     for s in rivals:
         if s.row.method in YARDSTICKS and not s.row.variant and (change := difference(best, s.row)):
@@ -71,17 +76,17 @@ def _across(findings: Findings) -> Verdict:
     level = [names[j] for j in range(1, len(names)) if not ranking.differ(0, j)]
     beaten = [name for name in names[1:] if name not in level]
     doubt = ", but its lead is not significant" if ranking.testable and level else ""
-    headline = f"{names[0]} ranks first of {len(names)} on {sets}{doubt}."
-    if len(leaders) > 1:
-        headline = f"{listing(leaders)} share first place of {len(names)} on {sets}."
+    field = f"the best mean rank of {len(names)} methods over {sets}"
+    headline = f"{listing(leaders)} share {field}." if len(leaders) > 1 else f"{names[0]} has {field}{doubt}."
     evidence = [
-        f"{names[0]} has mean rank {ranking.ranks[0]:.2f}, against {ranking.ranks[1]:.2f} for the next."
+        f"{names[0]} is first on {ranking.sets_won(0)} of them, and its mean rank is {ranking.ranks[0]:.2f}, "
+        f"against {ranking.ranks[1]:.2f} for the next."
     ]
     mean = "geometric mean" if findings.task == "reconstruction" else "mean"
     for method in YARDSTICKS:
         place = next((j for j, who in enumerate(ranking.entrants) if who[0] == method), 0)
         if place:
-            change = ranking.scores[:, 0] - ranking.scores[:, place]
+            change = ranking.change(0, place)
             evidence.append(
                 f"Its error against {names[place]}: {gap(findings.task, change.mean())} ({mean}), "
                 f"lower on {(change < 0).sum()} of {sets}."
@@ -113,7 +118,8 @@ def _best_network(findings: Findings) -> list[str]:
     ranked = [who for who in findings.ranking.entrants if who in networks]
     if len(ranked) < 2 or ranked[0] == findings.ranking.entrants[0]:
         return []
-    return [f"Among the networks, {findings.name(ranked[0])} comes first."]
+    overall = " by mean rank" if len(findings.ranking.data) > 1 else ""
+    return [f"Among the networks, {findings.name(ranked[0])} comes first{overall}."]
 
 
 def _is(p: float) -> str:
@@ -139,14 +145,14 @@ def ranking_rules(task: str, ranking: Ranking) -> str:
     if ranking.friedman:
         statistic, p = ranking.friedman
         rules.append(
-            f"Friedman's test, corrected for ties: chi-squared = {statistic:.2f}, p {_is(p)}; "
+            f"Friedman's test, corrected for ties: statistic {statistic:.2f}, permutation p {_is(p)}; "
             "pairs count as different only if it rejects."
         )
     pairs = math.comb(len(ranking.entrants), 2)
     if ranking.adjusted:
         scale = "log ratios" if task == "reconstruction" else "differences"
         rules.append(
-            f"Pairs: two-sided Wilcoxon signed-rank tests on {scale}, zeros split between the signs, "
+            f"Pairs: exact two-sided Wilcoxon signed-rank tests on {scale}, zeros split between the signs, "
             f"with Holm's step-down over {count(pairs, 'pair')}, at level {ALPHA}."
         )
     else:

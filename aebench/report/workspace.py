@@ -31,7 +31,7 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
         if name in recorded
     ]
     axes: list[Any] = [
-        wr.Config(key) for key in ("data", "method", *sorted({k for row in rows for k in row.tuning}))
+        wr.Config(key) for key in ("data.name", "method", *sorted({k for row in rows for k in row.tuning}))
     ]
     axes += [wr.SummaryMetric(key) for key in ("val_error", "test_error")]
     tasks = sorted({row.task for row in rows})

@@ -7,17 +7,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from aebench.results.selection import DIGEST, Row, text
+from aebench.results.problems import problem
+from aebench.results.resampling import correction
+from aebench.results.selection import Row
 
 ALPHA = 0.05
 MIN_PAIRS = 3
 ROUNDING = 1e-9  # differences below this are ties
-SPLIT_KEYS = (DIGEST, "folds", "data.train_size", "data.test_size")  # these change the problem itself
 
 
 @dataclass(frozen=True)
@@ -65,34 +67,40 @@ def scaled(task: str, errors: ArrayLike) -> np.ndarray:
     return np.log(np.maximum(errors, np.finfo(np.float32).tiny)) if task == "reconstruction" else errors
 
 
-def overlap(row: Row) -> float:
-    """Test rows per training row where splits are drawn from one pool (Nadeau and Bengio, 2003)."""
-    if folds := row.fixed.get("folds"):
-        return 1 / (folds - 1)
-    # Data with no test part of its own has a fifth drawn anew by each seed. A fixed test part of just
-    # that size is taken for such a draw, which can only widen an interval.
-    rows, test = (row.trials[0].dataset.get(part, 0) for part in ("rows", "test"))
-    return 1 / 4 if rows and abs(test - rows / 5) <= 1 + rows / 100 else 0.0
+def t_test(
+    differences: np.ndarray, overlap: float = 0.0, freedom: float = math.inf, step: float = 0.0
+) -> Difference:
+    """The paired t-test, with the variance of the mean widened from s²/n to s²(1/n + overlap).
 
-
-def t_test(differences: np.ndarray, overlap: float = 0.0) -> Difference:
-    """The paired t-test, with the variance of the mean widened from s²/n to s²(1/n + overlap)."""
+    `freedom` caps the degrees of freedom. Scores that move in steps often differ by the same amount in
+    every split by chance, so s² is at least the variance of rounding two numbers to `step`.
+    """
     n, mean = len(differences), float(differences.mean())
-    error = math.sqrt(differences.var(ddof=1) * (1 / n + overlap))
+    variance = max(differences.var(ddof=1), step**2 / 6)
+    error, freedom = math.sqrt(variance * (1 / n + overlap)), min(n - 1, freedom)
     if error < ROUNDING:
         return Difference(mean, mean, mean, float(abs(mean) < ROUNDING), n)
-    margin = error * float(stdtrit(n - 1, 1 - ALPHA / 2))
-    return Difference(mean, mean - margin, mean + margin, 2 * float(stdtr(n - 1, -abs(mean) / error)), n)
+    margin = error * float(stdtrit(freedom, 1 - ALPHA / 2))
+    return Difference(mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / error)), n)
+
+
+def _step(row: Row) -> float:
+    """What one test row is worth, if every score is a share of its test rows; otherwise 0."""
+    sizes = np.array([record.dataset.get("test", 0) for record in row.scored.values()])
+    counts = scaled(row.task, list(row.errors.values())) * sizes
+    return 1 / sizes.min() if sizes.all() and np.allclose(counts, counts.round(), 1e-6, 0) else 0.0
 
 
 def difference(row: Row, other: Row) -> Difference | None:
     """`row` minus `other` over the splits that both finished, if there are enough."""
     ours, theirs = row.errors, other.errors
-    pairs = [(error, theirs[split]) for split, error in ours.items() if split in theirs]
-    if len(pairs) < MIN_PAIRS:
+    splits = [split for split in ours if split in theirs]
+    # Records of format 1 say less about their splits, so ask the newer row.
+    witness = max(row, other, key=lambda candidate: "redrawn" in candidate.trials[0].dataset)
+    if len(splits) < MIN_PAIRS or not (repeats := correction(witness, splits)):
         return None
-    first, second = scaled(row.task, pairs).T
-    return t_test(first - second, overlap(row))
+    first, second = scaled(row.task, [(ours[split], theirs[split]) for split in splits]).T
+    return t_test(first - second, *repeats, step=min(_step(row), _step(other)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -100,11 +108,6 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     steps = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
     return np.minimum(steps, 1.0)[np.argsort(order)].tolist()
-
-
-def problem(row: Row) -> tuple[str, ...]:
-    """Equal for rows that are trained and scored on the same rows of the same data."""
-    return row.task, row.data, *(text(row.fixed.get(key)) for key in SPLIT_KEYS)
 
 
 def standings(rows: Iterable[Row]) -> list[Standing]:
@@ -115,10 +118,13 @@ def standings(rows: Iterable[Row]) -> list[Standing]:
         if standing.row.errors:
             contests[problem(standing.row)].append(standing)
     for contest in contests.values():
-        best = min((standing.row for standing in contest), key=mean_error)
+        best = min(contest, key=lambda standing: mean_error(standing.row))
         for standing in contest:
-            standing.best = best
-        tested = [(s, gap) for s in contest if s.row is not best and (gap := difference(s.row, best))]
-        for (standing, gap), p in zip(tested, holm([gap.p for _, gap in tested]), strict=True):
-            standing.behind = replace(gap, p=p)
+            standing.best = best.row
+        # The same errors pick the best, so any pair could have been the one tested: adjust for them all.
+        pairs = combinations([best, *(standing for standing in contest if standing is not best)], 2)
+        tested = [(a, b, gap) for a, b in pairs if (gap := difference(b.row, a.row))]
+        for (first, second, gap), p in zip(tested, holm([gap.p for *_, gap in tested]), strict=True):
+            if first is best:
+                second.behind = replace(gap, p=p)
     return found

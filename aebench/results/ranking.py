@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +15,7 @@ from aebench.results.selection import Row
 Entrant = tuple[str, str]  # method, variant
 TWINS = ("ucr/FiftyWords", "ucr/WordSynonyms")  # the same 905 series, reversed in time and relabelled
 DECIMALS = 9  # means that agree to here are tied
+SHUFFLES = 20_000  # a p-value near 0.05 is then right to 0.003
 
 
 def entrant(row: Row) -> Entrant:
@@ -26,16 +27,49 @@ def sets_needed(comparisons: int = 1) -> int:
     return math.floor(math.log2(2 * comparisons / ALPHA)) + 1
 
 
-def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
-    """The smaller rank sum and its two-sided p-value. Zeros are split between the signs."""
-    from scipy import stats
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, from 1. Ties share the average."""
+    ranks = pd.DataFrame(np.atleast_2d(values).round(DECIMALS)).rank(axis="columns")
+    return ranks.to_numpy().reshape(values.shape)
 
-    differences = differences.round(DECIMALS)
-    if not differences.any():
-        return len(differences) * (len(differences) + 1) / 4, 1.0
-    method = "exact" if len(differences) <= 50 else "auto"
-    result = stats.wilcoxon(differences, zero_method="zsplit", method=method)
-    return float(result.statistic), float(result.pvalue)
+
+@cache
+def _sum_chances(steps: tuple[int, ...]) -> np.ndarray:
+    """Item s is the chance that a random subset of `steps` sums to at most s."""
+    chances = np.zeros(sum(steps) + 1)
+    chances[0] = 1
+    for step in steps:
+        chances[step:] = chances[step:] + chances[:-step]
+        chances /= 2
+    return chances.cumsum()
+
+
+def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
+    """The smaller rank sum, with zeros split between the signs, and its two-sided p-value.
+
+    The p-value counts every flip of the signs. SciPy's exact one assumes that there are no zeros or ties.
+    """
+    signs, ranks = np.sign(differences.round(DECIMALS)), _ranks(np.abs(differences))
+    smaller = min(ranks[signs > 0].sum(), ranks[signs < 0].sum())
+    doubled = tuple(sorted(round(2 * rank) for rank in ranks[signs != 0]))  # shared ranks end in a half
+    p = min(1.0, 2 * _sum_chances(doubled)[round(2 * smaller)])
+    return float(smaller + ranks[signs == 0].sum() / 2), float(p)
+
+
+def friedman(scores: np.ndarray) -> tuple[float, float]:
+    """The statistic of `scores` (data, entrant), corrected for ties, and its p-value from seeded shuffles.
+
+    The usual chi-squared p-value can be a third of the true one where many scores are tied.
+    """
+    centred = _ranks(scores) - (scores.shape[1] + 1) / 2
+    if not centred.any():
+        return 0.0, 1.0
+    rng, sums = np.random.default_rng(0), np.zeros((SHUFFLES, scores.shape[1]))
+    for ranks in np.sort(centred):
+        sums += rng.permuted(np.broadcast_to(ranks, sums.shape), axis=1)
+    observed = np.square(centred.sum(0)).sum()
+    p = (1 + np.count_nonzero(np.square(sums).sum(1) >= observed)) / (1 + SHUFFLES)
+    return float((scores.shape[1] - 1) * observed / np.square(centred).sum()), float(p)
 
 
 @dataclass(frozen=True)
@@ -55,6 +89,14 @@ class Ranking:
     def testable(self) -> bool:
         return len(self.entrants) > 1 and len(self.data) >= sets_needed()
 
+    def change(self, i: int, j: int) -> np.ndarray:
+        """Place i's scores minus place j's: (data,), with ties exactly zero."""
+        return (self.scores[:, i] - self.scores[:, j]).round(DECIMALS)
+
+    def sets_won(self, i: int) -> int:
+        """The data sets on which nothing is ahead of place i."""
+        return int(np.count_nonzero((self.scores[:, i] - self.scores.min(1)).round(DECIMALS) == 0))
+
     @property
     def pairs(self) -> list[tuple[int, int]]:
         return list(combinations(range(len(self.entrants)), 2))
@@ -64,19 +106,14 @@ class Ranking:
         """The statistic, corrected for ties, and its p-value. Two entrants need no such test."""
         if not self.testable or len(self.entrants) < 3:
             return None
-        if not np.ptp(self.scores, axis=1).any():
-            return 0.0, 1.0
-        from scipy import stats
-
-        result = stats.friedmanchisquare(*self.scores.T)
-        return float(result.statistic), float(result.pvalue)
+        return friedman(self.scores)
 
     @cached_property
     def adjusted(self) -> dict[tuple[int, int], float]:
         """Holm-adjusted Wilcoxon p-values of all pairs; none where no outcome could be significant."""
         if not self.testable or len(self.data) < sets_needed(len(self.pairs)):
             return {}
-        raw = [wilcoxon(self.scores[:, i] - self.scores[:, j])[1] for i, j in self.pairs]
+        raw = [wilcoxon(self.change(i, j))[1] for i, j in self.pairs]
         return dict(zip(self.pairs, holm(raw), strict=True))
 
     @cached_property
@@ -111,7 +148,7 @@ class Ranking:
 
 
 def rank(rows: list[Row]) -> Ranking:
-    """Rank one task's rows on the largest block of data sets and entrants that has no gap."""
+    """Rank rows of one task and condition, on the largest block of data sets and entrants that has no gap."""
     means: dict[str, dict[Entrant, float]] = defaultdict(dict)
     for row in rows:
         if row.errors:
@@ -128,7 +165,7 @@ def rank(rows: list[Row]) -> Ranking:
     data = [name for name in data if name not in repeats]
     if not data:
         return Ranking([], [], np.empty((0, 0)), np.empty(0), [])
-    scores = np.array([[means[name][e] for e in entrants] for name in data]).round(DECIMALS)
-    ranks = pd.DataFrame(scores).rank(axis="columns").mean().to_numpy()
+    scores = np.array([[means[name][e] for e in entrants] for name in data])
+    ranks = _ranks(scores).mean(0)
     order = np.lexsort((scores.mean(0), ranks))
     return Ranking([entrants[i] for i in order], data, scores[:, order], ranks[order], repeats)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,7 +59,7 @@ def _parse(text: bytes, origin: Path) -> Record | None:
         fields = json.loads(text)
         if fields["format"] <= FORMAT:
             return Record(**fields)
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         log.warning("%s is damaged; its trial counts as not yet run.", origin)
         return None
     raise UserError(f"{origin} has record format {fields['format']}; upgrade aebench to read it.")
@@ -88,7 +89,10 @@ class Study:
     def records(self) -> dict[str, Record]:
         """Every whole record, by trial id."""
         pack = self.path / PACK
-        lines = gzip.decompress(pack.read_bytes()).splitlines() if pack.exists() else []
+        try:
+            lines = gzip.decompress(pack.read_bytes()).splitlines() if pack.exists() else []
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise UserError(f"{pack} is cut short or damaged ({error}). Copy or pack it again.") from None
         found = [_parse(line, pack) for line in lines]
         found += [_parse(file.read_bytes(), file) for file in sorted(self.path.glob("records/*.json"))]
         return {record.trial: record for record in found if record}

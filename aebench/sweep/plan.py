@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from aebench.datamodules import catalog
-from aebench.datamodules.splits import split
+from aebench.datamodules.splits import sampling, split
 from aebench.errors import UserError, one_of, unknown
 from aebench.results.records import Record
 from aebench.results.selection import select
@@ -146,6 +146,7 @@ class Planner:
                 if (key := (seed, fold, *map(str, rule.values()))) not in sizes:
                     parts = vars(split(dataset, seed=seed, fold=fold, **rule))
                     sizes[key] = facts | {part: len(rows) for part, rows in parts.items()}
+                    sizes[key] |= sampling(dataset, parts["test"], rule["folds"])
                 where = {"seed": seed, "fold": fold}
                 yield replace(
                     draft,

@@ -17,7 +17,7 @@ def record(method="ae", error=0.1, *, data="ucr/CBF", seed=0, fold=None, setting
     status, task = fields.pop("status", "ok"), fields.pop("task", "reconstruction")
     key = repr((task, data, method, seed, fold, settings, fields.get("parent"), fields.get("dataset")))
     defaults = {
-        "dataset": {"digest": "d0", "features": 8, "train": 80, "val": 20, "test": 50, "notes": []},
+        "dataset": {"digest": "d0", "features": 128, "train": 80, "val": 20, "test": 50, "notes": []},
         "command": "aebench -m model=ae,dae",
         "versions": {"aebench": "0.1.0", "torch": "2.11.0"},
         "fingerprint": f"code-of-{method}",

@@ -1,6 +1,10 @@
+import inspect
 import json
+import re
 import subprocess
 import sys
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -9,7 +13,9 @@ import pytest
 from report.synthetic import GRIDS, record, runs, study
 
 from aebench.report.cli import main
-from aebench.report.dashboard import Dashboard
+from aebench.report.dashboard import Dashboard, setting_key
+from aebench.report.payloads import setting_config
+from aebench.report.publish import dashboard_for
 from aebench.report.workspace import build_workspace
 from aebench.results.records import Study
 from aebench.results.selection import select
@@ -43,7 +49,7 @@ def test_a_setting_is_one_run_however_its_seeds_arrive(tmp_path):
     (first,) = run_folders(tmp_path)
     dashboard(tmp_path).log_setting(records[2:])
     (second,) = run_folders(tmp_path)
-    assert first.name.split("-")[-1] == second.name.split("-")[-1]
+    assert first.name.split("-")[-1] != second.name.split("-")[-1]
     (second / "untouched").touch()
     dashboard(tmp_path).log_setting(records)
     dashboard(tmp_path).log_setting(records[:1])
@@ -52,7 +58,7 @@ def test_a_setting_is_one_run_however_its_seeds_arrive(tmp_path):
     logged = read_back(second)
     run, config = logged["run"][0], logged["run"][0]["config"]["update"]
     assert (run["run_group"], run["display_name"]) == (tmp_path.name, f"{NAME} dae noise=0.03")
-    assert (config["data"], config["method"], config["model.noise"]) == (NAME, "dae", 0.03)
+    assert (config["data"]["name"], config["method"], config["model"]["noise"]) == (NAME, "dae", 0.03)
     history = [row.get("item", row) for row in logged["history"]]
     curves = np.array([r.curves["val_error"] for r in records])
     assert [row["epoch"] for row in history] == list(range(21))
@@ -129,7 +135,63 @@ def test_an_offline_run_goes_online_once(tmp_path, client):
         dashboard(tmp_path, mode).log_setting([record()])
     calls = [call.kwargs for call in client.init.call_args_list]
     assert [call["mode"] for call in calls] == ["offline", "online"]
-    assert calls[0]["id"] == calls[1]["id"]
+    # It may have been synced meanwhile.
+    client.Api().runs.assert_called_once_with("tests", filters={"name": {"$in": [calls[0]["id"]]}})
+
+
+@pytest.fixture
+def server(client):
+    """The histories that W&B would hold, by run id. Like the real one, it never forgets a logged step."""
+    histories = {}
+
+    def start(id, **_):
+        history = histories.setdefault(id, {})
+        return MagicMock(log=lambda line, step: history.setdefault(step, line["curves/val_error"]))
+
+    def find(_, filters):
+        return [
+            MagicMock(delete=lambda i=i: histories.pop(i)) for i in filters["name"]["$in"] if i in histories
+        ]
+
+    client.init.side_effect, client.Api().runs.side_effect = start, find
+    return histories
+
+
+def test_a_retrained_setting_leaves_no_stale_curve(tmp_path, server):
+    for curve in [0.9, 0.5, 0.4], [0.8, 0.3]:
+        dashboard(tmp_path, "online").log_setting([record(error=curve[-1], curves={"val_error": curve})])
+    assert list(server.values()) == [{0: 0.8, 1: 0.3}]
+
+
+def test_only_a_grids_best_settings_on_validation_have_runs(tmp_path, server):
+    def trial(lam):
+        fields = {"tuning": ["model.lam"], "test_error": lam, "curves": {"val_error": [1 / lam]}}
+        return record("cae", 1 / lam, settings={"model.lam": lam}, **fields)
+
+    for grid in range(1, 30), [50, 0.5]:
+        records = [trial(lam) for lam in grid]
+        assert len(set(map(setting_key, records))) == 1
+        for r in records:
+            Study(tmp_path).write(r)
+        dashboard(tmp_path, "online").log_setting(records)
+    assert sorted(round(1 / history[0]) for history in server.values()) == [27, 28, 29, 50]
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled", None])
+def test_publishing_goes_to_the_sweeps_project_and_entity(tmp_path, client, mode):
+    typed = "" if mode else "aebench wandb.project=ours wandb.entity=lab"
+    Study(tmp_path).write(failed := record(status="failed", command=typed))
+    if mode:
+        Dashboard(tmp_path, mode=mode, project="ours", entity="lab").progress(0, 1)
+    for project, sent_to in ("other", "other"), (None, "ours"):
+        dashboard_for(tmp_path, [failed], project, None).log_setting([failed])
+        assert [client.init.call_args.kwargs[key] for key in ("project", "entity")] == [sent_to, "lab"]
+
+
+def test_the_installed_wandb_can_log_in_without_a_prompt():
+    import wandb
+
+    assert "prompt" in inspect.signature(wandb.login).parameters
 
 
 @pytest.mark.parametrize(("mode", "shares"), [("online", [0, 0.5, 1]), ("offline", [])])
@@ -151,8 +213,13 @@ def test_the_workspace_plots_what_the_runs_log(tmp_path):
     assert leaderboard.panels[0].table_name == "leaderboard"
     assert curves.panels[0].y == ["curves/val_error"]
     axes = [column.metric.name for column in settings.panels[0].columns]
-    assert axes == ["data", "method", "model.lam", "model.noise", "val_error", "test_error"]
-    assert f'"value":"{group}"' in workspace._to_model().model_dump_json()  # what saving would send
+    assert axes == ["data.name", "method", "model.lam", "model.noise", "val_error", "test_error"]
+    sent = workspace._to_model().model_dump_json()  # what saving would send
+    assert f'"value":"{group}"' in sent
+    # The server files each top-level key of a config under "value".
+    held = {key: {"value": value} for key, value in setting_config(study()[-1]).items()}
+    paths = re.findall(r'"config:([^"]+)"', sent)
+    assert [reduce(getitem, path.split("."), held) for path in paths] == ["ucr/Trace", "lie2", 10, 0.3]
 
 
 def test_the_workspace_is_refused_offline(tmp_path, capsys):

@@ -17,6 +17,7 @@ from aebench.report.findings import by_task
 from aebench.report.learning import learning_curves
 from aebench.report.markup import markdown_text
 from aebench.report.style import LOOKS, colour
+from aebench.report.tables import terminal_table
 from aebench.results.packing import pack
 from aebench.results.records import Study, read_studies
 from aebench.results.selection import select
@@ -45,7 +46,7 @@ def test_the_page_stands_alone_and_opens_on_the_verdict(report):
     assert all(
         link.startswith(("#", "data:image/png")) for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
-    assert "lie2 ranks first of 4 on 6 data sets" in page
+    assert "lie2 has the best mean rank of 4 methods over 6 data sets" in page
     assert "DAE 0.5266" in page
     assert "aebench -m model=ae,dae" in page
     assert "<b>" not in page
@@ -174,6 +175,41 @@ def test_mistakes_get_a_short_message(tmp_path, monkeypatch, capsys, arguments, 
         stored(method, [record(method)])
     assert main(arguments) == 2
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda packed: packed[: len(packed) // 2],
+        lambda packed: packed[:20] + bytes(20) + packed[40:],
+        lambda packed: b"version https://git-lfs.github.com/spec/v1",
+        lambda packed: gzip.compress(b"[" * 100_000),
+        lambda packed: gzip.compress(gzip.decompress(packed).replace(b":0.1,", b':"low",')),
+    ],
+)
+@pytest.mark.parametrize("arguments", [["bad"], ["good", "--against", "bad"]])
+def test_damaged_input_never_passes_for_a_regression(tmp_path, monkeypatch, capsys, damage, arguments):
+    monkeypatch.chdir(tmp_path)
+    for name in "good", "bad":
+        Study(name).pack(runs("ae", [0.1] * 3))
+    file = tmp_path / "bad" / "records.jsonl.gz"
+    file.write_bytes(damage(file.read_bytes()))
+    assert main(arguments) == 2
+    assert re.search("damaged|No trial records", capsys.readouterr().err.splitlines()[-1])
+
+
+def test_grave_warnings_travel_with_every_table(tmp_path, capsys):
+    narrow = {"dataset": {"digest": "d0", "features": 6}}
+    records = runs("ae", [0.99] * 3, **narrow) + [record("dae", seed=seed, **narrow) for seed in (3, 4, 5)]
+    assert main([stored(tmp_path, records)]) == 0
+    files = ("index.html", "table.md", "table.tex", "table.csv")
+    texts = [(tmp_path / "report" / name).read_text(encoding="utf-8") for name in files]
+    for text in [terminal_table(select(records)), capsys.readouterr().out, *texts]:
+        assert all(words in text for words in ("not comparable", "collapsed", "Nothing is compressed"))
+    assert ["collapsed" in line["warnings"] for line in csv.DictReader(texts[-1].splitlines())] == [
+        True,
+        False,
+    ]
 
 
 def test_a_pack_has_the_same_results_and_no_local_path(tmp_path):

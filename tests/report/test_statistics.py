@@ -1,5 +1,5 @@
 import math
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -11,9 +11,10 @@ from scipy import stats
 from aebench.errors import UserError
 from aebench.results.curves import band
 from aebench.results.oracle import select_on_test
-from aebench.results.paired import difference, holm, overlap, standings, t_test
-from aebench.results.ranking import rank, sets_needed, wilcoxon
+from aebench.results.paired import difference, holm, standings, t_test
+from aebench.results.ranking import friedman, rank, sets_needed, wilcoxon
 from aebench.results.regression import changes
+from aebench.results.resampling import overlap
 from aebench.results.selection import select
 
 # Demšar (JMLR 7, 2006), Table 6: AUC x 1000 of C4.5, +m, +cf and +m+cf on 14 sets. The paper
@@ -53,14 +54,35 @@ def test_wilcoxon_matches_demsar():
     assert p < 0.05
 
 
-@given(st.lists(st.booleans(), min_size=6, max_size=9))
-def test_wilcoxon_equals_counting_every_sign_pattern(signs):
-    ranks = np.arange(1, len(signs) + 1)
-    sums = np.array(list(product([0, 1], repeat=len(signs)))) @ ranks
-    smaller = min(ranks @ signs, ranks.sum() - ranks @ signs)
-    assert wilcoxon(np.where(signs, ranks, -ranks) / 7)[1] == pytest.approx(
-        min(1, 2 * (sums <= smaller).mean())
-    )
+@given(st.lists(st.integers(-4, 4), min_size=1, max_size=10))
+def test_wilcoxon_equals_counting_every_sign_pattern(steps):
+    signed = np.sign(steps) * stats.rankdata(np.abs(steps))
+    sums = np.array(list(product([-1, 1], repeat=len(steps)))) @ signed
+    differences = (np.array(steps) + np.arange(len(steps))) / 30 - np.arange(len(steps)) / 30
+    assert wilcoxon(differences)[1] == pytest.approx((abs(sums) >= abs(signed.sum())).mean())
+
+
+def test_five_wins_and_three_ties_are_not_significant():
+    ranking = ranked(np.array([[0.1, 0.1 + gain / 30] for gain in (1, 2, 3, 4, 5, 0, 0, 0)]))
+    assert (ranking.adjusted[0, 1], ranking.differ(0, 1)) == (0.0625, False)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_friedman_equals_counting_every_order(seed):
+    scores = np.random.default_rng(seed + 1).integers([2, 2, 2 + seed % 3], size=(5, 3))
+    sums = np.zeros((1, 3))
+    for ranks in stats.rankdata(scores, axis=1):
+        sums = (sums[:, None] + list(permutations(ranks))).reshape(-1, 3)
+    exact = ((sums**2).sum(1) >= (stats.rankdata(scores, axis=1).sum(0) ** 2).sum()).mean()
+    statistic, p = friedman(scores.astype(float))
+    assert statistic == pytest.approx(stats.friedmanchisquare(*scores.T).statistic)
+    assert p == pytest.approx(exact, rel=0.03, abs=0.003)
+
+
+def test_two_wins_among_ties_do_not_reject():
+    errors = np.full((12, 10), 0.2)
+    errors[:2, 0] = 0.1  # chi-squared would give 0.035
+    assert ranked(errors).friedman[1] == pytest.approx(1 / 10, abs=0.006)
 
 
 @given(st.lists(st.floats(0, 1), max_size=8), st.floats(0.001, 0.5))
@@ -136,10 +158,24 @@ def test_overlapping_folds_widen_the_interval():
     assert difference(*select(records)).p > t_test(gaps).p
 
 
-@pytest.mark.parametrize(("sizes", "ratio"), [((208, 42), 0.25), ((930, 900), 0), ((200, 100), 0)])
-def test_a_test_part_drawn_by_the_seed_overlaps_too(sizes, ratio):
-    (row,) = select([record(dataset=dict(zip(("rows", "test"), sizes, strict=True)))])
-    assert overlap(row) == ratio
+@pytest.mark.parametrize(
+    ("facts", "fields", "ratio"),
+    [
+        ({"test": 30, "redrawn": True}, {}, 0.25),
+        ({"test": 70, "redrawn": True}, {}, 0.5),
+        ({"test": 42, "redrawn": False}, {}, 0),
+        # Format 1 does not say.
+        ({"test": 42}, {}, 0.25),
+        ({"test": 30}, {"settings": {"data.group": "subject"}}, 0.25),
+        ({"test": 105}, {"settings": {"data.group": "subject"}}, 1),
+        ({"test": 105}, {}, 0),
+        ({"test": 42}, {"config": {"data": {"family": "ucr"}}}, 0),
+        ({"test": 42}, {"config": {"data": {"family": "file", "test_path": "test.csv"}}}, 0),
+    ],
+)
+def test_a_test_part_drawn_by_the_seed_overlaps_too(facts, fields, ratio):
+    (row,) = select([record(dataset={"rows": 210} | facts, **fields)])
+    assert overlap(row) == pytest.approx(ratio)
 
 
 def marked(records):

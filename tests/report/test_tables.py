@@ -89,7 +89,7 @@ def test_what_a_sweep_calls_loads_nothing_heavy():
         import sys
         import aebench.report.tables
         from aebench.report.dashboard import Dashboard
-        dashboard = Dashboard(".", mode="disabled", project="p", entity=None)
+        dashboard = Dashboard(".", mode="disabled", project="aebench", entity=None)
         dashboard.log_setting([None]), dashboard.progress(0, 1), dashboard.finish([None])
         print(*{"matplotlib", "scipy.stats", "wandb"} & set(sys.modules), dashboard.failed)
         import aebench.report.cli, aebench.report.page, aebench.report.publish
@@ -115,7 +115,12 @@ def grid(errors, values=(0.1, 1, 10)):
         ([record(status="failed", error=None)], "failed", "1 failed of 1 trial"),
         ([record(), record("dae", dataset={"digest": "other"})], "not comparable", "content differs"),
         ([record(), record(seed=1, fingerprint="new")], "not comparable", "2 versions of its code"),
-        ([record(), record("dae", versions={"torch": "3.0"})], "not comparable", "2.11.0 and 3.0"),
+        ([record(), record("dae", versions={"torch": "3.0"})], "Library versions", "2.11.0 and 3.0"),
+        (
+            [record("pca", 1e-9, dataset={"features": 10})],
+            "Nothing is compressed",
+            "latent=10 for 10 features",
+        ),
         ([*runs("ae", [0.1, 0.1]), record("dae")], "not comparable", "dae ran on only some"),
         (
             [record(), record("dae", settings={"trainer.max_epochs": 5})],
@@ -156,11 +161,42 @@ def test_a_setting_that_changes_the_content_is_one_variant_across_data_sets():
 
     records = [encoded(data, encoding) for data in "ab" for encoding in ("one_hot", "scalar")]
     assert {row.variant for row in select(records)} == {"data.encoding=one_hot", "data.encoding=scalar"}
-    assert cautions(select(records)) == []
+    assert [findings.condition for findings in by_task(select(records))] == [
+        *("data.encoding=scalar", "data.encoding=one_hot")
+    ]
 
     rows = select([*records, encoded("a", "scalar", edit="2")])
     assert len({row.variant for row in rows if row.data == "a"}) == 3
-    assert cautions(rows)[0].cases == ["a: the data's content differs between trials"]
+    assert [findings.data for findings in by_task(rows)] == [["b"], ["a", "b"], ["a"], ["a"]]
+
+
+@pytest.mark.parametrize("data", ["a", "abcdefg"])
+@pytest.mark.parametrize(
+    ("first", "second", "condition"),
+    [
+        ({}, {}, "data.digest=new"),
+        ({"data.scaling": "auto"}, {"data.scaling": "minmax"}, "data.digest=new"),
+        ({"data.drop": []}, {"data.drop": ["age"]}, "data.drop=[age]"),
+    ],
+)
+def test_nothing_wins_across_different_data(data, first, second, condition):
+    records = []
+    for name in data:
+        records += runs("ae", [0.5, 0.51, 0.52], data=name, settings=first)
+        records += runs("dae", [0.005, 0.0051, 0.0053], data=name, settings=second, dataset={"digest": "new"})
+    rows = select(records)
+    verdicts = [verdict(findings).headline for findings in by_task(rows)]
+    assert all(headline.endswith("No data set has two methods to compare.") for headline in verdicts)
+    assert verdicts[1].startswith(f"With {condition}:")
+    assert "not comparable: a: the data's content differs" in " ".join(terminal_table(rows).split())
+
+
+def test_a_leader_on_average_is_not_said_to_lead_everywhere():
+    errors = {"a": (1, 2, 3), "b": (1, 2, 3), "c": (1, 3, 2), "d": (3, 2, 1)}
+    records = [record(m, e / 10, data=d) for d in errors for m, e in zip("xyz", errors[d], strict=True)]
+    headline, evidence = verdict(*by_task(select(records)))
+    assert headline == "x has the best mean rank of 3 methods over 4 data sets."
+    assert evidence[0].startswith("x is first on 3 of them")
 
 
 def test_equal_errors_have_no_spread():

@@ -42,7 +42,7 @@ def overlap(row: Row) -> float:
 def correction(row: Row, splits: list[Split]) -> tuple[float, float] | None:
     """What a t-test over these splits adds to 1/n, and its degrees of freedom. None if they are all one."""
     added, n = overlap(row), len(splits)
-    drawn = [row.chosen[split].dataset.get("test_groups") for split in splits]
+    drawn = [row.chosen[split].dataset.get("test_groups") or [] for split in splits]
     if not all(drawn):
         # Format 1 did not record the subjects: assume the fewest that the split could have been made of.
         older = any("redrawn" not in row.chosen[split].dataset for split in splits)

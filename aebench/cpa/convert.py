@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from aebench.cpa.regions import require_regions
+from aebench.cpa.unroll import with_regions
 from aebench.errors import UserError
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
@@ -182,8 +182,7 @@ def _half(model: Any, decodes: bool) -> Chain:
         raise UserError("This needs a model of task=reconstruction, not a classifier.")
     net = deepcopy(model.net).to("cpu", torch.float64)  # whole, since tied layers share their weights
     shift, scale = model.shift.to("cpu", torch.float64), model.scale.to("cpu", torch.float64)
-    half = net.decoder if decodes else net.encoder
-    require_regions(half, "An affine map")
+    half = with_regions(net.decoder if decodes else net.encoder, "An affine map")
     if decodes and net.sigmoid_output:
         raise UserError(
             "This decoder ends in a sigmoid, so it is not piecewise affine: net.output=linear is."
@@ -196,4 +195,4 @@ def _half(model: Any, decodes: bool) -> Chain:
         skip = half.skip and Dense(
             half.skip.matrix / scale.unsqueeze(1), half.skip.bias - (shift / scale) @ half.skip.matrix
         )
-    return Chain(layers, half.inputs, half.outputs, decodes=decodes, skip=skip)
+    return Chain(layers, half.inputs, half.outputs, decodes=half.decodes, skip=skip)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from aebench.cpa.regions import region_code
 from aebench.cpa.slopes import Slope, affine_map, slope
+from aebench.cpa.unroll import with_regions
 from aebench.datamodules.feed import Batch, Feed
 from aebench.errors import UserError
 from aebench.methods.stacked import Objective, StackedModule
@@ -81,13 +82,17 @@ class CPAAutoencoder(StackedModule):
     def affine_map(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """A (member, row, feature, feature) and b of decoder after encoder, on each row's region (Eq. 4)."""
         a_in, b_in = affine_map(self.net.encoder, x)
-        a_out, b_out = affine_map(self.net.decoder, self.net.encode(x))
+        a_out, b_out = affine_map(self.net.decoder, self.net.encoder.trace(x).output)
         return a_out @ a_in, (a_out @ b_in.unsqueeze(-1)).squeeze(-1) + b_out
 
     def region_code(self, x: Tensor) -> Tensor:
         """Equal for two rows exactly when they share a region of decoder after encoder."""
-        codes = region_code(self.net.encoder, x), region_code(self.net.decoder, self.net.encode(x))
-        return torch.cat(codes, -1)
+        encoder, decoder = (
+            with_regions(half, "A region code") for half in (self.net.encoder, self.net.decoder)
+        )
+        return torch.cat(
+            [region_code(encoder, x), region_code(decoder, self.net.encoder.trace(x).output)], -1
+        )
 
     def between(self, codes: Tensor) -> Tensor:
         """A random point on the segment from each code to another of the batch, where no data need lie."""

@@ -8,6 +8,7 @@ from aebench.datamodules.feed import Feed
 from aebench.methods.base import PerMember
 from aebench.methods.group import GroupAutoencoder
 from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.step import steady
 
 
 class FirstOrder(GroupAutoencoder):
@@ -23,8 +24,9 @@ class FirstOrder(GroupAutoencoder):
         (self.origin,) = rows.fit(lambda x, shift, scale: [(shift / scale).unsqueeze(0)])
 
     def pairs(self, x: Tensor) -> tuple[Slope, Slope, float]:
-        with torch.no_grad():
-            start, direction = self.rays(self.net.encode(x))
-        codes = torch.cat([start, start + self.step.unsqueeze(-1) * direction], 1)
-        source, target = (self.net.decode(codes) + self.origin).unsqueeze(2).chunk(2, 1)
+        with steady(self.net):  # two dropout masks would differ by far more than the step
+            with torch.no_grad():
+                start, direction = self.rays(self.net.encode(x))
+            codes = torch.cat([start, start + self.step.unsqueeze(-1) * direction], 1)
+            source, target = (self.net.decode(codes) + self.origin).unsqueeze(2).chunk(2, 1)
         return Slope(source), Slope(source - target), 1.0

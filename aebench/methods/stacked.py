@@ -9,6 +9,7 @@ from torch import Tensor
 
 from aebench.datamodules.feed import Batch
 from aebench.nets.optimizer import MemberOptimizer
+from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
 
 Objective = Callable[[Batch], Tensor]
@@ -50,11 +51,12 @@ class StackedModule(LightningModule):
     def learn_from(self, batch: Batch, descend: Descend) -> Tensor:
         """The step that every engine runs. It gives the rows' weighted losses: (member, row)."""
         losses = []
-        for objective in self.objectives():
-            rows = objective(batch)
-            # Seeding the backward pass with the rows' weights differentiates the sum of the members' means.
-            descend(torch.autograd.grad(rows, self.optimizer.parameters, batch.weight, allow_unused=True))
-            losses.append(rows.detach() * batch.weight)
+        with training_on(batch.weight):
+            for objective in self.objectives():
+                rows = objective(batch)
+                # A backward pass seeded with the rows' weights differentiates the sum of the members' means.
+                descend(torch.autograd.grad(rows, self.optimizer.parameters, batch.weight, allow_unused=True))
+                losses.append(rows.detach() * batch.weight)
         return sum(losses[1:], losses[0])
 
     @torch.no_grad()

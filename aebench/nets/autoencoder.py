@@ -40,6 +40,11 @@ class Autoencoder(nn.Module):
         size = output.abs()  # written out, since torch's own cross-entropy takes three times as long
         return (output * (0.5 - target) + size / 2 - size.sigmoid().log()).sum(-1)
 
+    def matrices(self) -> list[Tensor]:
+        """The weight matrices and kernels, each once: no bias, and no gain of a norm or a gate."""
+        named = self.named_parameters()
+        return [p for name, p in named if p.ndim > 2 and not name.endswith(("bias", "factor"))]
+
     @torch.no_grad()
     def start_linear_path(self, mean: Tensor, components: Tensor) -> None:
         """Make the linear path the projection on `components` (member, feature, code) about `mean`."""

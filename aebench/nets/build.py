@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 
@@ -10,12 +11,20 @@ from aebench.errors import UserError, one_of
 from aebench.nets import layers
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
-from aebench.nets.layers import Dense, Gate, Layer
+from aebench.nets.layers import Dense, Diagonal, Dropout, Gate, Layer
+from aebench.nets.own import build_own
 from aebench.nets.spatial import Conv, MaxPool, Shape, Upsample
 from aebench.nets.streams import Streams
 
 
-def build_autoencoder(
+def build_autoencoder(streams: Streams, shape: tuple[int, ...], **options: Any) -> Autoencoder:
+    """From a net file's keys: the user's module if they name a `_target_`, and otherwise one of ours."""
+    if "_target_" in options:
+        return build_own(streams, tuple(shape), options.pop("_target_"), options)
+    return _built_in(streams, shape, **options)
+
+
+def _built_in(
     streams: Streams,
     shape: tuple[int, ...],
     *,
@@ -29,6 +38,7 @@ def build_autoencoder(
     output: str = "linear",
     tied: bool = False,
     linear_path: bool = False,
+    dropout: float = 0.0,
 ) -> Autoencoder:
     """Convolutional blocks (one per item of `channels`), then dense layers, and the mirror image of both."""
     mirrored = list(reversed(encoder))
@@ -39,6 +49,8 @@ def build_autoencoder(
         )
     if one_of("net.output", output, ("linear", "sigmoid")) == "sigmoid" and linear_path:
         raise UserError("net.linear_path starts at PCA, which needs net.output=linear.")
+    if not 0 <= dropout < 1:
+        raise UserError(f"net.dropout must be from 0 to below 1, not {dropout}.")
     features = math.prod(shape)
 
     down, up, width = _convolutions(streams, shape, channels, kernel, activation, tied)
@@ -52,6 +64,11 @@ def build_autoencoder(
         dense_up += [dense, layers.activation(activation)]
     down = down if code_activation else down[:-1]
     up = [*dense_up, *up][:-1]
+    if dropout:
+        down, up = (
+            _with_dropout(down, streams, "encoder", dropout),
+            _with_dropout(up, streams, "decoder", dropout),
+        )
 
     skip_down = skip_up = None
     if linear_path:
@@ -100,6 +117,16 @@ def _convolutions(
         up = [Upsample(pooling.output_shape, current[1:]), back, layers.activation(activation), *up]
         current = pooling.output_shape
     return down, up, math.prod(current)
+
+
+def _with_dropout(chain: list[Layer], streams: Streams, name: str, p: float) -> list[Layer]:
+    """Dropout after every activation."""
+    dropped: list[Layer] = []
+    for i, layer in enumerate(chain):
+        dropped.append(layer)
+        if isinstance(layer, Diagonal):
+            dropped.append(Dropout(streams, f"{name} dropout {i}", p))
+    return dropped
 
 
 def _silence(chain: list[Layer], members: int, outputs: int, tied: bool) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from aebench.nets.layers import Dense, Layer, TopK
+from aebench.nets.layers import Dense, Layer, Noisy, TopK
+from aebench.nets.streams import Streams
 
 States = list[Tensor | None]
 
@@ -39,6 +40,12 @@ class Chain(nn.Module):
         """Whether the map is continuous, and affine on each of its regions."""
         return self.sparsity is None and all(layer.piecewise_affine for layer in self.layers)
 
+    def draw_from(self, streams: Streams) -> None:
+        """Take dropout from the streams of the module that now trains this chain, and sheds its members."""
+        for layer in self.layers:
+            if isinstance(layer, Noisy):
+                layer.streams = streams
+
     def forward(self, x: Tensor) -> Tensor:
         y = x
         for layer in self.layers:
@@ -48,11 +55,12 @@ class Chain(nn.Module):
         return self.sparsity(y) if self.sparsity else y
 
     def trace(self, x: Tensor) -> Trace:
+        """Of the network as it is scored, so with no dropout."""
         inputs, states, y = [], [], x
         for layer in self.layers:
             inputs.append(y)
             states.append(layer.state(y))
-            y = layer.forward(y)
+            y = layer.steady(y)
         if self.skip:
             y = y + self.skip.forward(x)
         kept = self.sparsity.state(y) if self.sparsity else None

@@ -5,6 +5,7 @@ Besides `forward`, a layer applies its Jacobian at a row. That Jacobian is fixed
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,11 +15,14 @@ from aebench.errors import one_of
 from aebench.nets.streams import Streams
 
 LEFT_SLOPES = {"relu": 0.0, "leaky_relu": 0.01, "abs": -1.0}
-ACTIVATIONS = (*LEFT_SLOPES, "sigmoid", "tanh")
 
 
 class Layer(nn.Module):
     piecewise_affine = True
+
+    def steady(self, x: Tensor) -> Tensor:
+        """The layer as it is scored, even in training. `push` and `pull` apply this map's Jacobian."""
+        return self.forward(x)
 
     def state(self, x: Tensor) -> Tensor | None:
         """What fixes the Jacobian at each row; None where it is the same everywhere."""
@@ -151,6 +155,59 @@ class Tanh(Diagonal):
         return 1 - x.tanh().square()
 
 
+class Gelu(Diagonal):
+    piecewise_affine = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.gelu(x)
+
+    def state(self, x: Tensor) -> Tensor:
+        return (1 + (x * math.sqrt(0.5)).erf()) / 2 + x * (-x.square() / 2).exp() / math.sqrt(2 * math.pi)
+
+
+class Silu(Diagonal):
+    piecewise_affine = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.silu(x)
+
+    def state(self, x: Tensor) -> Tensor:
+        y = x.sigmoid()
+        return y * (1 + x * (1 - y))
+
+
+class Noisy(Layer):
+    """A layer that may act otherwise in training than when scored, and draws from the members' streams."""
+
+    def __init__(self, streams: Streams, name: str) -> None:
+        super().__init__()
+        # The scope keeps the names apart when a classifier gives several blocks its own streams.
+        self.streams, self.name = streams, f"{streams.scope} {name}"
+
+
+class Dropout(Diagonal, Noisy):
+    def __init__(self, streams: Streams, name: str, p: float) -> None:
+        super().__init__(streams, name)
+        self.p = p
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * dropout_mask(self.streams, self.name, x.shape[1:], self.p).to(x) if self.training else x
+
+    def steady(self, x: Tensor) -> Tensor:
+        return x
+
+    def state(self, x: Tensor) -> Tensor:
+        return torch.ones_like(x)
+
+
+def dropout_mask(streams: Streams, name: str, shape: Sequence[int], p: float) -> Tensor:
+    """0 with probability p, and otherwise 1 / (1 - p): (member, *shape)."""
+    kept = (
+        (streams.uniform(name, shape) - p).sign_().relu_()
+    )  # stays in floats, which is faster than comparing
+    return kept.div_(1 - p) if p < 1 else kept
+
+
 class Gate(Layer):
     """A learned factor on each feature, starting at zero."""
 
@@ -189,7 +246,11 @@ class TopK(Diagonal):
         return torch.empty_like(x).scatter_(-1, order, kept.to(x.dtype).expand_as(x))
 
 
+SMOOTH: dict[str, type[Diagonal]] = {"sigmoid": Sigmoid, "tanh": Tanh, "gelu": Gelu, "silu": Silu}
+ACTIVATIONS = (*LEFT_SLOPES, *SMOOTH)
+
+
 def activation(name: str) -> Diagonal:
     if one_of("net.activation", name, ACTIVATIONS) in LEFT_SLOPES:
         return Rectifier(LEFT_SLOPES[name])
-    return Sigmoid() if name == "sigmoid" else Tanh()
+    return SMOOTH[name]()

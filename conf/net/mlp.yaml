@@ -1,7 +1,7 @@
 encoder: [128, 64]      # hidden widths
 latent: 10
 decoder: null           # null: the encoder's widths, reversed
-activation: relu        # relu, leaky_relu, abs, sigmoid or tanh
+activation: relu        # relu, leaky_relu, abs, sigmoid, tanh, gelu or silu
 code_activation: false  # whether the code passes through the activation too
 output: linear          # linear (squared error), sigmoid (cross-entropy) or auto: sigmoid for data in [0, 1]
 tied: false

@@ -37,6 +37,8 @@ NETS = PIECEWISE | {
     "tanh": {"activation": "tanh", "encoder": [8, 7], "code_activation": True},
     "one_layer_sigmoid": ONE_LAYER | {"activation": "sigmoid", "output": "sigmoid"},
     "linear": {"encoder": []},
+    "gelu": {"activation": "gelu"},
+    "silu": {"activation": "silu", "code_activation": True},
 }
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from methods.oracles import NETS, subject
 from torch.nn import functional
 
+from aebench.cpa.slopes import slope
 from aebench.errors import UserError
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.build import build_autoencoder
@@ -112,3 +113,17 @@ def test_principal_components_are_zero_past_the_rank(count, features, latent):
 def test_impossible_networks_are_refused(shape, options, cause):
     with pytest.raises(UserError, match=cause):
         build(shape, latent=2, **options)
+
+
+def test_dropout_follows_each_activation_and_leaves_slopes_and_scores_alone():
+    options = {"encoder": [400], "latent": 3, "activation": "tanh"}
+    net, bare = (build_autoencoder(Streams([0, 0, 1]), (5,), **options, dropout=p) for p in (0.25, 0))
+    x = torch.linspace(-1, 1, 150).view(1, 30, 5).expand(3, -1, -1)
+    hidden = net.encoder.layers[1](net.encoder.layers[0](x))
+    factor = net.encoder.layers[2](hidden) / hidden
+    assert factor.round(decimals=3).unique().tolist() == pytest.approx([0, 1.333])
+    assert (factor == 0).float().mean().item() == pytest.approx(0.25, abs=0.01)
+    assert torch.equal(factor[0], factor[1]) and not torch.equal(factor[0] == 0, factor[2] == 0)
+    assert not torch.allclose(net.decode(x[..., :3]), bare.decode(x[..., :3]))
+    torch.testing.assert_close(slope(net.encoder, x).matrix(), slope(bare.encoder, x).matrix())
+    torch.testing.assert_close(net.eval()(x), bare(x))

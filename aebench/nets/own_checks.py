@@ -1,0 +1,104 @@
+"""Trying a user's module on made-up rows, so that its faults have a name before anything trains."""
+
+import math
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aebench.errors import UserError
+from aebench.nets.step import training_on
+from aebench.nets.wrapped import Wrapped
+
+ROWS = 7  # unlikely to be the length of another axis
+
+
+@contextmanager
+def blaming(what: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"{what}: {type(error).__name__}: {error}") from error
+
+
+def made_up(*shape: int, seed: int = 0) -> Tensor:
+    return torch.rand(shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float32)
+
+
+@torch.no_grad()
+def check_halves(module: nn.Module, shape: tuple[int, ...], latent: int) -> None:
+    """The decoder goes first, since it must work from a code alone."""
+    name = type(module).__name__
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise UserError(f"The network {name} has no parameter to train. Keep its layers in an nn.ModuleList.")
+    halves = {"decoder": ((latent,), [shape, (math.prod(shape),)]), "encoder": (shape, [(latent,)])}
+    for half, (given, allowed) in halves.items():
+        title, function, x = f"The {half} of {name}", getattr(module, half), made_up(ROWS, *given)
+        for training in (True, False):
+            module.train(training)
+            with blaming(f"{title} fails on {ROWS} rows, of the shape {tuple(x.shape)}"):
+                output = function(x.clone())
+            found = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+            if found not in [(ROWS, *size) for size in allowed]:
+                raise UserError(
+                    f"{title} must map {tuple(x.shape)} to one tensor {(ROWS, *allowed[0])}, as net.latent "
+                    f"is {latent} and a row has the shape {shape}. It gives {found}."
+                )
+        if not output.isfinite().all():
+            raise UserError(f"{title} gives values that are not finite, before any training.")
+        if not torch.equal(function(x.clone()), output):
+            raise UserError(
+                f"{title} gives another result each time in eval mode, so it has no score. Make its noise "
+                "depend on self.training."
+            )
+        with blaming(f"{title} fails on a single row; look for a squeeze() without an axis"):
+            function(x[:1].clone()).reshape(1, output[0].numel())
+        if not _same(function(torch.cat([x[:1] + 1, x[1:-1], x[-1:] + 1]))[1:-1], output[1:-1]):
+            raise UserError(
+                f"{title} mixes the rows of a batch in eval mode. Look for a recurrent or attention layer "
+                "without batch_first=True, or batch norm with track_running_stats=False."
+            )
+
+
+def _same(found: Tensor, wanted: Tensor) -> bool:
+    return torch.allclose(found, wanted, rtol=1e-4, atol=1e-5 * float(wanted.abs().max()))
+
+
+def _generators() -> Any:
+    _, words, *position = np.random.get_state()
+    return torch.get_rng_state().tolist(), random.getstate(), np.asarray(words).tolist(), position
+
+
+def draws_globally(pair: Wrapped) -> bool:
+    before = _generators()
+    with torch.no_grad():
+        pair.training_pass(made_up(2, ROWS, math.prod(pair.shape)))
+    return _generators() != before
+
+
+def trial_run(pair: Wrapped) -> list[Tensor]:
+    """All that a training step and a score take from a layer of two members, the second with padded rows."""
+    x, weight = made_up(2, ROWS, math.prod(pair.shape)).requires_grad_(), torch.ones(2, ROWS)
+    weight[1, -2:] = 0
+    learned = [x, *(parameter for parameter in pair.parameters() if parameter.requires_grad)]
+    with blaming(f"The {pair.half} of {type(pair.code[0].module).__name__} fails in a training step"):
+        with torch.enable_grad(), training_on(weight):
+            output = pair.training_pass(x)
+            seed = made_up(*output.shape) * weight.unsqueeze(-1)
+            gradients = torch.autograd.grad(output, learned, seed, materialize_grads=True)
+        with torch.no_grad():
+            scored = pair.steady(x)
+    normed = any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in pair.code[0].modules())
+    if normed and gradients[0][1, -2:].any():
+        raise UserError(
+            f"Batch norm in the {pair.half} cannot tell which rows only pad a batch. Keep the rows on the "
+            "first axis of its input."
+        )
+    flat = torch.cat([gradient.flatten() for gradient in gradients])
+    return [output.detach(), scored, flat, *(buffer.double() for buffer in pair.buffers())]

@@ -77,15 +77,15 @@ def with_regions(chain: Chain, asker: str) -> Chain:
         require_regions(chain, asker)
         return chain
     known = _FOUND.setdefault(half.code[0], {})
-    if half.half not in known:
+    if half.role not in known:
         try:
-            known[half.half] = _switches(half)
+            known[half.role] = _switches(half)
         except NotPiecewise as reason:
             raise UserError(
                 f"{asker} needs a piecewise-affine network, but {reason}. Between affine layers it may have "
                 "ReLU, leaky ReLU, abs and max-pooling."
             ) from None
-    calls, carried = known[half.half], chain.inputs
+    calls, carried = known[half.role], chain.inputs
     device = next(chain.parameters(), torch.zeros(())).device
     layers: list[Layer] = []
     for i, call in enumerate(calls):
@@ -199,7 +199,7 @@ class _Tape(TorchFunctionMode):
 
 def _switches(half: Wrapped) -> list[Call]:
     """Run the module at both ends of a line and in its middle. An affine function gives the mean there."""
-    (template,), layers = half.code, [f"the {half.half}"]
+    (template,), layers = half.code, [f"the {half.role}"]
     # Weights that start at zero would hide what follows them.
     tensors = {
         slot: made_up(*stack.shape[1:]).double() - 0.4 if isinstance(stack, nn.Parameter) else _first(stack)

@@ -150,6 +150,6 @@ def _pair(layer: Wrapped, vectorised: bool) -> Wrapped:
         first = stack[:1].detach()
         twice = torch.cat([first, first])
         tensors[slot] = nn.Parameter(twice, stack.requires_grad) if isinstance(stack, nn.Parameter) else twice
-    pair = Wrapped(template, layer.half, layer.shape, tensors, Streams([0, 1]))
+    pair = Wrapped(template, layer.role, layer.shape, tensors, Streams([0, 1]))
     pair.vectorised, pair.draws_globally = vectorised, layer.draws_globally and not vectorised
     return pair

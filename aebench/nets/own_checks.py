@@ -37,7 +37,8 @@ def check_halves(module: nn.Module, shape: tuple[int, ...], latent: int) -> None
     name = type(module).__name__
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise UserError(f"The network {name} has no parameter to train. Keep its layers in an nn.ModuleList.")
-    halves = {"decoder": ((latent,), [shape, (math.prod(shape),)]), "encoder": (shape, [(latent,)])}
+    code: tuple[int, ...] = (latent,)
+    halves = {"decoder": (code, [shape, (math.prod(shape),)]), "encoder": (shape, [code])}
     for half, (given, allowed) in halves.items():
         title, function, x = f"The {half} of {name}", getattr(module, half), made_up(ROWS, *given)
         for training in (True, False):
@@ -87,7 +88,7 @@ def trial_run(pair: Wrapped) -> list[Tensor]:
     x, weight = made_up(2, ROWS, math.prod(pair.shape)).requires_grad_(), torch.ones(2, ROWS)
     weight[1, -2:] = 0
     learned = [x, *(parameter for parameter in pair.parameters() if parameter.requires_grad)]
-    with blaming(f"The {pair.half} of {type(pair.code[0].module).__name__} fails in a training step"):
+    with blaming(f"The {pair.role} of {type(pair.code[0].module).__name__} fails in a training step"):
         with torch.enable_grad(), training_on(weight):
             output = pair.training_pass(x)
             seed = made_up(*output.shape) * weight.unsqueeze(-1)
@@ -97,7 +98,7 @@ def trial_run(pair: Wrapped) -> list[Tensor]:
     normed = any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in pair.code[0].modules())
     if normed and gradients[0][1, -2:].any():
         raise UserError(
-            f"Batch norm in the {pair.half} cannot tell which rows only pad a batch. Keep the rows on the "
+            f"Batch norm in the {pair.role} cannot tell which rows only pad a batch. Keep the rows on the "
             "first axis of its input."
         )
     flat = torch.cat([gradient.flatten() for gradient in gradients])

@@ -75,7 +75,7 @@ class Wrapped(Noisy):
     ) -> None:
         """`shape` is that of a row of the half's input. `tensors`, by slot, have a member axis."""
         super().__init__(streams, half)
-        self.code, self.half, self.shape = (template,), half, shape  # a tuple is not registered
+        self.code, self.role, self.shape = (template,), half, shape  # a tuple is not registered
         self.vectorised = True  # or else one member at a time
         self.draws_globally = False  # whether the module has randomness other than dropout
         self.slots: dict[str, tuple[nn.Module, str]] = {}
@@ -164,7 +164,7 @@ class Wrapped(Noisy):
             template.train(training)
         lent, rows = dict(tensors), rows.unflatten(1, self.shape)
         with substitutes.Substitutes(table):
-            output = functional_call(template, lent, (self.half, rows), tie_weights=False)
+            output = functional_call(template, lent, (self.role, rows), tie_weights=False)
         for slot, tensor in lent.items():
             if (
                 training and tensor is not tensors[slot]

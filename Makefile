@@ -5,12 +5,17 @@ OUT ?= multirun_outputs
 # Further arguments for the target's main command, such as ARGS=wandb.mode=online
 ARGS ?=
 
-BIN := $(abspath $(VENV))/bin
+BIN := "$(abspath $(VENV))/bin"
 # One venv may serve several checkouts in turn, so the stamp says what was installed from where.
 INSTALLED := $(VENV)/.aebench-$(shell echo '$(CURDIR) $(EXTRAS)' | cat - pyproject.toml | cksum | cut -d' ' -f1)
 STUDIES ?= orbits beyond_pca $(basename $(notdir $(wildcard conf/experiment/*_cpu.yaml)))
+FLOORS ?= build/floors
+EVERY_EXTRA := dev,ray,bench
+# pyproject.toml's requires-python, checked before there is a venv that pip could refuse.
+SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))'
+NEEDED := aebench needs Python 3.11 to 3.13
 
-.PHONY: help install demo test test-gpu lint smoke regress wheel bench bench-gpu reproduce
+.PHONY: help install demo test test-gpu lint smoke floors regress wheel bench bench-gpu reproduce
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -19,8 +24,12 @@ help: ## List the targets
 install: $(INSTALLED) ## Create the venv, and install aebench into it
 
 $(INSTALLED):
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --disable-pip-version-check -e '.[$(EXTRAS)]'
+ifeq ($(wildcard $(VENV)/bin/python),)
+	@$(PYTHON) $(SUPPORTED) || { echo "$(NEEDED), and $(PYTHON) is another. Try: make PYTHON=python3.13" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(if $(wildcard $(VENV)),$(VENV)/bin/python,$(VENV)); exit 1; }
+endif
+	@$(BIN)/python $(SUPPORTED) || { echo "$(NEEDED), and $(VENV) has another. Delete that folder." >&2; exit 1; }
+	$(BIN)/python -m pip install --disable-pip-version-check $(PIP_ARGS) -e '.[$(EXTRAS)]'
 	rm -f $(VENV)/.aebench-*
 	touch $@
 
@@ -49,6 +58,11 @@ smoke: install ## Run every method and data family briefly, on small generated f
 	$(BIN)/python tests/sweep/smoke_data.py $(OUT)/smoke/data
 	AEBENCH_DATA=$(OUT)/smoke/data AEBENCH_OFFLINE=1 $(BIN)/aebench experiment=smoke output_dir=$(OUT)/smoke $(ARGS)
 	@$(BIN)/aebench-report $(OUT)/smoke
+
+floors: ## Run smoke on the lowest declared versions, in a venv of its own; needs Python 3.11
+	mkdir -p $(FLOORS)
+	$(PYTHON) .ci/floors.py >$(FLOORS)/floors.txt
+	$(MAKE) smoke VENV=$(FLOORS) EXTRAS=$(EVERY_EXTRA) PIP_ARGS="-c $(FLOORS)/floors.txt"
 
 regress: install ## Train the demo afresh, and fail if it is worse than the stored one
 	rm -rf $(OUT)/regress

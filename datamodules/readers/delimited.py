@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 from aebench.datamodules.readers import layout, numerals, text
@@ -24,7 +24,8 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
         mark = SEPARATORS[one_of("data.separator", mark, SEPARATORS)]
     with text.opened(file) as stream:
         blocks, marks = iter(partial(stream.read, 1 << 22), b""), {b"\n", mark.encode()} - {b" "}
-        text.check_size(file, sum(block.count(each) for block in blocks for each in marks))
+        for count in accumulate(block.count(each) for block in blocks for each in marks):
+            text.check_size(file, count)
     rows = _rows(file, _lines(file, dialect), mark, dialect.skip_rows)
     table = layout.from_rows(file, rows, header=dialect.header, label=label)
     table.separator = mark

@@ -114,7 +114,7 @@ def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
                 values = np.nan_to_num(numerals.parse(cells, "," if "," in cell[-3:] else ".")[0][codes])
                 if not np.isclose(values.sum(), numerals.value(cell), rtol=1e-3):
                     return False
-                proofs += np.count_nonzero(values) > 1
+                proofs += int(np.count_nonzero(values) > 1)
         return proofs > ("total" not in heading(row))
 
     end = len(rows)
@@ -125,7 +125,7 @@ def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
     totals, start = list(range(end, len(rows))), 0
     named = np.flatnonzero(sheet.matching(rows[:end], 0, "total") | sheet.matching(rows[:end], 1, "total"))
     for i in map(int, named[:SAMPLE]):
-        if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named])):
+        if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named.tolist()])):
             totals, start = [*totals, i], i + 1
     rows = np.delete(rows, totals)
     # In any language: a last sum and what follows it, if those rows do not start with a number.
@@ -168,7 +168,8 @@ def _is_header(file: Path, line: int, first: list[str], sample: list[list[str]],
 def _is_axis(first: list[str], body: list[list[str]]) -> bool:
     """Whether the first row's numbers run one way, like wavelengths or years, and unlike those below."""
     places = [i for i, cell in enumerate(first) if numerals.is_number(cell)][:SAMPLE]
-    if len(body) < 5 or len(places) < 2 + (len(places) == len(first)):
+    fewest = 3 if len(places) == len(first) else 2  # a word beside them is some evidence too
+    if len(body) < 5 or len(places) < fewest:
         return False
     numbers = np.ma.masked_invalid([[numerals.value(row[i]) for i in places] for row in (first, *body)])
     axis, below, steps = numbers[0], numbers[1:], np.diff(numbers)
@@ -178,8 +179,8 @@ def _is_axis(first: list[str], body: list[list[str]]) -> bool:
     far = np.abs(axis - below.mean(0)) > 3 * (below.max(0) - below.min(0))
     if abs(np.sign(steps[0]).sum()) < len(places) - 1:
         return False
-    is_new = 2 * (below == axis).any(0).sum() < len(places)
-    return bool(far.filled(False).all() or (len(places) > 2 and is_new and even[0] and not even[1:].any()))
+    only_even = len(places) > fewest and even[0] and not even[1:].any()
+    return bool(far.filled(False).all() or (only_even and (below == axis).mean() < 0.02))
 
 
 def _is_units(rows: list[list[str]]) -> bool:

@@ -33,9 +33,10 @@ def runs_one_way(values: np.ndarray) -> bool:
 def is_subject(codes: np.ndarray, heading: str | None, y: np.ndarray | None) -> bool:
     """Whether the rows that share a value come in blocks, or share their label, or a heading says id."""
     sizes = np.bincount(codes)
-    if not 4 <= len(sizes) <= len(codes) / 1.5 or 2 * sizes.max() > len(codes):
+    count = np.count_nonzero(sizes)
+    if not 4 <= count <= len(codes) / 1.5 or 2 * sizes.max() > len(codes):
         return False
-    if (heading and ID_NAME.fullmatch(heading)) or np.count_nonzero(np.diff(codes)) < len(sizes):
+    if (heading and ID_NAME.fullmatch(heading)) or np.count_nonzero(np.diff(codes)) < count:
         return True
     if y is None or not y.any():
         return False

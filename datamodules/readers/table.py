@@ -15,6 +15,7 @@ from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.errors import UserError
 
 MAX_CATEGORIES = 50
+COUNTER = "Dropped (see data.keep) as row numbers or ids"
 FLOAT64 = "Kept in float64, since float32 would lose the differences in"
 TIME = re.compile(
     r"\d:\d\d|\d[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d|[a-z]{3} \d\d?,? \d{4}|^1\d{9}(\d{3})*(\.0)?$", re.I
@@ -56,6 +57,8 @@ def build(
     wanted = sorted(set(range(len(titles))) - {target, subject, *time, *dropped})
     first = Cells(train, dialect, wanted)
     fields, done = _fields(first, wanted, coded, exempt, kind)
+    if not fields and len(done.get(COUNTER, ())) > 1:  # a grid, and not a table with a counter
+        fields, done = _fields(first, wanted, coded, wanted, kind)
     if not fields:
         raise UserError(
             f"{train.file} has no feature columns among: {labels.listing(titles)}. "
@@ -181,7 +184,7 @@ def _fields(
                 fields.append(Field(place=place, levels=tuple(levels)))
                 done["Coded as 0 or 1" if len(levels) <= 2 else "One-hot coded"].append(title)
         elif place not in exempt and leaks.is_counter(values, table.names[place] if table.names else None):
-            leave_out(place, "Dropped (see data.keep) as row numbers or ids")
+            leave_out(place, COUNTER)
         elif kind in ("table", "log") and np.isnan(values).all():
             leave_out(place, "Dropped as empty")
         else:
@@ -200,8 +203,7 @@ def _subject_hint(table: Table, target: int | None, rows: np.ndarray, y: np.ndar
     found = []
     for place, column in enumerate(table.columns):
         if place != target and not any("." in str(cell).removesuffix(".0") for cell in column[:3]):
-            codes = np.unique(distinct(column)[1][rows], return_inverse=True)[1]
-            if leaks.is_subject(codes, table.names[place] if table.names else None, y):
+            if leaks.is_subject(distinct(column)[1][rows], table.names[place] if table.names else None, y):
                 found.append(table.titles[place])
     advice = "If so, set data.group to it, or test rows will have close kin in training"
     return (

@@ -58,6 +58,10 @@ def test_a_counter_is_known_by_its_values(read, form):
     assert_x(read(frame, keep=["weight"]), frame)
 
 
+def test_a_grid_is_not_a_set_of_counters(read):
+    assert_x(read({"x": np.arange(60).reshape(20, 3)}), np.arange(60).reshape(20, 3))
+
+
 @pytest.mark.parametrize("rows", [12, 30, 100, 1000])
 def test_sorted_measurements_are_not_counters(rows):
     random = np.random.default_rng(rows)

@@ -202,9 +202,10 @@ def _subject_hint(table: Table, target: int | None, rows: np.ndarray, y: np.ndar
     """Dropped columns count too: the rows of one subject are alike without its name."""
     found = []
     for place, column in enumerate(table.columns):
-        if place != target and not any("." in str(cell).removesuffix(".0") for cell in column[:3]):
-            if leaks.is_subject(distinct(column)[1][rows], table.names[place] if table.names else None, y):
-                found.append(table.titles[place])
+        if place == target or any("." in str(cell).removesuffix(".0") for cell in column[:3]):
+            continue
+        if leaks.is_subject(distinct(column)[1][rows], table.names[place] if table.names else None, y):
+            found.append(table.titles[place])
     advice = "If so, set data.group to it, or test rows will have close kin in training"
     return (
         [f"Rows that share a value of {labels.listing(found)} may be one subject's. {advice}."]

@@ -98,12 +98,16 @@ def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
 def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
     """Drop closing rows that are named as statistics, and rows that add up those above them."""
 
+    def word(row: int) -> tuple[int, str]:
+        words = (item for item in enumerate(sheet[row]) if item[1] and not numerals.is_number(item[1]))
+        return next(words, (0, ""))
+
     def heading(row: int) -> str:
-        return next(filter(None, sheet[row])).casefold().rstrip(":.")
+        return word(row)[1].casefold().partition(" (")[0].rstrip(":.")
 
     def is_own(row: int) -> bool:
         """A word that other rows have too is a category."""
-        place, cell = next((i, cell) for i, cell in enumerate(sheet[row]) if cell)
+        place, cell = word(row)
         return pc.sum(pc.equal(sheet.column(rows, place), cell)).as_py() == 1
 
     def adds_up(row: int, others: np.ndarray) -> bool:
@@ -128,12 +132,12 @@ def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
         if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named.tolist()])):
             totals, start = [*totals, i], i + 1
     rows = np.delete(rows, totals)
-    # In any language: a last sum and what follows it, if those rows do not start with a number.
+    # In any language: a sum near the end, with the rows after it unless one starts with a number.
     for i in range(len(rows) - 1, max(4, len(rows) - 4), -1):
+        if (i >= 10 or heading(rows[i])) and adds_up(rows[i], rows[:i]):
+            return rows[:i]
         if numerals.is_number(sheet[rows[i]][0]):
             break
-        if adds_up(rows[i], rows[:i]):
-            return rows[:i]
     return rows
 
 

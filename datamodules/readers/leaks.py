@@ -34,7 +34,7 @@ def is_subject(codes: np.ndarray, heading: str | None, y: np.ndarray | None) -> 
     """Whether the rows that share a value come in blocks, or share their label, or a heading says id."""
     sizes = np.bincount(codes)
     count = np.count_nonzero(sizes)
-    if not 4 <= count <= len(codes) / 1.5 or 2 * sizes.max() > len(codes):
+    if not 4 <= count <= min(len(codes) / 1.5, len(codes) - 10) or 2 * sizes.max() > len(codes):
         return False
     if (heading and ID_NAME.fullmatch(heading)) or np.count_nonzero(np.diff(codes)) < count:
         return True

@@ -180,7 +180,9 @@ def _fields(
                 raise UserError(
                     f"Column '{title}' is text, not a time step. Put it in data.label or data.drop."
                 )
-            elif levels:
+            elif not levels:
+                leave_out(place, "Dropped as empty")
+            else:
                 fields.append(Field(place=place, levels=tuple(levels)))
                 done["Coded as 0 or 1" if len(levels) <= 2 else "One-hot coded"].append(title)
         elif place not in exempt and leaks.is_counter(values, table.names[place] if table.names else None):

@@ -31,6 +31,7 @@ OTHER_TEXT = {  # by how the text starts
     "ARFF, .ts or .tsf under another extension": r"([#%].*\n)*@(relation|problemname|attribute)\s",
 }
 LIBSVM = re.compile(r"[-+\d.,e]+(\s+(\d+|qid):[-+\d.e]*)*\s*(#.*\s*)?|#.*\s*", re.I)
+PAIR = re.compile(r"[^#]*\s(?!\d\d?:[0-5]\d(\s|$))\d+:")  # that is no time of day
 
 
 def usable(place: object) -> Path:
@@ -42,6 +43,8 @@ def usable(place: object) -> Path:
         )
     if re.fullmatch(UNREAD, text.suffix(file)):
         raise UserError(f"{file}: {text.suffix(file)} is not read. {ADVICE}")
+    if re.search(r"\.(np[yz]|parquet|xlsx)\.gz$", file.name.lower()):
+        raise UserError(f"{file}: only text is read gzipped. Unpack it.")
     text.check_bytes(file)
     return file
 
@@ -59,10 +62,8 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
         lines = delimited.sample(file, dialect)
         if suffix == ".arff":
             return {"train": _arff(file, dialect)}
-        if suffix in (".libsvm", ".svm", ".svmlight") or (
-            all(map(LIBSVM.fullmatch, lines))
-            and any(line.count(":") > 1 and line[0] != "#" for line in lines)
-        ):
+        pairs = all(map(LIBSVM.fullmatch, lines)) and any(map(PAIR.match, lines))
+        if pairs or suffix in (".libsvm", ".svm", ".svmlight"):
             return {"train": _libsvm(file)}
         for name, start in OTHER_TEXT.items():
             if re.match(start, "".join(lines), re.I):

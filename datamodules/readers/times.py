@@ -16,6 +16,13 @@ from aebench.errors import UserError
 DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([-/.])(\d\d?)\2\d\d")
 TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.I)
 PACKED = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d(\d{4}|\d{6})?")  # 20240131, perhaps with its time
+RESPELLINGS = {  # what pandas does not read
+    r"(:\d\d),(\d)": r"\1.\2",
+    r"(\d)[_ T](\d\d)-(\d\d)-(\d\d)$": r"\1 \2:\3:\4",
+    r"(\d{4}):(\d\d:\d\d:\d\d)": r"\1 \2",
+    r"(\d{4})年(\d\d?)月(\d\d?)日": r"\1-\2-\3 ",
+    r" [A-Z]{2,3}T$": "",  # a zone's abbreviation, which does not tell its offset
+}
 DAY = np.timedelta64(1, "D")
 
 
@@ -36,8 +43,9 @@ def read(cells: Cells, places: Sequence[int], day_first: bool | None) -> tuple[n
     only_times = all(map(TIME_OF_DAY.fullmatch, sample))
     if only_times:
         written = "1970-01-01 " + written
-    if any(re.search(r":\d\d,\d", cell) for cell in sample):
-        written = written.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    for pattern, usual in RESPELLINGS.items():
+        if any(re.search(pattern, cell) for cell in sample):
+            written = written.str.replace(pattern, usual, regex=True)
     if DAY_AND_MONTH.search(sample[0]):
         day_first = _day_first(cells, places[0], written, day_first)
     times = _from_dates(written, bool(day_first and DAY_AND_MONTH.search(sample[0])))
@@ -73,7 +81,9 @@ def _from_dates(written: pd.Series, day_first: bool) -> np.ndarray:
         for form in filter(None, (first, "ISO8601", "mixed")):
             left = np.isnat(times) & written.notna().to_numpy()
             if form == "mixed":  # which would take a stray word or number for a day of this year
-                left &= written.str.contains(r"\d\D+\d+\D+\d|\d{4}", na=False).to_numpy(bool)
+                left &= written.str.contains(r"\d\D+\d+\D+\d|\d{4}|\d\W[A-Za-z]{3,}\W\d", na=False).to_numpy(
+                    bool
+                )
             found = pd.to_datetime(written[left], format=form, dayfirst=day_first, errors="coerce", utc=True)
             times[left] = found.dt.tz_localize(None).to_numpy("datetime64[us]")
     return times

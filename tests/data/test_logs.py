@@ -49,6 +49,10 @@ def test_a_window_is_its_rows_channel_by_channel(read):
         "%b %d, %Y %I:%M %p",
         "%Y-%m-%d %H:%M:%S,%f",
         "%Y%m%d%H%M%S",
+        "%d-%b-%y %H:%M",
+        "%Y-%m-%d_%H-%M-%S",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%Y-%m-%d %H:%M CET",
     ],
 )
 def test_dates_in_the_usual_spellings(read, form):

@@ -115,8 +115,10 @@ def line(name, values):
         + NAMED[30:].to_csv(header=False)
         + line("South total", X[30:].sum(0))
         + line("Grand total", X.sum(0)),
+        FRAME.to_csv(index=False) + line("", X.sum(0))[1:],
+        FRAME.assign(who=NAMED.index).to_csv(index=False) + "1,2,3,Total (all)\n4,5,6,Mean\n",
     ],
-    ids=["named", "German", "unnamed", "on top", "subtotals"],
+    ids=["named", "German", "unnamed", "on top", "subtotals", "bare", "named last"],
 )
 def test_totals_are_not_rows(read, content):
     assert_x(read(content))
@@ -215,6 +217,7 @@ def test_tsf(read):
         (ARFF + "1,2\n", "t.arff", "not valid ARFF"),
         (ARFF + "1,2,Föhre,7\n", "t.arff", "not valid ARFF"),
         ("1,2 1:3 2:4\n", "t.svm", "LIBSVM"),
+        ("", "t.npy.gz", "only text is read gzipped"),
         ("@data\n1,2\n", "t.tsf", r"\.tsf"),
         (b"\0\1\2 3\n\0\1 4\n", "t.bin", "not UTF-8 text"),
         ("", "t.feather", r"\.feather is not read"),

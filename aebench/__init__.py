@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from aebench.errors import UserError
     from aebench.generators import learn_generators
     from aebench.methods.base import CPAAutoencoder, PerMember
+    from aebench.running import run
     from aebench.studies import load_study
     from aebench.trained import load_model
     from aebench.transformer import AutoencoderTransformer
@@ -23,6 +24,7 @@ __all__ = [
     "learn_generators",
     "load_model",
     "load_study",
+    "run",
     "testing",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "learn_generators": "generators",
     "load_model": "trained",
     "load_study": "studies",
+    "run": "running",
 }
 
 # In a checkout, `conf` and `datamodules` lie beside this package; a wheel has them inside it.

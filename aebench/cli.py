@@ -20,9 +20,10 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from aebench.errors import UserError
+from aebench.process import claim_process
+from aebench.runner.sweeper import StackSweeper
 from aebench.sweep.hydras_own import HYDRAS_OWN, for_hydra
 from aebench.sweep.overrides import Expander
-from aebench.sweep.sweeper import StackSweeper
 from hydra_plugins import aebench_sweeper
 
 CONFIGS = "pkg://aebench.conf"
@@ -30,14 +31,16 @@ CONFIGS = "pkg://aebench.conf"
 
 def run_stack(config: DictConfig) -> None:
     """What a launcher's job does."""
-    from aebench.sweep.worker import run_job
+    from aebench.runner.worker import run_job
 
+    claim_process()
     # Hydra's local launchers would put every job on the first GPU. Their workers are numbered.
     worker = re.search(r"\d+$", multiprocessing.current_process().name)
     run_job(Path(config.job), slot=int(worker[0]) if worker else HydraConfig.get().job.num)
 
 
 def main() -> None:
+    claim_process()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the sweep starts, Ctrl-C needs no traceback
     Plugins.instance().register(aebench_sweeper.StackSweeper)  # editable installs are not scanned
     app = hydra.main(CONFIGS, "config", version_base="1.3")(run_stack)

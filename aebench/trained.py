@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from aebench.datamodules.readers import labels, numerals
+from aebench.datamodules.readers import later
 from aebench.errors import UserError, one_of, unknown
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.autoencoder import Autoencoder
@@ -18,11 +18,14 @@ from aebench.nets.layers import TopK
 from aebench.nets.streams import Streams
 from aebench.results.records import Record, Study, read_studies
 from aebench.results.selection import select
+from aebench.spec.trial import Trial
+from aebench.sweep.own_code import importable
 from aebench.training.assemble import build_method
 from aebench.training.classifier import Classifier
 from aebench.training.weights import Weights
 
 Rows: TypeAlias = Tensor | ArrayLike | pd.DataFrame
+FAR = 1e4  # deviations from zero, beyond which rows are centred in float64
 
 
 class Model(nn.Module):
@@ -34,7 +37,7 @@ class Model(nn.Module):
 
     def __init__(self, weights: Weights) -> None:
         super().__init__()
-        self.classes, self.columns = weights.classes, weights.columns
+        self.classes, self.columns, self.schema = weights.classes, weights.columns, weights.schema
         state = weights.under("method.net.")
         dtype = next(iter(state.values())).dtype
         self.net = self._block(weights, 0).to(dtype)
@@ -45,8 +48,9 @@ class Model(nn.Module):
             classifier = Classifier(encoders, len(self.classes), self.net.streams).to(dtype)
             classifier.load_state_dict(state)
             self.classifier = nn.Sequential(classifier.encoder, classifier.head)
+        far = (abs(weights.scaler.shift) > FAR * weights.scaler.scale).any()
         for name, values in vars(weights.scaler).items():
-            self.register_buffer(name, torch.tensor(values, dtype=dtype))
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float64 if far else dtype))
         self.eval()
 
     @staticmethod
@@ -77,7 +81,7 @@ class Model(nn.Module):
     def decode(self, code: Rows) -> Tensor:
         if self.classifier:
             raise UserError("Fine-tuning leaves a classifier's code without a decoder; use reconstruct.")
-        return self._unscaled(self.net.decode(self._matrix(code, self.net.latent).unsqueeze(0)))
+        return self._unscaled(self.net.decode(self._for_net(self._matrix(code, self.net.latent))))
 
     def reconstruct(self, x: Rows) -> Tensor:
         """For a classifier, through its first layer as pre-training left it."""
@@ -86,10 +90,13 @@ class Model(nn.Module):
     def scaled(self, x: Rows) -> Tensor:
         """Rows as `net` takes them: gaps filled, scaled, and with a member axis."""
         named = self.columns and not any(name.startswith("#") for name in self.columns)  # "#3" has no header
-        if named and isinstance(x, pd.DataFrame):
-            x = np.stack([_feature(x, name) for name in self.columns], 1)
+        if isinstance(x, pd.DataFrame) and (named or (self.schema and x.shape[1] != len(self.scale))):
+            x = later.features(x, self.columns, self.schema)
         rows = self._matrix(x, len(self.scale))
-        return ((torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale).unsqueeze(0)
+        return self._for_net((torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale)
+
+    def _for_net(self, x: Tensor) -> Tensor:
+        return x.to(next(self.net.parameters()).dtype).unsqueeze(0)
 
     def _matrix(self, x: Rows, width: int) -> Tensor:
         try:
@@ -102,19 +109,6 @@ class Model(nn.Module):
 
     def _unscaled(self, x: Tensor) -> Tensor:
         return x[0] * self.scale + self.shift
-
-
-def _feature(frame: pd.DataFrame, name: str) -> np.ndarray:
-    """A column by its name. The feature `colour=red` is also made from a column `colour`."""
-    columns = {" ".join(str(title).split()): cells for title, cells in frame.items()}
-    if name in columns:
-        return columns[name].to_numpy(object, na_value=np.nan)
-    for title, cells in columns.items():
-        if name.startswith(f"{title}="):
-            texts = pd.Series([labels.plain(" ".join(str(cell).split())).casefold() for cell in cells])
-            missing = texts.isin(numerals.MISSING).to_numpy() | cells.isna().to_numpy()
-            return np.where(missing, np.nan, texts == name.removeprefix(f"{title}=").casefold())
-    raise UserError(f"The data frame has no column for the model's feature '{name}'.")
 
 
 def find_trial(
@@ -130,9 +124,9 @@ def find_trial(
     """The trial with this id, or else the chosen one: of the first seed and fold, unless they are named."""
     records = read_studies([study])
     if trial is not None:
-        matches = [record for record in records if record.trial.startswith(trial)]
+        matches = [record for record in records if record.id.startswith(trial)]
         if len(matches) != 1:
-            raise unknown("trial", trial, [record.trial for record in matches or records])
+            raise unknown("trial", trial, [record.id for record in matches or records])
         return matches[0]
     rows = select(records)
     for name, wanted in (("data", data), ("method", method)):
@@ -151,11 +145,11 @@ def find_trial(
 
 
 def load_weights(study: str | Path, record: Record) -> Weights:
-    file = Study(study).weights_file(record.trial)
+    file = Study(study).weights_file(record.id)
     if record.status != "ok" or record.epochs is None:
-        raise UserError(f"Trial {record.trial} ({record.method}, {record.status}) is not a trained network.")
+        raise UserError(f"Trial {record.id} ({record.method}, {record.status}) is not a trained network.")
     if not file.exists():
-        raise UserError(f"Trial {record.trial} kept no weights. Run its sweep again with weights=all.")
+        raise UserError(f"Trial {record.id} kept no weights. Run its sweep again with weights=all.")
     return Weights.load(file)
 
 
@@ -168,13 +162,18 @@ def load_model(
     variant: str | None = None,
     seed: int | None = None,
     fold: int | None = None,
+    config_dir: str | Path | None = None,
 ) -> Model:
-    """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method."""
+    """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method.
+
+    `config_dir` is the folder of your own network's code.
+    """
     record = find_trial(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
-    return Model(load_weights(study, record))
+    with importable(None if config_dir is None else Path(config_dir).expanduser()):
+        return Model(load_weights(study, record))
 
 
-def load_method(record: Record, weights: Weights) -> CPAAutoencoder:
+def load_method(record: Trial, weights: Weights) -> CPAAutoencoder:
     """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
     method = build_method([record], weights.blocks[0])
     method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -14,20 +15,24 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aebench.datamodules.base import StackDataModule
+from aebench.datamodules.readers.numerals import narrowed
+from aebench.datamodules.scaling import in_unit_interval
 from aebench.errors import UserError, one_of
-from aebench.methods.references import Reference
-from aebench.results.records import Record
-from aebench.sweep.config import under
-from aebench.sweep.lone import lone_trial
+from aebench.spec.flat import under
+from aebench.spec.run import Hardware
+from aebench.spec.trial import Trial
+from aebench.sweep.single import single_trial
 from aebench.trained import Model
-from aebench.training.assemble import block_options, method_class, unlabelled
-from aebench.training.machine import gpus
-from aebench.training.phase import Workplace
+from aebench.training.assemble import is_reference, unlabelled
+from aebench.training.loop import Runtime
+from aebench.training.machine import device_for
 from aebench.training.stack import train_stack
+from aebench.training.task import task_named
+from aebench.training.tuning import full_precision
 
 GROUPS = ("model", "net", "optimizer", "trainer")
 SINGLE_KEYS = ("patience", "data.batch_size", "data.val_fraction", "data.scaling")
-READING: dict[str, Any] = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
+READING: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
 
 class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -76,16 +81,21 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         shape = x.shape[1:] if self.shape is None else tuple(self.shape)
         if not 1 <= len(shape) <= 3 or min(shape) < 1 or math.prod(shape) != x.shape[1]:
             raise UserError(f"shape={self.shape} does not describe a row of {x.shape[1]} features.")
-        options = {key: trial.config["data"][key] for key in ("batch_size", "val_fraction", "scaling")}
-        data = StackDataModule([(trial.seed, None)], dataset=unlabelled("X", x, shape), **options)
-        (block,) = block_options(trial.config, shape, data.unit_interval)
-        if block["output"] == "sigmoid" and options["scaling"] != "minmax":
-            unscaled = data.unit_interval or options["scaling"] == "none"
-            if not unscaled or np.nanmin(x) < 0 or np.nanmax(x) > 1:
-                raise UserError("A sigmoid output needs rows in [0, 1]: override data.scaling with minmax.")
-        cards = gpus(trial.config["trainer"]["accelerator"], trial.config["trainer"]["devices"])
-        place = Workplace(torch.device("cuda", cards[0])) if cards else Workplace()
-        (record,), weights_of = train_stack([trial], place, data)
+        config, task = trial.config, task_named(trial.task)
+        dataset, scaling = unlabelled("X", narrowed(x), shape), config.data.scaling
+        split = partial(task.split, dataset, config)
+        data = StackDataModule(
+            [(trial.seed, None)], dataset, split, batch_size=config.data.batch_size, scaling=scaling
+        )
+        (block,) = task.blocks(config, shape, data.unit_interval)
+        if block["output"] == "sigmoid" and not (
+            data.unit_interval or (scaling == "none" and in_unit_interval(x))
+        ):
+            raise UserError("A sigmoid output needs rows in [0, 1]: override data.scaling with minmax.")
+        chosen = {key.removeprefix("trainer."): value for key, value in (self.overrides or {}).items()}
+        hardware = Hardware.parse({key: chosen[key] for key in Hardware.names() if key in chosen})
+        with full_precision(device := device_for(hardware.accelerator, hardware.devices)):
+            (record,), weights_of = train_stack([trial], Runtime(device), data)
         if record.status != "ok" or weights_of is None:
             raise UserError(f"{trial.method} diverged in epoch {record.epochs}. Lower optimizer.lr or lam.")
         # In float64 a row's code does not depend on which rows come with it.
@@ -121,7 +131,7 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         check_is_fitted(self, "model_")
         return validate_data(self, X, reset=False, **READING)
 
-    def _trial(self) -> Record:
+    def _trial(self) -> Trial:
         given = {"data.scaling": "auto", **(self.overrides or {})}
         for key in given:
             if not under(key, GROUPS):
@@ -138,7 +148,7 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         settings = {
             key.removeprefix("model."): given.pop(key) for key in list(given) if under(key, ("model",))
         }
-        trial = lone_trial(self.method, settings, given, self.config_dir)
-        if issubclass(method_class(trial.config), Reference):
+        trial = single_trial(self.method, settings, given, self.config_dir)
+        if is_reference(trial.config):
             raise UserError(f"{trial.method} is not an autoencoder; use scikit-learn's own estimator.")
         return trial

@@ -69,7 +69,7 @@ def scaling(device: torch.device) -> None:
     rows = []
     for name, works in LENGTHS.items():
         plain, group = (apart(measure, "stacked", work, device) for work in works)
-        features = works[0].trials()[0].dataset["features"]
+        features = works[0].trials()[0].dataset.features
         rows.append([name, features, plain.step, group.step, f"{group.step / plain.step:.1f}x", group.memory])
     show("lie2 with low-rank generators", ["Data", "d", "ae", "lie2", "Ratio", "MiB for 12 trials"], rows)
     timings = [apart(measure, "stacked", WORKS["medium"], device, scale) for scale in (1, 3, 10)]

@@ -5,7 +5,7 @@ import time
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from aebench.training.machine import tune_process
+from aebench.training.tuning import tune_process
 from benchmarks.stacked import ready, stacks
 from benchmarks.works import Work
 

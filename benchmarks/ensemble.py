@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, stack_module_state, vmap
 
-from aebench.results.records import Record
+from aebench.spec.trial import Trial
 from benchmarks.textbook import Textbook, setting
 from benchmarks.works import parts
 
 
-def train(trials: list[Record], device: torch.device) -> list[float]:
+def train(trials: list[Trial], device: torch.device) -> list[float]:
     settings = trials[0].settings
     splits = {key: parts(trial) for key, trial in {(t.seed, t.fold): t for t in trials}.items()}
     own = zip(*(splits[trial.seed, trial.fold] for trial in trials), strict=True)

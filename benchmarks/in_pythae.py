@@ -12,14 +12,14 @@ from pythae.models import AE, AEConfig
 from pythae.models.base.base_utils import ModelOutput
 from pythae.trainers import BaseTrainer, BaseTrainerConfig
 
-from aebench.results.records import Record
+from aebench.spec.trial import Trial
 from benchmarks.textbook import Textbook, setting
 from benchmarks.works import parts
 
 
 class Model(AE):
-    def __init__(self, trial: Record) -> None:
-        super().__init__(AEConfig(input_dim=(trial.dataset["features"],)))
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(AEConfig(input_dim=(trial.dataset.features,)))
         self.encoder = self.decoder = None  # Pythae's own, which would only slow its optimizer
         self.net, self.value = Textbook(trial), setting(trial)
 
@@ -27,7 +27,7 @@ class Model(AE):
         return ModelOutput(loss=self.net(inputs["data"], self.value if self.training else None))
 
 
-def train(trials: list[Record], device: torch.device) -> list[float]:
+def train(trials: list[Trial], device: torch.device) -> list[float]:
     logging.disable(logging.WARNING)
     errors = []
     for trial in trials:

@@ -11,13 +11,13 @@ from pytorch_lightning import LightningModule, Trainer
 from torch import Tensor
 from torch.utils.data import DataLoader, TensorDataset
 
-from aebench.results.records import Record
+from aebench.spec.trial import Trial
 from benchmarks.textbook import Textbook, setting
 from benchmarks.works import parts
 
 
 class Job(LightningModule):
-    def __init__(self, trial: Record) -> None:
+    def __init__(self, trial: Trial) -> None:
         super().__init__()
         self.net, self.value, self.rate = Textbook(trial), setting(trial), trial.settings["optimizer.lr"]
         self.least, self.best = math.inf, self.net.state_dict()
@@ -35,7 +35,7 @@ class Job(LightningModule):
         return torch.optim.Adam(self.parameters(), self.rate)
 
 
-def train(trials: list[Record], device: torch.device) -> list[float]:
+def train(trials: list[Trial], device: torch.device) -> list[float]:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     warnings.simplefilter("ignore")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import jacrev, vmap
 
-from aebench.results.records import Record
+from aebench.spec.trial import Trial
 
 
 def mlp(widths: list[int], last_activation: bool = False) -> nn.Sequential:
@@ -14,16 +14,16 @@ def mlp(widths: list[int], last_activation: bool = False) -> nn.Sequential:
     return nn.Sequential(*(layers if last_activation else layers[:-1]))
 
 
-def setting(trial: Record) -> float:
+def setting(trial: Trial) -> float:
     """The one number that a work sweeps."""
     return trial.settings["model.noise" if trial.method == "dae" else "model.lam"]
 
 
 class Textbook(nn.Module):
-    def __init__(self, trial: Record) -> None:
+    def __init__(self, trial: Trial) -> None:
         super().__init__()
-        net, features = trial.config["net"], trial.dataset["features"]
-        self.method, self.options = trial.method, trial.config["model"]
+        net, features = trial.config.net.flat(), trial.dataset.features
+        self.method, self.options = trial.method, trial.config.model.extras
         self.encoder = mlp([features, *net["encoder"], net["latent"]], net["code_activation"])
         self.decoder = mlp([net["latent"], *net["decoder"], features])
         if self.method == "lie2":

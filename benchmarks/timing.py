@@ -47,7 +47,7 @@ def measure(contender: str, work: Work, device: torch.device, scale: int = 1) ->
     errors = train(timed, device)
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024) - resident
-    steps = sum(work.epochs * math.ceil(t.dataset["train"] / t.settings["data.batch_size"]) for t in timed)
+    steps = sum(work.epochs * math.ceil(t.dataset.train / t.settings["data.batch_size"]) for t in timed)
     return Timing(
         len(trials),
         1e6 * seconds / steps,

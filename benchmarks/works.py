@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from aebench.results.records import Record
-from aebench.sweep.lone import shipped_configs
+from aebench.spec.trial import Trial
 from aebench.sweep.plan import Planner
+from aebench.sweep.single import shipped_configs
 from aebench.training.assemble import build_datamodule
 
 
@@ -18,13 +18,13 @@ class Work:
     target: float  # times the speed of plain Lightning; 0 if there is none
     epochs: int = 30
 
-    def trials(self, scale: int = 1) -> list[Record]:
+    def trials(self, scale: int = 1) -> list[Trial]:
         """With `scale` times the seeds."""
         expander, most = shipped_configs(), 1_000_000
         axes = expander.parse([f"trainer.max_epochs={self.epochs}", *self.overrides.split()])
         seeds = len(axes["seed"].values) * scale
         axes |= expander.parse([f"seed=range({seeds})"])
-        return Planner(most).trials(expander.points([axes], most))
+        return Planner(expander, most).trials(expander.points([axes], most))
 
 
 SHORT, LONG = "data.name=SyntheticControl", "data.name=ShapesAll"
@@ -57,7 +57,7 @@ LENGTHS = {
 }
 
 
-def parts(trial: Record) -> tuple[Tensor, Tensor, Tensor]:
+def parts(trial: Trial) -> tuple[Tensor, Tensor, Tensor]:
     """The trial's own training, validation and test rows, scaled."""
     feed = build_datamodule([trial]).place(torch.device("cpu"), torch.float32)
     train, val, test = (torch.cat([b.x[0] for b in feed.part(part)]) for part in ("train", "val", "test"))

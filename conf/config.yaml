@@ -11,7 +11,10 @@ defaults:
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
-search: none        # none, quick or full: expands the grid in each method's own file
+search: none        # none, quick or full expands the grid in each method's own file; random draws from its ranges
+budget: 12          # settings that search=random tries for each method
+metric: null        # what is selected on and ranked by; null: the task's own
+metrics: []         # further ones to record, such as [mae,knn]
 tune: []            # further keys to choose on validation rows, such as [net.latent]
 seed: 0
 folds: null         # null: the data's own split
@@ -21,16 +24,20 @@ refit: false        # train the chosen setting again on training plus validation
 track_test: false   # also record the test error at every epoch
 
 optimizer:
-  name: adam        # adam or sgd
+  name: adam        # adam, adamw or sgd
   lr: 0.001
   momentum: 0.9     # SGD's momentum, or Adam's first beta
+  weight_decay: 0.01  # AdamW's
   schedule: constant  # or cosine, which falls to zero over each phase
 
 trainer:            # Lightning's own arguments
   max_epochs: 125
+  max_steps: null   # a budget in steps, in place of epochs
   accelerator: auto
   devices: auto
   precision: 32-true
+
+engine: auto        # auto, eager or replay
 
 stack:
   max_size: null    # most trials trained together; null: as many as cache or GPU memory hold

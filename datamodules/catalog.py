@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,21 +12,61 @@ from typing import Any
 
 from aebench.datamodules.dataset import Dataset
 from aebench.errors import one_of
+from aebench.spec.config import ALWAYS, Data
+from aebench.spec.flat import canonical
 
 FAMILIES = ("ucr", "uci", "splice", "mnist", "shapes", "images", "adbench", "skab", "orbit", "file")
-NOT_FOR_READERS = ("batch_size", "val_fraction", "train_size", "scaling")
+OWN = "own"  # the family of a data file with a `_target_`
+# The readers' options in record format 1, which hashed even those at their defaults.
+ALWAYS_HASHED = (
+    *(
+        "gaps",
+        "lengths",
+        "grouped",
+        "encoding",
+        "generated",
+        "digit",
+        "test_size",
+        "size",
+        "grey",
+        "features",
+    ),
+    *("extent", "label", "kind", "drop", "categorical", "missing", "group", "header", "skip_rows"),
+    *("separator", "decimal", "charset", "sheet", "match_case"),
+)
 
 
 def reader(family: str) -> ModuleType:
     """The module whose `read` loads this family."""
-    return import_module(f"aebench.datamodules.readers.{one_of('data family', family, FAMILIES)}")
+    return import_module(f"aebench.datamodules.readers.{one_of('data family', family, (*FAMILIES, OWN))}")
 
 
-def load(options: Mapping[str, Any]) -> Dataset:
-    """Read the set that a `data` config describes. Recent sets are shared, so leave their arrays alone."""
-    wanted = {key: value for key, value in options.items() if key not in NOT_FOR_READERS}
+def is_unused(key: str, config: Mapping[str, Any]) -> bool:
+    """Whether `key` is a reader's later option at its default. Leaving those out keeps stored trials' ids."""
+    option = key.removeprefix("data.")
+    if option == key or option in (*ALWAYS_HASHED, *Data.names()):
+        return False
+    defaults = _defaults(config.get("data.family", ""))
+    if option not in defaults:
+        return False
+    default = canonical(defaults[option])
+    return config[key] == default or (config[key], default) == ([], None)
+
+
+@cache
+def _defaults(family: str) -> dict[str, Any]:
+    return {
+        name: option.default for name, option in inspect.signature(reader(family).read).parameters.items()
+    }
+
+
+def load(source: Mapping[str, Any], afresh: bool = False) -> Dataset:
+    """Read the set that `Data.source` describes. Recent sets are shared, so leave their arrays alone."""
+    wanted = {key: value for key, value in source.items() if key not in Data.names(ALWAYS)}
     if wanted.get("name") is not None:
         wanted["name"] = str(wanted["name"])
+    if afresh:  # a user's code may read anything
+        _read.cache_clear()
     state = (
         os.environ.get("AEBENCH_DATA"),
         os.environ.get("AEBENCH_CACHE"),
@@ -47,8 +87,11 @@ def _versions(location: object) -> tuple[tuple[int, int], ...]:
 
 @lru_cache(maxsize=4)
 def _read(options: str, state: tuple) -> Dataset:
-    keywords = {"name": None, "root": None} | json.loads(options)
-    read = reader(keywords.pop("family")).read
+    keywords = json.loads(options)
+    read = reader(family := keywords.pop("family")).read
+    if family == OWN:
+        return read(**keywords)
+    keywords = {"name": None, "root": None} | keywords
     for key in keywords:
         one_of("data option", key, inspect.signature(read).parameters)
     return read(**keywords)

@@ -43,4 +43,8 @@ class FileDataModule(StackDataModule):
     family = "file"
 
 
+class OwnDataModule(StackDataModule):
+    family = "own"
+
+
 DATAMODULES = {module.family: module for module in StackDataModule.__subclasses__()}

@@ -40,42 +40,61 @@ class Feed:
         self.device, self.dtype = device, dtype
         sizes = [len(split.train) for split, _ in splits.values()]
         self.batch_size = min(batch_size, *sizes)
-        (self.steps,) = {math.ceil(size / self.batch_size) for size in sizes}  # or they cannot be stacked
+        self.steps, self._paced = (
+            math.ceil(max(sizes) / self.batch_size),
+            False,
+        )  # the same for all of a stack
         self.phase, self.epoch = "", 0  # these name the order of the batches
-        self.below: Callable[[Tensor], Tensor] | None = None  # frozen layers that the rows pass through
         self._x = torch.tensor(dataset.x, device=device)
         self._y = None if dataset.y is None else torch.tensor(dataset.y, device=device)
         self._gaps = bool(np.isnan(dataset.x.min()))
+        self._wide = torch.promote_types(self._x.dtype, dtype)  # rows are centred before they lose digits
+        self._variances: dict[Hashable, np.ndarray] = {}
         self.select(range(len(keys)))
 
     def select(self, members: Sequence[int]) -> None:
         """Serve only these of the original members."""
+        self._members = list(members)
         keys = [self.all_keys[member] for member in members]
+        self.member_splits = [self.splits[key] for key in keys]
         self._keys = list(dict.fromkeys(keys))
         self._index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
         scalers = [self.splits[key][1] for key in self._keys]
         self._fill, self._shift, self._scale = (
-            self._tensor(np.stack([getattr(scaler, name) for scaler in scalers])).unsqueeze(1)
+            self._tensor(np.stack([getattr(scaler, name) for scaler in scalers]), self._wide).unsqueeze(1)
             for name in ("fill", "shift", "scale")
         )
         self._scaled = any(scaler.shift.any() or (scaler.scale != 1).any() for scaler in scalers)
         real = self._real("train", self.steps * self.batch_size).reshape(len(scalers), self.steps, -1)
+        real |= self._paced
         self._weights = self._tensor(real / real.sum(-1, keepdims=True))[self._index].unbind(1)
         self._small_parts: dict[Part, list[Batch]] = {}
+
+    def pace(self, steps: int) -> None:
+        """Make an epoch this many full batches, for which the shuffled rows are cut short or repeated."""
+        self.steps, self._paced = steps, True
+        self.select(self._members)
+
+    @property
+    def variance(self) -> Tensor:
+        """Of the scaled training rows: (member, feature). A constant column has 1, in its own units."""
+        for key in self._keys:
+            if key not in self._variances:
+                split, scaler = self.splits[key]
+                deviation = Scaler.fit(self.dataset.x[split.train], "standard", self.dataset.kind).scale
+                self._variances[key] = np.square(deviation / scaler.scale)
+        return self._tensor(np.stack([self._variances[key] for key in self._keys]))[self._index]
 
     @property
     def units(self) -> tuple[Tensor, Tensor]:
         """`shift` and `scale`, each (member, 1, feature): x * scale + shift is in the data's own units."""
-        return self._shift[self._index], self._scale[self._index]
+        return self._shift[self._index].to(self.dtype), self._scale[self._index].to(self.dtype)
 
     def __len__(self) -> int:
         return self.steps
 
     def __iter__(self) -> Iterator[Batch]:
-        orders = [
-            np.random.default_rng(seed_for("order", self.phase, key, self.epoch)).permutation(rows)
-            for key, rows in zip(self._keys, self._rows("train"), strict=True)
-        ]
+        orders = [self._order(key) for key in self._keys]
         order = self._padded(orders, self.steps * self.batch_size)
         span = self.batch_size * max(1, self._chunk_rows(len(self._keys)) // self.batch_size)
         weights = iter(self._weights)
@@ -86,7 +105,7 @@ class Feed:
 
     def part(self, part: Part) -> Iterator[Batch]:
         """Each row of a part once, in order. Weights sum to one over the whole part."""
-        if part in self._small_parts and not self.below:
+        if part in self._small_parts:
             yield from self._small_parts[part]
             return
         longest = max(map(len, self._rows(part)))
@@ -97,7 +116,7 @@ class Feed:
         for rows, weight in zip(chunks, weights.split(span, 1), strict=True):
             observed = ~self._x[rows].isnan()[self._index] if self._gaps else None
             batch = Batch(self._spread(self._gather(rows)), self._labels(rows), weight, observed)
-            if len(chunks) == 1 and not self.below:
+            if len(chunks) == 1:
                 self._small_parts[part] = [batch]
             yield batch
 
@@ -111,19 +130,18 @@ class Feed:
 
         Members that see the same rows share one call.
         """
-        sizes = [len(rows) for rows in self._rows("train")]
-        if self.below:
-            x = torch.cat([batch.x for batch in self.part("train")], 1)
-            shift, scale = x.new_zeros(x.shape[-1]), x.new_ones(x.shape[-1])
-            found = [estimate(x[m, : sizes[k]], shift, scale) for m, k in enumerate(self._index.tolist())]
-            return [torch.stack(column) for column in zip(*found, strict=True)]
+        shift, scale = self._shift.to(self.dtype), self._scale.to(self.dtype)
         found = [
-            estimate(
-                self._gather(self._padded([rows], len(rows)), k)[0], self._shift[k, 0], self._scale[k, 0]
-            )
+            estimate(self._gather(self._padded([rows], len(rows)), k)[0], shift[k, 0], scale[k, 0])
             for k, rows in enumerate(self._rows("train"))
         ]
         return [torch.stack(column)[self._index] for column in zip(*found, strict=True)]
+
+    def _order(self, key: Hashable) -> np.ndarray:
+        rng = np.random.default_rng(seed_for("order", self.phase, key, self.epoch))
+        rows = self.splits[key][0].train
+        passes = math.ceil(self.steps * self.batch_size / len(rows)) if self._paced else 1
+        return np.concatenate([rng.permutation(rows) for _ in range(passes)])
 
     def _rows(self, part: Part) -> list[np.ndarray]:
         return [getattr(self.splits[key][0], part) for key in self._keys]
@@ -138,22 +156,18 @@ class Feed:
     def _chunk_rows(self, copies: int) -> int:
         return max(self.batch_size, CHUNK_VALUES // (copies * self._x.shape[1]))
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, dtype=self.dtype, device=self.device)
+    def _tensor(self, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.tensor(array, dtype=dtype or self.dtype, device=self.device)
 
     def _gather(self, rows: Tensor, only: int | None = None) -> Tensor:
         which = slice(None) if only is None else slice(only, only + 1)
-        x = self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(self.dtype)
+        x = self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(self._wide)
         if self._gaps:
             x = torch.where(x.isnan(), self._fill[which], x)
-        return x.sub_(self._shift[which]).div_(self._scale[which]) if self._scaled else x
+        return (x.sub_(self._shift[which]).div_(self._scale[which]) if self._scaled else x).to(self.dtype)
 
     def _spread(self, x: Tensor) -> Tensor:
-        x = x.index_select(0, self._index)
-        if self.below:
-            with torch.no_grad():
-                return self.below(x)
-        return x
+        return x.index_select(0, self._index)
 
     def _labels(self, rows: Tensor) -> Tensor | None:
         return None if self._y is None else self._y[rows.index_select(0, self._index)]

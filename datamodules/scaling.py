@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aebench.datamodules.dataset import Kind
+from aebench.datamodules.dataset import Dataset, Kind
 from aebench.errors import one_of
 
 SCALINGS = ("none", "global", "standard", "minmax", "auto")
@@ -57,6 +57,16 @@ class Scaler:
     def inverse(self, x: np.ndarray) -> np.ndarray:
         """Back to the data's own units."""
         return x * self.scale + self.shift
+
+
+def keeps_unit_interval(dataset: Dataset, scaling: str) -> bool:
+    """Whether scaled training rows lie in [0, 1] by construction."""
+    pixels = dataset.kind == "image" and scaling in ("none", "auto")
+    return scaling == "minmax" or (pixels and in_unit_interval(dataset.x))
+
+
+def in_unit_interval(x: np.ndarray) -> bool:
+    return bool(np.fmin.reduce(x, None) >= 0 and np.fmax.reduce(x, None) <= 1)
 
 
 def _blocks(x: np.ndarray) -> Iterator[slice]:

@@ -1,6 +1,7 @@
 """Seeded, stratified splits into training, validation and test rows. Feature values play no part."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def _in_time_order(
     return Split(train=part if refit else train, val=val, test=test)
 
 
-def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str, bool | list[int]]:
+def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str, Any]:
     """For the statistics: whether seeds draw the test rows anew, and how many of each group's were drawn."""
     redrawn = folds is not None or dataset.test_start is None
     if dataset.log is not None and folds is not None:  # every seed tests the same blocks of time
@@ -117,7 +118,10 @@ def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str,
     if redrawn and dataset.groups is not None:
         names, numbers = np.unique(dataset.groups, return_inverse=True)
         if len(names) <= FEW_GROUPS:
-            return {"redrawn": True, "test_groups": np.bincount(numbers[test], minlength=len(names)).tolist()}
+            return {
+                "redrawn": True,
+                "test_groups": tuple(np.bincount(numbers[test], minlength=len(names)).tolist()),
+            }
     return {"redrawn": redrawn}
 
 

@@ -8,6 +8,7 @@ from zlib import crc32
 from aebench.errors import UserError, one_of
 from aebench.results.records import Record, read_studies
 from aebench.results.selection import label, select
+from aebench.training.task import task_named
 
 
 def matching(
@@ -36,8 +37,8 @@ def matching(
 
 def has_autoencoder(record: Record) -> bool:
     """False for a reference, and for a classifier with no pre-training."""
-    pretrained = record.task != "classification" or record.config.get("pretrain", {}).get("epochs")
-    return record.epochs is not None and bool(pretrained)
+    pretrained = task_named(record.task).trains_autoencoder(record.config)
+    return record.epochs is not None and pretrained
 
 
 def names(records: Sequence[Record]) -> dict[str, Record]:
@@ -56,11 +57,11 @@ def names(records: Sequence[Record]) -> dict[str, Record]:
         return " ".join(filter(None, [data, record.method, label(apart)]))
 
     plain = [name(record) for record in records]
-    return {f"{n} ({r.trial})" if plain.count(n) > 1 else n: r for n, r in zip(plain, records, strict=True)}
+    return {f"{n} ({r.id})" if plain.count(n) > 1 else n: r for n, r in zip(plain, records, strict=True)}
 
 
 def folder_name(records: Sequence[Record], comparing: bool) -> str:
     first = records[0]
-    group = crc32(" ".join(record.trial for record in records).encode())
-    tail = f"compare-{group:08x}" if comparing else f"{first.method}-{first.trial[:8]}"
+    group = crc32(" ".join(record.id for record in records).encode())
+    tail = f"compare-{group:08x}" if comparing else f"{first.method}-{first.id[:8]}"
     return re.sub(r"[^\w-]+", "-", f"{first.data[:60]}-{tail}")

@@ -14,7 +14,7 @@ from aebench.inspection.subject import Finding, Skipped, Subject, evenly, statis
 from aebench.nets.autoencoder import Autoencoder
 from aebench.report.panels import plain_ticks
 from aebench.report.style import colour
-from aebench.training.metrics import CHUNK, PROBE_NOISE
+from aebench.training.diagnostics import CHUNK, PROBE_NOISE
 
 RAYS, CURVED_ROWS = 512, 48
 

@@ -66,7 +66,7 @@ def _view(subject: Subject, space: str) -> View:
         ) from None
     points = plane.project(samples)
     limit = subject.options.regions or (
-        CONV_REGIONS if subject.record.config["net"].get("channels") else REGIONS
+        CONV_REGIONS if subject.record.settings.get("net.channels") else REGIONS
     )
     return View(*_largest(chains, plane, points, limit), through, points)
 

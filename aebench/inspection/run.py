@@ -66,11 +66,11 @@ def _examine(
     subject: Subject, name: str, sections: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, Finding]]:
     record, findings = subject.record, {}
-    keys = ("trial", "task", "data", "method", "seed", "fold", "settings", "best_epoch", "test_error")
-    numbers: dict[str, Any] = {key: getattr(record, key) for key in keys}
+    keys = ("task", "data", "method", "seed", "fold", "settings", "best_epoch", "test_error")
+    numbers: dict[str, Any] = {"trial": record.id} | {key: getattr(record, key) for key in keys}
     fold = "" if record.fold is None else f", fold {record.fold}"
-    print(f"{name} on {record.data}: trial {record.trial}, seed {record.seed}{fold}")
-    if record.task == "classification":
+    print(f"{name} on {record.data}: trial {record.id}, seed {record.seed}{fold}")
+    if record.config.pretrain.epochs:
         print("  This is the classifier's first autoencoder, as pre-training left it.")
     for section in sections:
         try:

@@ -18,8 +18,8 @@ from aebench.nets.chain import Chain
 from aebench.nets.layers import LEFT_SLOPES, Switch
 from aebench.results.records import Record
 from aebench.trained import load_method, load_weights
-from aebench.training.assemble import build_datamodule, build_method, method_class
-from aebench.training.tasks import start
+from aebench.training.assemble import DataChanged, build_datamodule, build_method, method_class
+from aebench.training.session import start
 
 ROWS = 256  # test rows measured
 SLOPE_VALUES = 1 << 22  # in all their slopes together; a large network gets fewer rows
@@ -49,16 +49,19 @@ class Subject:
         self.record, self.options, self._weights = record, options, load_weights(study, record)
         if not has_autoencoder(record):
             raise UserError(f"{record.method} without pre-training has no autoencoder to inspect.")
-        data = record.config["data"]
+        config = record.config
         if source:
-            data = data | {"path" if data["family"] == "file" else "root": str(source)}
-        self._data = build_datamodule([replace(record, config=record.config | {"data": data})])
-        self.dataset = self._data.dataset
-        if self.dataset.digest != record.dataset["digest"]:
-            raise UserError(
-                f"{record.data} has changed since trial {record.trial} was trained. Name the original "
-                "with --source, or run the sweep again."
+            config = config.changed(
+                {"data.path" if config.data.family == "file" else "data.root": str(source)}
             )
+        try:
+            self._data = build_datamodule([replace(record, config=config)])
+        except DataChanged:
+            raise UserError(
+                f"{record.data} has changed since trial {record.id} was trained. Name the original "
+                "with --source, or run the sweep again."
+            ) from None
+        self.dataset = self._data.dataset
         self.split, self.scaler = self._data.splits[record.seed, record.fold]
         for row in options.through or ():
             if not 0 <= row < len(self.dataset.x):
@@ -111,7 +114,7 @@ class Subject:
         """Skip a question about the regions of these chains, unless they have some."""
         if any(chain.sparsity for chain in chains):
             raise Skipped("a k-sparse code jumps between regions, so the encoder is not continuous")
-        if (activation := self.record.config["net"]["activation"]) not in LEFT_SLOPES:
+        if (activation := self.record.settings.get("net.activation", "relu")) not in LEFT_SLOPES:
             raise Skipped(
                 f"{activation} is smooth, so the network has no regions (relu, leaky_relu and abs do)"
             )

@@ -1,22 +1,35 @@
 """Classical models, fitted on the same scaled rows as the networks."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
 from aebench.errors import UserError
+
+UNLIKELY = -1e3  # the logit of a class that is ruled out
 
 
 class Reference:
     """`predict` gives rebuilt rows or labels."""
 
     most_rows: float = np.inf
+    shape: tuple[int, ...]  # of a row; these two are set before `fit`
+    classes: int
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
         raise NotImplementedError
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        """Most references have no code, and no metric of it."""
+        return np.full((len(x), 1), np.nan)
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        """(row, class). Without scores of its own, a classifier is sure of what it predicts."""
+        return np.where(self.predict(x)[:, None] == np.arange(self.classes), 0.0, UNLIKELY)
 
 
 class Mean(Reference):
@@ -42,7 +55,10 @@ class PCA(Reference):
         self.mean, self.components = (part.numpy() for part in found)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return (x - self.mean) @ self.components @ self.components.T + self.mean
+        return self.encode(x) @ self.components.T + self.mean
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.mean) @ self.components
 
 
 class Majority(Reference):
@@ -59,6 +75,15 @@ def _positive(key: str, value: float) -> float:
     return value
 
 
+def decision_logits(model: Any, x: np.ndarray, classes: int) -> np.ndarray:
+    """A scikit-learn classifier's decision values, with the largest on the class that it predicts."""
+    values = model.decision_function(x).astype(float)
+    logits = np.full((len(x), classes), UNLIKELY)
+    logits[:, model.classes_] = np.stack([-values / 2, values / 2], 1) if values.ndim == 1 else values
+    logits[np.arange(len(x)), model.predict(x)] = logits.max(1) + 1e-6  # an SVM breaks tied votes otherwise
+    return logits
+
+
 class Logistic(Reference):
     """Multinomial logistic regression; `C` is the inverse strength of its L2 penalty."""
 
@@ -72,8 +97,8 @@ class Logistic(Reference):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             self.model = LogisticRegression(C=self.C, max_iter=1000).fit(x, y)
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.model.predict(x)
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return decision_logits(self.model, x, self.classes)
 
 
 class SVM(Reference):
@@ -94,8 +119,8 @@ class SVM(Reference):
         self.width = self.gamma / (x.shape[1] * (float(x.var()) or 1.0))
         self.model = SVC(C=self.C, kernel="precomputed").fit(self._kernel(x), y)
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.model.predict(self._kernel(x))
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return decision_logits(self.model, self._kernel(x), self.classes)
 
     def _kernel(self, x: np.ndarray) -> np.ndarray:
         from sklearn.metrics.pairwise import rbf_kernel

@@ -41,10 +41,13 @@ def require_trained(method: CPAAutoencoder, batch: Batch, scored: Sequence[str] 
 def _reached(method: CPAAutoencoder, batch: Batch, parameters: list[Tensor]) -> set[Tensor]:
     """The parameters on which some objective depends."""
     loss = torch.stack([objective(batch).sum() for objective in method.train().objectives()]).sum()
-    if not loss.requires_grad:
-        return set()
-    gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
-    return {p for p, gradient in zip(parameters, gradients, strict=True) if gradient is not None}
+    # The graph is walked and not differentiated: after a backward pass, this process could fork no workers.
+    nodes, waiting = set(), [loss.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in nodes:
+            nodes.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return set(parameters) & {node.variable for node in nodes if hasattr(node, "variable")}
 
 
 def _train_briefly(method: CPAAutoencoder, batch: Batch) -> None:

@@ -11,7 +11,7 @@ from aebench.report.wording import TRIVIAL, Names, count, listing, number
 from aebench.results.problems import content_keys
 from aebench.results.records import Record
 from aebench.results.regression import disagreements
-from aebench.results.selection import DIGEST, Row, text
+from aebench.results.selection import CODE, DIGEST, Row, in_several_versions, text
 
 COLLAPSED = 0.98  # of the error of a constant prediction
 
@@ -90,7 +90,7 @@ def _collapsed(row: Row) -> Iterator[str]:
 
 
 def _uncompressed(row: Row) -> Iterator[str]:
-    sizes = {(r.settings.get("net.latent", 0), r.dataset.get("features")) for r in row.chosen.values()}
+    sizes = {(r.settings.get("net.latent", 0), r.dataset.features) for r in row.chosen.values()}
     wide = [(latent, features) for latent, features in sizes if features and latent >= features]
     if wide and row.task == "reconstruction":
         latent, features = max(wide)
@@ -131,12 +131,12 @@ def _incomparable(rows: list[Row], names: Names) -> Iterator[Case]:
         same = list(part)
         yield from (Case(f"{data}: {case}", same) for case in _incomparable_on_one_set(same, names))
     methods = defaultdict(list)
-    for row in rows:
+    for row in in_several_versions(rows):
         methods[row.task, row.method].append(row)
     for (_, method), own in methods.items():
-        fingerprints = {r.fingerprint for row in own for r in row.trials if r.status == "ok"}
-        if len(fingerprints) > 1:
-            yield Case(f"{method} was trained with {len(fingerprints)} versions of its code", own)
+        yield Case(
+            f"{method} was trained with {len({row.fixed[CODE] for row in own})} versions of its code", own
+        )
 
 
 def _mixed_libraries(rows: list[Row]) -> Iterator[Case]:

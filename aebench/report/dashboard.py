@@ -16,6 +16,7 @@ from aebench.files import replacing
 from aebench.report import payloads
 from aebench.report.ledger import Ledger, Stamps, digest, stamps
 from aebench.results.records import Record, Study
+from aebench.spec.trial import Trial
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -37,10 +38,10 @@ LEAN: dict[str, Any] = {
 }
 
 
-def setting_key(record: Record) -> str:
+def setting_key(record: Trial) -> str:
     """Equal for the trials that are logged together: all that compete for one row of the table."""
     fixed = {key: value for key, value in record.settings.items() if key not in record.tuning}
-    return digest(record.task, record.data, record.dataset.get("digest"), record.method, fixed)
+    return digest(record.task, record.data, record.dataset.digest, record.method, fixed)
 
 
 def _guarded(
@@ -100,7 +101,7 @@ class Dashboard:
         for rank, trials in enumerate(payloads.best_settings(records)):
             first = trials[0]
             place = self._id(
-                digest(first.task, first.data, first.dataset.get("digest"), first.method, first.settings)
+                digest(first.task, first.data, first.dataset.digest, first.method, first.settings)
             )
             if rank >= MOST_RUNS:
                 self._retire(place)

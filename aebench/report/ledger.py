@@ -21,7 +21,7 @@ def digest(*parts: Any) -> str:
 
 def stamps(records: Iterable[Record]) -> Stamps:
     """Changes when a trial is added, or trained again with another outcome."""
-    return {r.trial: digest(r.status, r.val_error, r.test_error, r.fingerprint, *r.curves) for r in records}
+    return {r.id: digest(r.status, r.val_error, r.test_error, r.fingerprint, *r.curves) for r in records}
 
 
 class Ledger:

@@ -63,7 +63,7 @@ def write_report(
         ],
         detail_note=sheets.DETAIL_NOTE,
         warnings=warnings,
-        datasets={r.data: r.dataset for r in records if r.dataset and not r.parent},
+        datasets={r.data: r.dataset for r in records if r.dataset.digest and not r.parent},
         commands=[*(line for line, _ in Counter(r.command for r in records).most_common() if line), command],
         versions=sorted({f"{name} {version}" for r in records for name, version in r.versions.items()}),
     )

@@ -9,15 +9,16 @@ import pandas as pd
 from aebench.files import replacing
 from aebench.results.paired import mean_and_std
 from aebench.results.records import Record
-from aebench.results.selection import Row, label, select, text
+from aebench.results.selection import Row, label, select
+from aebench.spec.flat import text
 
 TRIAL_COLUMNS = (
     *("trial", "task", "data", "method", "variant", "seed", "fold", "status"),
-    *("val_error", "test_error", "best_epoch", "epochs", "seconds", "chosen", "parent"),
+    *("val_error", "test_error", "best_epoch", "epochs", "seconds", "chosen", "parent", "metric"),
 )
 SUMMARY_COLUMNS = (
     *("task", "data", "method", "variant", "mean", "std", "n", "failed", "diverged"),
-    *("setting", "share", "settings_tried"),
+    *("setting", "share", "settings_tried", "metric"),
 )
 
 
@@ -30,17 +31,19 @@ def trials_frame(rows: Iterable[Row]) -> pd.DataFrame:
     """`results_frame`, for records that are already grouped."""
     lines, settings, metrics = [], set[str](), set[str]()
     for row in rows:
-        scored = {record.trial for record in row.scored.values()}
+        scored = {record.id for record in row.scored.values()}
         for r in sorted([*row.trials, *row.refits.values()], key=_place):
             settings.update(r.settings)
             metrics.update(r.metrics)
             values = {key: text(v) if isinstance(v, list | dict) else v for key, v in r.settings.items()}
-            own = vars(r) | {"variant": row.variant, "chosen": r.trial in scored}
-            lines.append(r.metrics | values | {key: own[key] for key in TRIAL_COLUMNS})
+            own = {"trial": r.id, "variant": row.variant, "chosen": r.id in scored}
+            basics = {key: own[key] if key in own else getattr(r, key) for key in TRIAL_COLUMNS}
+            # Where the metric named `error` is recorded, val_error and test_error are its own.
+            lines.append(values | basics | {"metric": r.metric.name} | r.metrics)
     columns = list(dict.fromkeys([*TRIAL_COLUMNS, *sorted(settings), *sorted(metrics)]))
     frame = pd.DataFrame(lines, columns=columns, dtype=object)
     # Nullable types where some trials lack a value, so that 10 is not written as 10.0.
-    counts = {"fold", "best_epoch", "epochs", *settings}
+    counts = {"fold", "best_epoch", "epochs", *settings} - {"metric"}
     measured = {"val_error", "test_error", "seconds", *metrics}
     gaps = [key for key in counts if frame[key].isna().any()]
     return frame.infer_objects().astype(dict.fromkeys(measured, float)).assign(**frame[gaps].convert_dtypes())
@@ -67,6 +70,7 @@ def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
         (
             *(row.task, row.data, row.method, row.variant, *mean_and_std(row), len(row.errors)),
             *(row.count("failed"), row.count("diverged"), *row.usual_setting(), settings_tried(row)),
+            row.metric.name,
         )
         for row in rows
     ]

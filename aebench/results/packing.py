@@ -20,10 +20,10 @@ DIGITS = 5  # of a curve; more would only fill the file with noise that cannot b
 def pack(records: list[Record], destination: Path) -> None:
     """Add `records` to the pack in `destination`, and write its summary beside it."""
     study = Study(destination)
-    merged = (study.records() | {r.trial: r for r in records}).values()
+    merged = (study.records() | {r.id: r for r in records}).values()
     rows = select(merged)
-    winners = {r.trial for row in rows for r in (*row.chosen.values(), *row.refits.values())}
-    study.pack(_portable(r, r.trial in winners) for r in merged)
+    winners = {r.id for row in rows for r in (*row.chosen.values(), *row.refits.values())}
+    study.pack(_portable(r, r.id in winners) for r in merged)
     write_csv(summary_frame(rows), destination / "summary.csv")
 
 
@@ -37,8 +37,12 @@ def _portable(record: Record, winner: bool) -> Record:
     return replace(
         record,
         curves=curves,
-        config=_without_places(record.config),
-        dataset=_without_places(record.dataset),
+        config=record.config.changed(
+            _without_places(
+                {key: value for key, value in record.config.flat().items() if key not in record.settings}
+            )
+        ),
+        dataset=replace(record.dataset, notes=tuple(_without_places(record.dataset.notes))),
         command=_portable_command(record.command),
         error=_without_places(record.error),
     )

@@ -86,7 +86,7 @@ def t_test(
 
 def _step(row: Row) -> float:
     """What one test row is worth, if every score is a share of its test rows; otherwise 0."""
-    sizes = np.array([record.dataset.get("test", 0) for record in row.scored.values()])
+    sizes = np.array([record.dataset.test for record in row.scored.values()])
     counts = scaled(row.task, list(row.errors.values())) * sizes
     return 1 / sizes.min() if sizes.all() and np.allclose(counts, counts.round(), 1e-6, 0) else 0.0
 
@@ -96,7 +96,7 @@ def difference(row: Row, other: Row) -> Difference | None:
     ours, theirs = row.errors, other.errors
     splits = [split for split in ours if split in theirs]
     # Records of format 1 say less about their splits, so ask the newer row.
-    witness = max(row, other, key=lambda candidate: "redrawn" in candidate.trials[0].dataset)
+    witness = max(row, other, key=lambda candidate: candidate.trials[0].dataset.redrawn is not None)
     if len(splits) < MIN_PAIRS or not (repeats := correction(witness, splits)):
         return None
     first, second = scaled(row.task, [(ours[split], theirs[split]) for split in splits]).T

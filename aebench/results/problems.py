@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from aebench.results.selection import DIGEST, Row, label, text
+from aebench.results.selection import DIGEST, SAME_CONTENT, Row, label, text
 
-SPLIT_KEYS = ("folds", "data.train_size", "data.test_size")
-SAME_CONTENT = ("data.batch_size", "data.val_fraction", "data.scaling")  # cannot explain another digest
+SPLIT_KEYS = ("metric", "folds", "data.train_size", "data.test_size")
 
 
 def problem(row: Row) -> tuple[str, ...]:

@@ -4,34 +4,29 @@ import gzip
 import json
 import logging
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from aebench.errors import UserError
 from aebench.files import replacing
+from aebench.metrics.catalog import METRICS
+from aebench.spec.trial import Trial
 
-FORMAT = 1
+FORMAT = 2
 PACK = "records.jsonl.gz"
+ADOPTED = "adopted.json"
+UNADOPTED = "format1-"  # starts the fingerprint of a user's method until a sweep has found its file unchanged
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Record:
-    """Everything known of one trial. Errors are None unless `status` is "ok"."""
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What came of a trial. Its errors are in the trial's metric, and None unless `status` is "ok"."""
 
-    trial: str
-    task: str
-    data: str  # "ucr/CBF"
-    method: str
-    seed: int
-    fold: int | None
-    status: str  # "ok", "diverged" or "failed"; "planned" until it is trained, and never so on disk
-    settings: dict[str, Any]  # by config key: all else that affects the result
-    tuning: list[str] = field(default_factory=list)  # the keys of `settings` that selection ranges over
-    parent: str | None = None  # on a refit: the chosen trial that it trains again
+    status: Literal["ok", "diverged", "failed"]
     val_error: float | None = None
     val_loss: float | None = None
     test_error: float | None = None
@@ -40,29 +35,74 @@ class Record:
     seconds: float = 0.0  # its share of its stack's time
     # val_error, train_loss and, with track_test, test_error; item i is after epoch i
     curves: dict[str, list[float | None]] = field(default_factory=dict)
-    metrics: dict[str, float | None] = field(default_factory=dict)  # mean_error, jacobian_norm, ...
-    dataset: dict[str, Any] = field(default_factory=dict)  # digest, features, train, val, test, notes
-    config: dict[str, Any] = field(default_factory=dict)  # resolved; enough to train the trial again
+    metrics: dict[str, float | None] = field(default_factory=dict)  # test_mae, mean_error, jacobian_norm, ...
     versions: dict[str, str] = field(default_factory=dict)
-    fingerprint: str = ""  # of the method's code
     device: str = ""
-    command: str = ""
     error: str | None = None  # the traceback of a failed trial
-    format: int = FORMAT
+
+
+RESULT_FIELDS = tuple(own.name for own in fields(Result))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Result, Trial):
+    """A trial and its result."""
+
+    @classmethod
+    def of(cls, trial: Trial, result: Result) -> "Record":
+        return cls(**trial.plan(), **vars(result))
+
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {name: getattr(self, name) for name in RESULT_FIELDS} | {"format": FORMAT}
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), allow_nan=False, separators=(",", ":"))
+        return json.dumps(self.stored(), allow_nan=False, separators=(",", ":"))
+
+
+def from_stored(stored: Mapping[str, Any]) -> Record:
+    """A record of any format so far."""
+    if stored["format"] == 1:
+        stored = _from_format1(stored)
+    return Record.from_stored(stored, **{name: stored[name] for name in RESULT_FIELDS if name in stored})
+
+
+def _from_format1(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """It knew one metric a task, and hashed our methods' files where we now count versions."""
+    blank: dict[str, Any] = {
+        "config": {},
+        "dataset": {},
+        "tuning": [],
+        "parent": None,
+        "choice": None,
+        "command": "",
+    }
+    metric = METRICS[{"reconstruction": "mse", "classification": "error"}[stored["task"]]]
+    fingerprint = stored.get("fingerprint", "")
+    if target := stored.get("config", {}).get("model", {}).get("_target_"):
+        fingerprint = "v1" if target.startswith("aebench.") else UNADOPTED + fingerprint
+    scores = {f"{part}_{metric.name}": stored.get(f"{part}_error") for part in ("val", "test")}
+    metrics = stored.get("metrics", {}) | (scores if stored["status"] == "ok" else {})
+    return {**blank, **stored, "scoring": [metric.flat()], "fingerprint": fingerprint, "metrics": metrics}
+
+
+def code_key(target: object, fingerprint: str) -> str:
+    return f"{target} {fingerprint}"
+
+
+def adopted(record: Record, fingerprints: Mapping[str, str]) -> Record:
+    current = fingerprints.get(code_key(record.config.model.target, record.fingerprint))
+    return replace(record, fingerprint=current) if current else record
 
 
 def _parse(text: bytes, origin: Path) -> Record | None:
     try:
-        fields = json.loads(text)
-        if fields["format"] <= FORMAT:
-            return Record(**fields)
-    except (ValueError, TypeError, KeyError, RecursionError):
+        stored = json.loads(text)
+        if stored["format"] <= FORMAT:
+            return from_stored(stored)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         log.warning("%s is damaged; its trial counts as not yet run.", origin)
         return None
-    raise UserError(f"{origin} has record format {fields['format']}; upgrade aebench to read it.")
+    raise UserError(f"{origin} has record format {stored['format']}; upgrade aebench to read it.")
 
 
 class Study:
@@ -78,13 +118,14 @@ class Study:
         return self.path / "weights" / f"{trial}.npz"
 
     def write(self, record: Record) -> None:
-        with replacing(self.record_file(record.trial)) as draft:
+        with replacing(self.record_file(record.id)) as draft:
             draft.write_text(record.to_json(), encoding="utf-8")
 
     def read(self, trial: str) -> Record | None:
         """One record from `records/`, if it is there and whole."""
         file = self.record_file(trial)
-        return _parse(file.read_bytes(), file) if file.exists() else None
+        record = _parse(file.read_bytes(), file) if file.exists() else None
+        return record and adopted(record, self._adoptions())
 
     def records(self) -> dict[str, Record]:
         """Every whole record, by trial id."""
@@ -95,21 +136,35 @@ class Study:
             raise UserError(f"{pack} is cut short or damaged ({error}). Copy or pack it again.") from None
         found = [_parse(line, pack) for line in lines]
         found += [_parse(file.read_bytes(), file) for file in sorted(self.path.glob("records/*.json"))]
-        return {record.trial: record for record in found if record}
+        adoptions = self._adoptions()
+        return {record.id: adopted(record, adoptions) for record in found if record}
+
+    def adopt(self, fingerprints: Mapping[str, str]) -> None:
+        """From now on, read format 1's fingerprints as these. The records themselves stay as they are."""
+        if fingerprints:
+            with replacing(self.path / ADOPTED) as draft:
+                draft.write_text(json.dumps(dict(fingerprints) | self._adoptions()))
+
+    def _adoptions(self) -> dict[str, str]:
+        file = self.path / ADOPTED
+        return json.loads(file.read_bytes()) if file.exists() else {}
 
     def pack(self, records: Iterable[Record]) -> None:
         """Store `records` as one compressed file, the same bytes for the same records."""
-        text = "".join(r.to_json() + "\n" for r in sorted(records, key=lambda r: (r.data, r.method, r.trial)))
+        text = "".join(r.to_json() + "\n" for r in sorted(records, key=lambda r: (r.data, r.method, r.id)))
         with replacing(self.path / PACK) as draft:
             draft.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def read_studies(paths: Iterable[str | Path]) -> list[Record]:
-    """The records of one or more studies. A trial that several hold counts once."""
-    merged: dict[str, Record] = {}
+    """The records of one or more studies. A trial that several hold counts once, unless its code differs."""
+    merged: dict[tuple[str, str], Record] = {}
     for path in paths:
         records = Study(path).records()
         if not records:
             raise UserError(f"No trial records in {path}. Give the output_dir of a sweep.")
-        merged |= {t: r for t, r in records.items() if t not in merged or merged[t].status == "failed"}
+        for record in records.values():
+            key = record.id, record.fingerprint
+            if key not in merged or merged[key].status == "failed":
+                merged[key] = record
     return list(merged.values())

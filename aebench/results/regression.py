@@ -63,7 +63,7 @@ def _change(row: Row, stored: Row) -> Change:
     noise = [DRIFT * before]
     if now and not math.isnan(std):
         noise.append(STANDARD_ERRORS * std * math.sqrt(1 / len(now) + 1 / len(then)))
-    if row.task == "classification" and (tested := stored.trials[0].dataset.get("test")):
+    if row.task == "classification" and (tested := stored.trials[0].dataset.test):
         noise.append(1.5 / tested)  # rounding can flip one test row
     mean = fmean(now.values()) if now else math.nan
     return Change(row, mean, before, max(noise), lost, disagreements(row, stored))

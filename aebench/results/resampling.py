@@ -15,18 +15,18 @@ LARGEST_DRAW = 0.4  # a draw aims at a fifth of the rows, and only whole subject
 
 def redrawn(record: Record) -> bool:
     """Whether another seed or fold has other test rows. In doubt yes, which can only widen an interval."""
-    if (stated := record.dataset.get("redrawn")) is not None:
+    if (stated := record.dataset.redrawn) is not None:
         return stated
-    data = record.config.get("data", {})
+    data = record.config.data
     if record.fold is not None:
         return True
-    if data.get("family") in OWN_TEST_FAMILIES or record.data in OWN_TEST_SETS or data.get("test_path"):
+    if data.family in OWN_TEST_FAMILIES or record.data in OWN_TEST_SETS or data.test_path:
         return False
     return record.settings.get("data.group") is not None or 0 < _test_share(record) < LARGEST_DRAW
 
 
 def _test_share(record: Record) -> float:
-    return record.dataset["test"] / record.dataset["rows"] if record.dataset.get("rows") else 0.0
+    return record.dataset.test / record.dataset.rows if record.dataset.rows else 0.0
 
 
 def overlap(row: Row) -> float:
@@ -42,10 +42,10 @@ def overlap(row: Row) -> float:
 def correction(row: Row, splits: list[Split]) -> tuple[float, float] | None:
     """What a t-test over these splits adds to 1/n, and its degrees of freedom. None if they are all one."""
     added, n = overlap(row), len(splits)
-    drawn = [row.chosen[split].dataset.get("test_groups") or [] for split in splits]
+    drawn = [row.chosen[split].dataset.test_groups or () for split in splits]
     if not all(drawn):
         # Format 1 did not record the subjects: assume the fewest that the split could have been made of.
-        older = any("redrawn" not in row.chosen[split].dataset for split in splits)
+        older = any(row.chosen[split].dataset.redrawn is None for split in splits)
         hidden = added and older and row.fixed.get("data.group") is not None
         return added, min(n, row.fixed.get("folds") or 3) - 1 if hidden else n - 1
     # At worst each subject has an effect of its own, and a split's result is a weighted mean of those.

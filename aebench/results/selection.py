@@ -8,9 +8,14 @@ from itertools import combinations
 from typing import Any
 
 from aebench.results.records import Record
+from aebench.spec.flat import text
+from aebench.spec.metric import Metric
 
 Split = tuple[int, int | None]  # seed, fold
 DIGEST = "data.digest"  # stands among the settings, so that an edited data file makes a variant
+CODE = "code"  # and so does other code
+SAME_CONTENT = ("data.batch_size", "data.val_fraction", "data.scaling")  # cannot explain another digest
+NAMING_CODE = ("model.class", "net._target_", "metric")  # the settings that say whose code runs
 
 
 @dataclass
@@ -20,6 +25,7 @@ class Row:
     task: str
     data: str
     method: str
+    metric: Metric
     variant: str  # "net.latent=2", or "" where nothing else differs
     tuning: list[str]
     fixed: dict[str, Any]  # the settings that all its trials share by definition
@@ -32,7 +38,7 @@ class Row:
         """The record whose test error counts in each split: the winner or, with `refit`, its refit."""
         if not self.fixed.get("refit"):
             return self.chosen
-        refits = {split: self.refits.get(winner.trial) for split, winner in self.chosen.items()}
+        refits = {split: self.refits.get(winner.id) for split, winner in self.chosen.items()}
         return {split: refit for split, refit in refits.items() if refit and refit.status == "ok"}
 
     @property
@@ -52,20 +58,13 @@ class Row:
         return next(((setting, n / counts.total()) for setting, n in counts.most_common(1)), ("", 0.0))
 
 
-def text(value: Any) -> str:
-    """A value as it is typed in an override."""
-    if isinstance(value, list):
-        return f"[{','.join(map(text, value))}]"
-    return value if isinstance(value, str) else json.dumps(value)
-
-
 def label(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={text(value)}" for key, value in sorted(settings.items()))
 
 
 def preference(record: Record) -> tuple[Any, ...]:
     """Sorts finished candidates, best first. No test figure enters."""
-    return record.val_error, record.val_loss or 0.0, label(record.settings)
+    return record.metric.sign * (record.val_error or 0.0), record.val_loss or 0.0, label(record.settings)
 
 
 def select(records: Iterable[Record]) -> list[Row]:
@@ -79,9 +78,9 @@ def select(records: Iterable[Record]) -> list[Row]:
     for r in records:
         axes = tuning[r.task, r.data, r.method]
         fixed = {key: value for key, value in r.settings.items() if key not in axes}
-        fixed[DIGEST] = r.dataset.get("digest")
+        fixed[DIGEST], fixed[CODE] = r.dataset.digest, r.fingerprint
         key = (r.task, r.data, r.method, json.dumps(fixed, sort_keys=True))
-        row = rows.setdefault(key, Row(r.task, r.data, r.method, "", sorted(axes), fixed))
+        row = rows.setdefault(key, Row(r.task, r.data, r.method, r.metric, "", sorted(axes), fixed))
         if r.parent:
             row.refits[r.parent] = r
             continue
@@ -101,17 +100,34 @@ def edited(rows: Iterable[Row]) -> bool:
     seen: dict[tuple[str, str], set[tuple[tuple[str, str], ...]]] = defaultdict(set)
     for row in (row for row in rows if row.fixed[DIGEST]):
         seen[row.task, row.data].add(
-            tuple((key, text(value)) for key, value in row.fixed.items() if key.startswith("data."))
+            tuple(
+                (key, text(value))
+                for key, value in row.fixed.items()
+                if key.startswith("data.") and key not in SAME_CONTENT
+            )
         )
     pairs = (pair for versions in seen.values() for pair in combinations(map(dict, versions), 2))
     return any({key for key in a.keys() & b.keys() if a[key] != b[key]} == {DIGEST} for a, b in pairs)
+
+
+def in_several_versions(rows: list[Row]) -> list[Row]:
+    """The rows of methods that were trained with more than one version of their code, on any data sets."""
+
+    def program(row: Row) -> tuple[str, ...]:
+        first = next(iter([*row.trials, *row.refits.values()]))
+        return row.task, row.method, *(text(first.settings.get(key)) for key in NAMING_CODE)
+
+    versions: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for row in rows:
+        versions[program(row)].add(row.fixed[CODE])
+    return [row for row in rows if len(versions[program(row)]) > 1]
 
 
 def _name_variants(rows: list[Row]) -> None:
     """Name a row by the keys that differ within a data set, in the same way on every data set."""
 
     def owner(row: Row, key: str) -> str:
-        return row.method if key.startswith("model.") else ""
+        return row.method if key.startswith("model.") or key == CODE else ""
 
     values: dict[tuple[str, str, str, str], set[str]] = defaultdict(set)
     keys: dict[tuple[str, str, str], list[set[str]]] = defaultdict(list)
@@ -122,6 +138,8 @@ def _name_variants(rows: list[Row]) -> None:
     telling = {(task, who, key) for (task, _, who, key), seen in values.items() if len(seen) > 1}
     if not edited(rows):
         telling = {found for found in telling if found[2] != DIGEST}
+    telling = {found for found in telling if found[2] != CODE}
+    telling |= {(row.task, row.method, CODE) for row in in_several_versions(rows)}
     for row in rows:
         shared = set.intersection(*keys[row.task, row.data, row.method])
         row.variant = label(

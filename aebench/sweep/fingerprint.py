@@ -1,44 +1,79 @@
-"""A hash of a method's code, read without importing it."""
+"""Which code a result belongs to: ours by its version, and a user's by its sources."""
 
-import ast
-import hashlib
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
+import importlib
+import sys
+from contextlib import suppress
+from pkgutil import resolve_name
+
+import psutil
 
 from aebench.errors import UserError
+from aebench.spec.config import Config, OwnNet
+from aebench.spec.flat import digest
+from aebench.spec.metric import Metric
+from aebench.spec.trial import Trial
+from aebench.spec.versions import version_of
+from aebench.sweep.sources import follow, module_of
 
-FOLLOWED = ("aebench.methods.", "aebench.lie.")
-
-
-@cache
-def fingerprint(target: str) -> str:
-    """Covers the class's file and the method modules that it imports. Comments and layout do not count."""
-    sources: dict[str, str] = {}
-    waiting = [target.rpartition(".")[0]]
-    while waiting:
-        if (module := waiting.pop()) not in sources:
-            tree = _parse(module, target)
-            imports = [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-            waiting += [name for name in imports if name.startswith(FOLLOWED)]
-            for node in ast.walk(tree):
-                if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                    node.value.value = ""  # a docstring
-            sources[module] = ast.unparse(tree)
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
+_imported: dict[str, str] = {}  # by target: the code that this process runs
 
 
-def _parse(module: str, target: str) -> ast.Module:
-    try:
-        spec = find_spec(module)
-    except (ImportError, ValueError):
-        spec = None
-    if spec is None or spec.origin is None:
-        raise UserError(
-            f"Cannot find the module of _target_ {target}. Put its file in the --config-dir folder, "
-            "in the working folder or on PYTHONPATH."
-        )
-    try:
-        return ast.parse(Path(spec.origin).read_bytes())
-    except SyntaxError as error:
-        raise UserError(f"{spec.origin}, line {error.lineno}: {error.msg}.") from None
+def code_of(target: str) -> str:
+    """Comments, docstrings and layout do not count."""
+    if target.startswith("aebench."):
+        return f"v{version_of(module_of(target))}"
+    sources = follow(target)
+    # Only raised versions count, so that it is no change if one of our modules comes or goes.
+    ours = [module for module in {*sources.ours, "base"} if module.count(".") in (0, 2)]
+    versions = {module: version_of(module) for module in ours if version_of(module) > 1}
+    return digest(target, sources.code, versions)[:12]
+
+
+def fingerprint(config: Config, metric: Metric, codes: dict[str, str]) -> str:
+    """Of the method, the network and the metric that selects. `codes` keeps what has been read."""
+    for target in _targets(config):
+        if target not in codes:
+            codes[target] = code_of(target)
+    parts = [codes[target] for target in _targets(config)] + [metric.code] * bool(metric.code)
+    return parts[0] if len(parts) == 1 else digest(parts)[:12]
+
+
+def metric_code(metric: Metric, code: str) -> str:
+    """Of a user's metric, whose function has this code. Its arguments and direction count too."""
+    return digest(code, metric.extras, metric.higher_is_better, metric.takes)[:12]
+
+
+def import_planned(trial: Trial) -> None:
+    """Make sure that the user's code in this process is that which the trial was planned with."""
+    targets = [*_targets(trial.config), *(metric.target for metric in trial.scoring if metric.code)]
+
+    def matches(codes: dict[str, str]) -> bool:
+        metrics = (m.code == metric_code(m, codes[m.target]) for m in trial.scoring if m.code)
+        return all(metrics) and fingerprint(trial.config, trial.metric, codes) == trial.fingerprint
+
+    if _imported.keys() >= set(targets) and matches(_imported):
+        return
+    on_disk = {target: code_of(target) for target in targets}
+    if not matches(on_disk):
+        raise UserError(f"The code of {trial.method} has changed since its trials were planned.")
+    for target in targets:
+        forget_if_edited(target)
+    for target in targets:
+        with suppress(Exception):  # whoever builds it gives the message
+            resolve_name(target)
+    _imported.update(on_disk)
+
+
+def forget_if_edited(target: str) -> None:
+    """A notebook may have imported a module before its file was saved."""
+    files, started = follow(target).files, psutil.Process().create_time() - 1
+    if any(file.stat().st_mtime > started for module, file in files.items() if module in sys.modules):
+        for module in files:
+            sys.modules.pop(module, None)
+        _imported.clear()
+    importlib.invalidate_caches()
+
+
+def _targets(config: Config) -> list[str]:
+    net = [config.net.target] if isinstance(config.net, OwnNet) else []
+    return [str(config.model.target), *net]

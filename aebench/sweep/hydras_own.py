@@ -7,7 +7,7 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from aebench.errors import UserError
-from aebench.sweep.config import Flat, flatten
+from aebench.spec.flat import Flat, flatten
 from aebench.sweep.overrides import Expander, group_overrides
 
 HYDRAS_OWN = re.compile(r"[+~]*hydra[./]")

@@ -16,11 +16,12 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from aebench.errors import UserError, one_of, unknown
+from aebench.spec.flat import Flat, flatten, nest
 from aebench.sweep import quoting
-from aebench.sweep.config import Flat, flatten, nest
 
 LONGEST_AXIS = 1_000_000
 GROUPS = ("model", "data", "net", "task", "experiment")  # a user's further groups are appended
+OWN_DATA = {"data.batch_size": 32, "data.val_fraction": None, "data.train_size": None, "data.scaling": "auto"}
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,9 @@ class Expander:
             ) from None
 
     def _options(self, key: str) -> list[str]:
-        """The files of a config group; none for any other key."""
-        return self.loader.get_group_options(key.lstrip("+")) if re.fullmatch(r"\+*\w[\w/-]*", key) else []
+        """The files of a config group; none for any other key. A metric is a name, which may have a file."""
+        is_group = re.fullmatch(r"\+*\w[\w/-]*", key) and key.lstrip("+") != "metric"
+        return self.loader.get_group_options(key.lstrip("+")) if is_group else []
 
     def _axis(self, override: Override) -> Axis:
         key = override.key_or_group
@@ -92,7 +94,11 @@ class Expander:
             with open_dict(config):
                 del config["hydra"]
             tree: Any = OmegaConf.to_container(config)
-            self._composed[overrides] = {"model.name": choices.get("model")} | flatten(tree)
+            flat = {"model.name": choices.get("model")} | flatten(tree)
+            if "data._target_" in flat:  # a user's file need not repeat our keys
+                ours = {"data.name": choices.get("data") or "data"} | OWN_DATA
+                flat = ours | flat | {"data.family": "own"}
+            self._composed[overrides] = flat
         return self._composed[overrides]
 
     def load(self, choices: Mapping[str, Any]) -> DictConfig:

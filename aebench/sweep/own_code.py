@@ -1,10 +1,11 @@
 """Where the code of a user's own method is looked for."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from aebench.process import on_path
 
 
 def code_paths(config_dirs: Iterable[Path]) -> list[str]:
@@ -15,9 +16,5 @@ def code_paths(config_dirs: Iterable[Path]) -> list[str]:
 @contextmanager
 def importable(config_dir: Path | None) -> Iterator[None]:
     """While the block runs, a `_target_` is found wherever a sweep would find it."""
-    before = list(sys.path)
-    sys.path.extend(code_paths([config_dir] if config_dir else []))
-    try:
+    with on_path(code_paths([config_dir] if config_dir else [])):
         yield
-    finally:
-        sys.path[:] = before

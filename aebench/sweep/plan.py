@@ -1,202 +1,191 @@
-"""From a sweep's points to its trials, each a record whose status is "planned"."""
+"""From a sweep's points to its trials."""
 
-import hashlib
-import json
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 from aebench.datamodules import catalog
-from aebench.datamodules.splits import sampling, split
-from aebench.errors import UserError, one_of, unknown
+from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.splits import sampling
+from aebench.errors import UserError, unknown
+from aebench.metrics.catalog import NEED_LABELS
 from aebench.results.records import Record
 from aebench.results.selection import select
-from aebench.sweep import rules
-from aebench.sweep.config import (
-    LEARNING_RATES,
-    NETWORK_KEYS,
-    OTHER_KEYS,
-    PLANNING_KEYS,
-    RUN_KEYS,
-    Flat,
-    as_list,
-    canonical,
-    nest,
-    under,
-)
-from aebench.sweep.fingerprint import fingerprint
-from aebench.sweep.overrides import Point, interpolates, refuse_beyond, resolve
+from aebench.spec.config import Config
+from aebench.spec.fields import Role
+from aebench.spec.flat import Flat, as_list, canonical, digest, under
+from aebench.spec.trial import Choice, DataFacts, Trial
+from aebench.sweep.fingerprint import fingerprint, forget_if_edited
+from aebench.sweep.naming import Source, distinct_name, stored_sources
+from aebench.sweep.overrides import Expander, Point, interpolates, refuse_beyond, resolve
+from aebench.sweep.resolution import Place, metrics_of, typed_config
+from aebench.sweep.search import searchable, settings_to_try
+from aebench.training.task import task_named
 
-SPLIT_KEYS = ("folds", "data.val_fraction", "data.train_size")
+UNTUNABLE = {"folds", "data.val_fraction", "data.train_size", "seed", "fold", "refit", "metric"}
 
 
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+class Draft(NamedTuple):
+    """A trial that still lacks its data, with the seeds and folds to repeat it for."""
+
+    trial: Trial
+    seeds: list[int]
+    folds: list[int | None]
 
 
 class Planner:
-    def __init__(self, most: int, command: str = "") -> None:
+    def __init__(
+        self, expander: Expander, most: int, command: str = "", earlier: Collection[Trial] = ()
+    ) -> None:
+        """`earlier` are the study's trials so far, whose names and ids are kept."""
         self.most, self.command = most, command
         self.descriptions: dict[str, str] = {}  # of each data set that was read
+        self._stored = stored_sources(earlier)
+        self._usual = {(t.method, t.config.model.target) for t in earlier if not t.config.model.other_class}
+        self._codes: dict[str, str] = {}
+        self._metrics = cache(partial(metrics_of, expander))
 
-    def trials(self, points: Iterable[Point]) -> list[Record]:
+    def trials(self, points: Iterable[Point]) -> list[Trial]:
         """Every setting is checked before any data is read, and all faulty data sets are named together."""
-        drafts: dict[str, list[tuple[Record, list[int], list[int | None]]]] = {}
+        drafts: dict[str, list[Draft]] = {}
         count, tuned, known = 0, set[str](), set[str]()
-        targets: dict[str, str] = {}
+        classes: dict[tuple[str, str | None], object] = {}
         for point in points:
-            for config, seeds, folds in self._configs(point):
-                count += len(seeds) * len(folds)
+            tuned.update(as_list(point.config["tune"]))
+            known.update(point.config)
+            for draft in self._drafts(point):
+                count += len(draft.seeds) * len(draft.folds)
                 refuse_beyond(count, self.most)
-                tuned.update(as_list(config["tune"]))
-                known.update(config)
-                draft = self._draft(config)
-                if targets.setdefault(draft.method, config["model._target_"]) != config["model._target_"]:
-                    raise UserError(
-                        f"Two classes are both named {draft.method}. Give each its own model.name."
-                    )
-                options = {k: v for k, v in draft.config["data"].items() if k not in catalog.NOT_FOR_READERS}
-                drafts.setdefault(digest(options), []).append((draft, seeds, folds))
+                model = draft.trial.config.model
+                if classes.setdefault((model.name, model.other_class), model.target) != model.target:
+                    raise UserError(f"Two classes are both named {model.name}. Give each its own model.name.")
+                drafts.setdefault(digest(draft.trial.config.data.source), []).append(draft)
         for key in tuned - known:
             raise unknown("key in tune", key, known)
 
-        trials: dict[str, Record] = {}
-        faults = []
+        found, faults = [], []
         for same_data in drafts.values():
             try:
-                trials |= {trial.trial: trial for trial in self._on_data(same_data)}
+                found.append(list(self._on_data(same_data)))
             except UserError as error:
                 faults.append(str(error))
         if faults:
             raise UserError("\n".join(dict.fromkeys(faults)))
-        return list(trials.values())
+        return list({trial.id: trial for trial in self._identified(found)}.values())
 
-    def _configs(self, point: Point) -> Iterator[tuple[Flat, list[int], list[int | None]]]:
-        """Expand the method's grid, except along the axes that an override pins."""
-        base = point.config
-        search = base["search"]
-        rules.check({"search": search}, {})
-        grid = {key: values for key, values in _grid(base, search).items() if key not in point.pinned}
-        refuse_beyond(math.prod(map(len, grid.values())), self.most)
-        seeds = [canonical(seed) for seed in point.seeds]
-        named_folds = [canonical(fold) for fold in point.folds]
-        for key, values in (("seed", seeds), ("fold", named_folds)):
-            for value in values:
-                rules.RULES[key](key, value)
-        for place in product(*grid.values()):
-            raw = base | dict(zip(grid, place, strict=True))
+    def _drafts(self, point: Point) -> Iterator[Draft]:
+        seeds = [Place.parse({"seed": canonical(seed)}).seed for seed in point.seeds]
+        named = [Place.parse({"fold": canonical(fold)}).fold for fold in point.folds]
+        axes = {*searchable(point.config), *Config.names(Role.PER_MEMBER), *as_list(point.config["tune"])}
+        for key in axes & UNTUNABLE:
+            raise UserError(f"{key} cannot be tuned: it changes which rows are used, or how they are scored.")
+        for setting in settings_to_try(point.config, point.pinned, self.most):
+            raw = point.config | setting
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
-                config = {key: canonical(value) for key, value in resolve(raw | {"seed": own[0]}).items()}
-                if config["trainer.precision"] in (32, 64):
-                    config["trainer.precision"] = f"{config['trainer.precision']}-true"
-                rules.check(config, point.defaults)
-                every_fold = named_folds == [None] and config["folds"]
-                refuse_beyond(config["folds"] if every_fold else 1, self.most)
-                yield config, own, list(range(config["folds"])) if every_fold else named_folds
+                trial = self._trial(resolve(raw | {"seed": own[0]}), point.defaults, axes)
+                every_fold = named == [None] and trial.config.folds
+                refuse_beyond(every_fold or 1, self.most)
+                yield Draft(trial, own, list(range(every_fold)) if every_fold else named)
 
-    def _draft(self, config: Flat) -> Record:
-        """A trial that still lacks its data, seed and fold."""
-        task, method = config["task"], config["model.name"]
-        if task not in config.get("model.tasks", [task]):
-            raise UserError(f"model={method} needs task={config['model.tasks'][0]}.")
-        if "model._target_" not in config:
-            raise UserError(f"The config of model={method} needs a _target_, such as my_file.MyMethod.")
-        if config["net.decoder"] is None:
-            config["net.decoder"] = config["net.encoder"][::-1]
-        uses = tuple(config.get("model.uses", NETWORK_KEYS))
-        kept = {
-            key: value
-            for key, value in config.items()
-            if not under(key, RUN_KEYS + PLANNING_KEYS) and (under(key, uses) or not under(key, NETWORK_KEYS))
-        }
-        settings = {key: value for key, value in kept.items() if key not in OTHER_KEYS}
-        axes = {*_grid(config, "quick"), *_grid(config, "full"), *LEARNING_RATES, *as_list(config["tune"])}
-        for key in axes & {*SPLIT_KEYS, "seed", "fold", "refit"}:
-            raise UserError(f"{key} cannot be tuned: it changes which rows are used.")
-        return Record(
-            trial="",
-            task=task,
-            data="",
-            method=method,
-            seed=0,
-            fold=None,
-            status="planned",
-            settings=settings,
-            tuning=sorted(axes & set(settings)),
-            config=nest(kept) | {"weights": config["weights"]},
-            fingerprint=fingerprint(config["model._target_"]),
+    def _trial(self, flat: Flat, defaults: Flat, axes: set[str]) -> Trial:
+        target = flat.get("model._target_")
+        if (
+            target != defaults.get("model._target_", target)
+            and (flat["model.name"], target) not in self._usual
+        ):
+            flat = flat | {"model.class": target}
+        config = typed_config(flat, defaults)
+        scoring = self._metrics(config.task, (config.metric, *as_list(flat["metrics"])))
+        return Trial(
+            config=config,
+            scoring=scoring,
+            tuning=tuple(sorted(axes & config.settings.keys())),
+            fingerprint=fingerprint(config, scoring[0], self._codes),
             command=self.command,
         )
 
-    def _on_data(self, drafts: list[tuple[Record, list[int], list[int | None]]]) -> Iterator[Record]:
-        dataset = catalog.load(drafts[0][0].config["data"])
-        self.descriptions[dataset.digest] = dataset.describe()
-        info = {"digest": dataset.digest, "kind": dataset.kind, "shape": list(dataset.shape)}
-        facts = info | {"rows": len(dataset.x), "features": dataset.x.shape[1], "notes": list(dataset.notes)}
-        sizes: dict[tuple[Any, ...], dict[str, Any]] = {}
-        for draft, seeds, folds in drafts:
-            if draft.task == "classification" and (dataset.y is None or len(dataset.classes) < 2):
-                raise UserError(f"{dataset.name} has no classes to tell apart. For a file, set data.label.")
-            rule = {key.removeprefix("data."): draft.settings[key] for key in SPLIT_KEYS}
-            setting = digest(draft.task, dataset.name, dataset.digest, draft.method, draft.settings)
+    def _on_data(self, drafts: list[Draft]) -> Iterator[Trial]:
+        data = drafts[0].trial.config.data
+        if data.target:
+            forget_if_edited(data.target)
+        dataset = catalog.load(data.source, afresh=bool(data.target))
+        facts: dict[str, DataFacts] = {}
+        for trial, seeds, folds in drafts:
+            config = trial.config
+            rule = {key: value for key, value in config.settings.items() if under(key, ("data", "folds"))}
             for seed, fold in product(seeds, folds):
-                if (key := (seed, fold, *map(str, rule.values()))) not in sizes:
-                    parts = vars(split(dataset, seed=seed, fold=fold, **rule))
-                    sizes[key] = facts | {part: len(rows) for part, rows in parts.items()}
-                    sizes[key] |= sampling(dataset, parts["test"], rule["folds"])
-                where = {"seed": seed, "fold": fold}
-                yield replace(
-                    draft,
-                    trial=digest(setting, seed, fold),
-                    data=dataset.name,
-                    seed=seed,
-                    fold=fold,
-                    dataset=sizes[key],
-                    config=draft.config | where,
-                )
+                if (
+                    key := digest(trial.task, [m.name for m in trial.scoring], rule, seed, fold)
+                ) not in facts:
+                    facts[key] = _facts(trial, dataset, seed, fold)
+                yield replace(trial, data=dataset.name, seed=seed, fold=fold, dataset=facts[key])
+        notes = dict.fromkeys(note for found in facts.values() for note in found.notes)
+        self.descriptions[dataset.digest] = replace(dataset, notes=tuple(notes)).describe()
+
+    def _identified(self, by_data: list[list[Trial]]) -> Iterator[Trial]:
+        """With their data's final name, and their ids."""
+        sources = [Source.of(first.data, first.config.data, first.dataset.digest) for first, *_ in by_data]
+        for source, trials in zip(sources, by_data, strict=True):
+            named = trials[0].config.data.name is not None  # then it is the study's set of that name
+            name = distinct_name(
+                source, sources, {s for s in self._stored if not named or s.name != source.name}
+            )
+            self.descriptions[source.digest] = self.descriptions[source.digest].replace(
+                f"{source.name}:", f"{name}:", 1
+            )
+            settings: dict[int, str] = {}
+            for trial in (replace(trial, data=name) for trial in trials):
+                if id(trial.config) not in settings:  # seeds and folds share their config
+                    settings[id(trial.config)] = trial.setting_id
+                yield replace(trial, id=digest(settings[id(trial.config)], trial.seed, trial.fold))
 
 
-def refits(planned: list[Record], records: Iterable[Record]) -> list[Record]:
+def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataFacts:
+    task = task_named(trial.task)
+    task.check(dataset, trial.config)
+    for metric in trial.scoring:
+        if metric.name in NEED_LABELS and len(dataset.classes) < 2:
+            raise UserError(
+                f"{metric.name} needs classes, and {dataset.name} has none. For a file, set data.label."
+            )
+    parts = task.split(dataset, trial.config, seed, fold)
+    return DataFacts(
+        digest=dataset.digest,
+        kind=dataset.kind,
+        shape=dataset.shape,
+        rows=len(dataset.x),
+        features=dataset.x.shape[1],
+        notes=(*dataset.notes, *task.cautions(dataset, trial.metric)),
+        train=len(parts.train),
+        val=len(parts.val),
+        test=len(parts.test),
+        **sampling(dataset, parts.test, trial.config.folds),
+    )
+
+
+def refits(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
     """For each split of a planned row with `refit`: its winner again, on training plus validation rows."""
-    by_id = {trial.trial: trial for trial in planned if trial.settings["refit"]}
+    by_id = {trial.id: trial for trial in planned if trial.config.refit}
     trials = []
     for row in select(records) if by_id else []:
-        asked = {(r.seed, r.fold): by_id[r.trial] for r in row.trials if r.trial in by_id}
+        asked = {(r.seed, r.fold): by_id[r.id] for r in row.trials if r.id in by_id}
         for where in asked.keys() & row.chosen.keys():
             winner, own = row.chosen[where], asked[where]
-            rows = winner.dataset["train"] + winner.dataset["val"]
+            if winner.fingerprint != own.fingerprint:  # today's code must not stand for another's choice
+                continue
             # The winner may come from an earlier command, whose data lay somewhere else.
-            current = {key: own.config[key] for key in ("weights", "track_test")}
-            data = winner.config["data"] | {
-                k: v for k, v in own.config["data"].items() if f"data.{k}" in OTHER_KEYS
-            }
+            current = {k: v for k, v in own.config.flat().items() if k in Config.names(Role.RUN_ONLY)}
             trials.append(
                 replace(
-                    winner,
-                    trial=digest("refit", winner.trial, winner.best_epoch),
-                    parent=winner.trial,
-                    status="planned",
-                    test_error=None,
-                    curves={},
-                    metrics={},
-                    dataset=winner.dataset | {"train": rows},
-                    config=winner.config | current | {"data": data},
-                    fingerprint=own.fingerprint,
+                    own,
+                    id=digest("refit", winner.id, winner.best_epoch),
+                    config=winner.config.changed(current),
+                    dataset=replace(own.dataset, train=own.dataset.train + own.dataset.val),
+                    parent=winner.id,
+                    choice=Choice(winner.best_epoch, winner.val_error, winner.val_loss),
                 )
             )
-    return sorted(trials, key=lambda trial: trial.trial)
-
-
-def _grid(config: Flat, search: str) -> dict[str, list[Any]]:
-    """The method's grid for this task, or else its general one. A bare name is a setting of its own."""
-    for prefix in (f"model.grid.{config['task']}.{search}.", f"model.grid.{search}."):
-        axes = {key.removeprefix(prefix): values for key, values in config.items() if key.startswith(prefix)}
-        if axes:
-            axes = {key if "." in key else f"model.{key}": as_list(values) for key, values in axes.items()}
-            return {
-                one_of(f"key in the grid of {config['model.name']}", k, config): v for k, v in axes.items()
-            }
-    return {}
+    return sorted(trials, key=lambda trial: trial.id)

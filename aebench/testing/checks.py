@@ -183,7 +183,7 @@ def saving(subject: Subject) -> None:
 
 def other_value(subject: Subject, setting: str) -> Any:
     """A second value that the constructor takes, or None if there is no telling."""
-    value = subject.trial.config["model"][setting]
+    value = subject.trial.config.model.extras[setting]
     free = setting in per_member_names(method_class(subject.trial.config))
     candidates: list[Any] = []
     if isinstance(value, bool):
@@ -211,7 +211,7 @@ def setting_matters(subjects: Iterable[Subject], setting: str, value: Any) -> No
         if _difference(_trained_net(usual), _trained_net(changed), tolerance=1e-12):
             return
     raise Breach(
-        f"model.{setting}={value} trains the network exactly as {subject.trial.config['model'][setting]} "
+        f"model.{setting}={value} trains the network exactly as {subject.trial.config.model.extras[setting]} "
         f"does. Use the setting or, if it is not meant to act here, pass idle=['{setting}']."
     )
 

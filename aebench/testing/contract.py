@@ -9,10 +9,9 @@ from typing import Any
 import torch
 
 from aebench.errors import UserError, one_of
-from aebench.sweep.lone import lone_trial
+from aebench.sweep.single import single_trial
 from aebench.testing import checks, device
 from aebench.testing.specimen import Subject
-from aebench.training.assemble import method_settings
 
 SMALL = {"encoder": [7], "latent": 4}
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -55,7 +54,7 @@ def check_method(
     subjects, refusals = {}, []
     for name, net in (networks or NETWORKS).items():
         overrides = {f"net.{key}": value for key, value in (SMALL | dict(net)).items()}
-        subject = Subject(lone_trial(method, settings or {}, overrides, config_dir), shape)
+        subject = Subject(single_trial(method, settings or {}, overrides, config_dir), shape)
         try:
             subject.stack()
             subjects[name] = subject
@@ -65,7 +64,7 @@ def check_method(
         raise refusals[0]
 
     first = next(iter(subjects.values()))
-    own = method_settings(first.trial.config)
+    own = first.trial.config.model.extras
     for setting in [*idle, *(alternatives or {})]:
         one_of("setting", setting, own)
     others = {key: checks.other_value(first, key) for key in own if key not in idle} | dict(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.feed import Batch
 from aebench.nets.streams import Streams
-from aebench.results.records import Record
-from aebench.training.assemble import block_options, build_method, unlabelled
-from aebench.training.tasks import start
+from aebench.spec.trial import Trial
+from aebench.training.assemble import build_method, unlabelled
+from aebench.training.session import start
+from aebench.training.task import task_named
 
 ROWS, BATCH = 20, 5  # no axis of a stack of three is as long as another, so a mix-up shows
 STAGES = (0.0, 0.3, 1.0)  # the values of `progress` at which a step is taken
@@ -27,16 +29,16 @@ State = dict[str, Tensor]
 class Subject:
     """A method with its settings and network, and the shape of a row."""
 
-    trial: Record
+    trial: Trial
     shape: tuple[int, ...]
 
-    def member(self, seed: int = 0, changes: Mapping[str, Any] | None = None) -> Record:
-        config = self.trial.config
-        return replace(
-            self.trial, seed=seed, config=config | {"model": config["model"] | dict(changes or {})}
+    def member(self, seed: int = 0, changes: Mapping[str, Any] | None = None) -> Trial:
+        config = self.trial.config.changed(
+            {f"model.{name}": value for name, value in (changes or {}).items()}
         )
+        return replace(self.trial, seed=seed, config=config)
 
-    def stack(self, *members: Record, dtype: torch.dtype = torch.float64, jitter: float = 0.2) -> "Specimen":
+    def stack(self, *members: Trial, dtype: torch.dtype = torch.float64, jitter: float = 0.2) -> "Specimen":
         return Specimen(members or [self.trial], self.shape, dtype, jitter)
 
     def trio(self, dtype: torch.dtype = torch.float64) -> "Specimen":
@@ -45,15 +47,17 @@ class Subject:
 
 class Specimen:
     def __init__(
-        self, trials: Sequence[Record], shape: tuple[int, ...], dtype: torch.dtype, jitter: float
+        self, trials: Sequence[Trial], shape: tuple[int, ...], dtype: torch.dtype, jitter: float
     ) -> None:
         self.trials, config = trials, trials[0].config
         keys = [(trial.seed, trial.fold) for trial in trials]
-        bounded = config["net"]["output"] != "linear"
+        bounded = config.settings.get("net.output", "linear") != "linear"
         scaling = "minmax" if bounded else "standard"
-        self.data = StackDataModule(keys, batch_size=BATCH, scaling=scaling, dataset=_bumps(shape))
+        task, dataset = task_named(config.task), _bumps(shape)
+        split = partial(task.split, dataset, config)
+        self.data = StackDataModule(keys, dataset, split, batch_size=BATCH, scaling=scaling)
         feed = self.data.place(torch.device("cpu"), dtype)
-        (self.block,) = block_options(config, shape, bounded)
+        (self.block,) = task.blocks(config, shape, bounded)
         self.method = start(build_method(trials, self.block), feed)
         self.batch = next(iter(feed))
         # Weights that start at zero would hide whatever they multiply.

@@ -1,16 +1,19 @@
 """Pre-trained encoders under a softmax layer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.feed import Batch, Feed
 from aebench.methods.stacked import Objective, StackedModule
+from aebench.metrics.classes import cross_entropy
 from aebench.nets.chain import Chain
 from aebench.nets.layers import Dense
 from aebench.nets.streams import Streams
+
+LARGEST = 1e6  # no sound layer's output comes near it
 
 
 class Classifier(StackedModule):
@@ -36,6 +39,9 @@ class Classifier(StackedModule):
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.encoder(x))
 
+    def encode(self, x: Tensor) -> Tensor:
+        return self.encoder(x)
+
     def objectives(self) -> Sequence[Objective]:
         return (self._batch_loss,)
 
@@ -43,6 +49,22 @@ class Classifier(StackedModule):
         return cross_entropy(self(batch.x), batch)
 
 
-def cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
-    assert batch.y is not None
-    return -logits.log_softmax(-1).gather(-1, batch.y.unsqueeze(-1)).squeeze(-1)
+class Encoded(Feed):
+    """A feed's rows as the layers that are already pre-trained pass them on."""
+
+    def __init__(self, feed: Feed, encoders: Sequence[Chain]) -> None:
+        vars(self).update(vars(feed))
+        self._layers = nn.Sequential(*encoders)
+        self._small_parts = {}
+
+    def fit(self, estimate: Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]) -> list[Tensor]:
+        """No two members see the same rows. One that has diverged below must not stop the others' solvers."""
+        x = torch.cat([batch.x for batch in self.part("train")], 1).nan_to_num().clamp(-LARGEST, LARGEST)
+        shift, scale = x.new_zeros(x.shape[-1]), x.new_ones(x.shape[-1])
+        sizes = [len(split.train) for split, _ in self.member_splits]
+        found = [estimate(rows[:size], shift, scale) for rows, size in zip(x, sizes, strict=True)]
+        return [torch.stack(column) for column in zip(*found, strict=True)]
+
+    @torch.no_grad()
+    def _spread(self, x: Tensor) -> Tensor:
+        return self._layers(super()._spread(x))

@@ -1,25 +1,49 @@
-"""The processor or GPU that a worker trains on."""
+"""The cores and GPUs that there are to train on."""
 
-import ctypes
 import os
-import platform
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import cache
 
+import joblib
 import torch
 
 from aebench.errors import UserError
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+Devices = str | int | list[int]  # as in `trainer.devices`
+
+CPU = torch.device("cpu")
+BUSY_BELOW = 0.1  # of the free memory of the emptiest GPU
 
 
 def cores() -> int:
-    """The cores that this process may use; OMP_NUM_THREADS lowers it."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota; OMP_NUM_THREADS lowers it."""
+    usable: int = joblib.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(usable, int(limit)) if limit.isdigit() and int(limit) else usable
 
 
-def gpus(accelerator: str, devices: str | int | list[int]) -> list[int]:
-    """The GPUs that `trainer.accelerator` and `trainer.devices` ask for; none means the CPU."""
+def gpus(accelerator: str, devices: Devices) -> dict[int, int]:
+    """The free bytes of each usable GPU that the trainer's keys ask for; none means the CPU."""
+    free = {card: torch.cuda.mem_get_info(card)[0] for card in _working(accelerator, devices)}
+    if _takes_any(devices):  # every stack is sized for the fullest, so one busy card would spoil them all
+        for card in [card for card in free if free[card] < BUSY_BELOW * max(free.values())]:
+            _say_once(f"GPU {card} is left out: it has only {free.pop(card) / 2**30:.1f} GiB free.")
+    return free
+
+
+def device_for(accelerator: str, devices: Devices, slot: int = 0) -> torch.device:
+    """The device of worker number `slot`. Workers take the GPUs in turn, and touch only their own."""
+    card = next(_working(accelerator, devices, first=slot), None)
+    return CPU if card is None else torch.device("cuda", card)
+
+
+def _takes_any(devices: Devices) -> bool:
+    return isinstance(devices, str) or devices == -1
+
+
+def _asked_for(accelerator: str, devices: Devices) -> list[int]:
     present = 0 if accelerator == "cpu" else torch.cuda.device_count()
     if accelerator in ("gpu", "cuda") and not present:
         raise UserError(f"trainer.accelerator={accelerator}, but CUDA finds no GPU. Use auto or cpu.")
@@ -31,27 +55,36 @@ def gpus(accelerator: str, devices: str | int | list[int]) -> list[int]:
     return wanted
 
 
-def tune_process(threads: int) -> None:
-    torch.set_num_threads(threads)
-    # Adam's moments for dead units decay into denormals, on which a CPU is many times slower.
-    torch.set_flush_denormal(True)
-    _use_wide_products()
-    if platform.libc_ver()[0] == "glibc":
-        # By default each step's gradients go back to the kernel, and the next step faults them in again.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 512 << 20)
+def _working(accelerator: str, devices: Devices, first: int = 0) -> Iterator[int]:
+    """Those of the GPUs asked for that compute, each tried only when its turn comes."""
+    cards = _asked_for(accelerator, devices)
+    insisted = accelerator in ("gpu", "cuda")
+    faults: dict[int, str] = {}
+    for turn in range(first, first + len(cards)):
+        card = cards[turn % len(cards)]
+        if not (fault := _fault_of(card)):
+            yield card
+            continue
+        faults[card] = f"GPU {card} cannot be used: {fault}"
+        if insisted and (len(faults) == len(cards) or not _takes_any(devices)):
+            raise UserError(f"trainer.accelerator={accelerator}, but {faults[card]}")
+    if faults and len(faults) == len(cards):
+        _say_once(f"Training on the CPU, since {faults[cards[0]]}")
+    else:
+        for fault in faults.values():
+            _say_once(fault)
 
 
-def _use_wide_products() -> None:
-    """Send float32 products to oneDNN, which uses AVX-512 on AMD processors, where MKL is half as fast.
+def _fault_of(card: int) -> str | None:
+    """`device_count` also counts a card whose driver is too old, or for which torch has no kernels."""
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.cuda.device(card):
+            torch.ones(1, device=torch.device("cuda", card)).add(1).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
-    torch's only way there is to permit bfloat16 inside a product. oneDNN takes that up only with AMX,
-    so such processors are left out, and the permission is withdrawn if a probe loses any bit.
-    """
-    if torch.backends.cpu.get_cpu_capability() == "AVX512" and not torch.cpu._is_amx_tile_supported():
-        products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-        products.fp32_precision = "bf16"
-        probe = torch.full((2, 64, 64), 1 + 2.0**-23, dtype=torch.float32)
-        if not torch.equal(probe @ torch.eye(64, dtype=torch.float32).repeat(2, 1, 1), probe):
-            products.fp32_precision = "ieee"
+
+@cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from aebench.datamodules.feed import Part
 
-Score = Callable[[Part], Tensor]  # error and loss: (2, member)
+Score = Callable[[Part], tuple[Tensor, Tensor]]  # the metric, and the loss that breaks ties: (member,)
 
 
 @dataclass
 class History:
-    best: tuple[float, float] = (math.inf, math.inf)  # validation error, then loss
+    best: tuple[float, float] = (math.inf, math.inf)  # the validation score as a cost, then the loss
     best_epoch: int = 0
     epochs: int = 0
     stopped: bool = False
@@ -22,43 +22,53 @@ class History:
     curves: dict[str, list[float | None]] = field(default_factory=dict)
 
 
+@dataclass
 class Tracker:
     """Keeps every member's best weights, on the device. The untrained model is a candidate."""
 
-    def __init__(
-        self, score: Score, members: int, patience: int | None, track_test: bool, fixed: list[int] | None
-    ) -> None:
-        """With `fixed`, each member is taken at its given epoch, and validation decides nothing."""
-        self.score, self.patience, self.track_test, self.fixed = score, patience, track_test, fixed
-        self.histories = [History() for _ in range(members)]
+    score: Score
+    sign: int  # -1 where a higher score is better
+    members: int
+    patience: int | None = None
+    track_test: bool = False
+    fixed: list[int] | None = None  # each member's epoch, where validation is to decide nothing
+
+    def __post_init__(self) -> None:
+        self.histories = [History() for _ in range(self.members)]
         self.weights: dict[str, Tensor] = {}
+
+    @property
+    def finished(self) -> bool:
+        return all(history.stopped for history in self.histories)
 
     def observe(
         self, epoch: int, members: list[int], state: dict[str, Tensor], losses: Tensor | None
     ) -> None:
         """Score the `members` whose weights are `state`, after an epoch with these training losses."""
-        errors, val_losses = self.score("val").tolist()
+        scores, val_losses = (column.tolist() for column in self.score("val"))
         train = [None] * len(members) if losses is None else losses.tolist()
-        columns = {"train_loss": train} | ({} if self.fixed else {"val_error": errors})
+        columns = {"train_loss": train} | ({} if self.fixed else {"val_error": scores})
         if self.track_test:
             columns["test_error"] = self.score("test")[0].tolist()
         improved = []
         for place, member in enumerate(members):
-            history, score = self.histories[member], (errors[place], val_losses[place])
+            history, cost = self.histories[member], (self.sign * scores[place], val_losses[place])
             if history.stopped:
                 continue
             history.epochs = epoch
-            if not math.isfinite(sum(score) + sum(column[place] or 0 for column in columns.values())):
+            if not math.isfinite(val_losses[place] + (train[place] or 0)):
                 history.stopped = history.diverged = True
                 continue
             for name, column in columns.items():
                 history.curves.setdefault(name, []).append(column[place])
-            if epoch == self.fixed[member] if self.fixed else score < history.best:
-                history.best, history.best_epoch = score, epoch
-                improved.append(place)
             if self.fixed:
-                history.stopped = epoch == self.fixed[member]
-            elif self.patience is not None:
+                history.stopped = is_best = epoch == self.fixed[member]
+            else:
+                is_best = cost < history.best  # never where the metric is undefined
+            if is_best:
+                history.best, history.best_epoch = cost, epoch
+                improved.append(place)
+            if self.patience is not None and not self.fixed:
                 history.stopped = epoch - history.best_epoch >= self.patience
         self._keep(state, improved, members)
 

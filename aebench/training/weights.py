@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 
 from aebench.datamodules.scaling import Scaler
+from aebench.datamodules.schema import Schema
 from aebench.errors import UserError
 from aebench.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -24,12 +25,14 @@ class Weights:
     columns: list[str]
     scaler: Scaler
     tensors: dict[str, Tensor]  # each with a member axis of length one
+    schema: Schema | None = None  # how its file was read; format 1 has none
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "blocks": self.blocks, "classes": self.classes, "columns": self.columns}
+        header["schema"] = self.schema and self.schema.model_dump(mode="json")
         arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.tensors.items()}
         arrays |= {f"scaler.{name}": array for name, array in vars(self.scaler).items()}
         with replacing(path) as draft, draft.open("wb") as file:
@@ -50,4 +53,5 @@ class Weights:
         scaler = Scaler(*(arrays.pop(f"scaler.{name}") for name in ("fill", "shift", "scale")))
         blocks = [block | {"shape": tuple(block["shape"])} for block in header["blocks"]]
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        return cls(blocks, header["classes"], header["columns"], scaler, tensors)
+        schema = Schema.model_validate(header["schema"]) if header.get("schema") else None
+        return cls(blocks, header["classes"], header["columns"], scaler, tensors, schema)

@@ -86,3 +86,11 @@ def need_float64(values: np.ndarray) -> bool:
     if not len(values) or values.min() == values.max():
         return False
     return bool(np.abs(values - values.astype(np.float32)).max() > 0.01 * values.std(dtype=np.float64))
+
+
+def narrowed(x: np.ndarray) -> np.ndarray:
+    """Rows (row, feature) in float32, unless a column needs float64."""
+    if x.dtype == np.float32 or x.dtype.itemsize < 4:
+        return x.astype(np.float32, copy=False)
+    wide = x.astype(np.float64, copy=False)
+    return wide if any(map(need_float64, wide.T)) else wide.astype(np.float32)

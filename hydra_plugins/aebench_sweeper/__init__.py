@@ -1,6 +1,6 @@
 """Hydra accepts only plugins that live in this namespace."""
 
-from aebench.sweep import sweeper
+from aebench.runner import sweeper
 
 
 class StackSweeper(sweeper.StackSweeper):

@@ -4,13 +4,12 @@ import inspect
 import re
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 import aebench
-from aebench.results.records import Record
+from aebench.results.records import Study
 
 PAGE = (Path(__file__).parents[2] / "docs/python-api.md").read_text(encoding="utf-8")
 STUDY = Path(__file__).parent / "format1/study"
@@ -18,7 +17,7 @@ STUDY = Path(__file__).parent / "format1/study"
 
 def test_the_names_are_those_of_the_page():
     names = {"load_study", "load_model", "AutoencoderTransformer", "learn_generators", "UserError"}
-    names |= {"CPAAutoencoder", "PerMember", "testing", "geometry"}
+    names |= {"CPAAutoencoder", "PerMember", "testing", "geometry", "run"}
     assert set(aebench.__all__) == set(re.findall(r"^\| `aebench\.(\w+)`", PAGE, re.M)) == names
     assert all(getattr(aebench, name) for name in names) and names <= set(dir(aebench))
     assert aebench.testing.__all__ == ["check_method"]
@@ -30,7 +29,8 @@ def test_the_names_are_those_of_the_page():
     ("function", "parameters"),
     [
         (aebench.load_study, "study others summary"),
-        (aebench.load_model, "study trial data method variant seed fold"),
+        (aebench.load_model, "study trial data method variant seed fold config_dir"),
+        (aebench.run, "overrides x y output_dir config_dir"),
         (aebench.learn_generators, "x count neighbours rounds"),
         (aebench.CPAAutoencoder, "net"),
         (
@@ -49,7 +49,9 @@ def test_parameters_keep_their_names(function, parameters):
 
 def test_the_page_explains_every_field_of_a_record():
     rows = re.findall(r"^\| (`.*?) \|", PAGE.partition("### Records")[2].partition("###")[0], re.M)
-    assert set(re.findall(r"\w+", " ".join(rows))) == {field.name for field in fields(Record)}
+    assert set(re.findall(r"\w+", " ".join(rows))) == set(
+        next(iter(Study(STUDY).records().values())).stored()
+    )
 
 
 def test_importing_and_loading_a_study_leave_torch_alone():

@@ -61,7 +61,7 @@ def study(tmp_path_factory):
         study.write(record)
         study.trials[name] = record
         if weights and name != "unkept":
-            weights.save(study.weights_file(record.trial))
+            weights.save(study.weights_file(record.id))
     return study
 
 
@@ -90,27 +90,26 @@ def skipped(numbers):
 def test_the_chosen_trial_gets_every_figure_and_numbers_that_its_model_confirms(study, capsys):
     assert cli.main([str(study.path), "--data", "file/series", "--method", "lie2", *QUICK]) == 0
     record = study.trials["lie2"]
-    folder = study.path / "inspect" / f"file-series-lie2-{record.trial[:8]}"
+    folder = study.path / "inspect" / f"file-series-lie2-{record.id[:8]}"
     assert capsys.readouterr().out.splitlines()[-1] == str(folder)
     for section in run.SECTIONS:
         assert np.array(Image.open(folder / f"{section}.png")).std() > 5
         assert (folder / f"{section}.pdf").read_bytes().startswith(b"%PDF")
 
     numbers = json.loads((folder / "numbers.json").read_text(encoding="utf-8"))
-    assert (numbers["format"], numbers["trial"]) == (1, record.trial)
+    assert (numbers["format"], numbers["trial"]) == (1, record.id)
     assert numbers["reconstructions"]["error"]["mean"] == pytest.approx(record.test_error, rel=1e-6)
     trained, untrained = (numbers["biorthogonality"][name]["mean"] for name in ("trained", "untrained"))
     assert trained < 0.8 * untrained
     assert numbers["spectrum"]["jacobian_norm"]["trained"]["max"] < numbers["spectrum"]["layer_norm_bound"]
     balls = numbers["balls"]
-    assert balls["samples"] == sorted(balls["samples"]) and balls["samples"][-1] <= record.dataset["train"]
+    assert balls["samples"] == sorted(balls["samples"]) and balls["samples"][-1] <= record.dataset.train
     assert all(1 <= n <= most for n, most in zip(balls["regions_at_least"], balls["probes"], strict=True))
     for found in numbers["partition"].values():
         assert 1 < found["regions"] <= 150 and found["area_sum"] == pytest.approx(found["window_area"])
     code = numbers["partition"]["code"]
     assert (
-        len(geometry.partition(load_model(study.path, record.trial).decode, code["window"]))
-        == code["regions"]
+        len(geometry.partition(load_model(study.path, record.id).decode, code["window"])) == code["regions"]
     )
 
 

@@ -7,7 +7,7 @@ from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
 
 from aebench.nets.streams import Streams
 from aebench.trained import Model
-from aebench.training.phase import Workplace
+from aebench.training.loop import Runtime
 
 pytestmark = pytest.mark.gpu
 CUDA = torch.device("cuda", 0)
@@ -41,16 +41,16 @@ def same_noise(monkeypatch):
 )
 def test_a_stack_gives_the_cpus_results(data, overrides):
     trials = plan(data, f"{overrides} seed=0,1 optimizer.lr=0.003,0.03 patience=1")
-    for found, wanted in zip(train(trials, Workplace(CUDA)), train(trials), strict=True):
+    for found, wanted in zip(train(trials, Runtime(CUDA)), train(trials), strict=True):
         assert_same(found, wanted, tolerance=1e-5)
 
 
 def test_with_cudas_own_noise_a_member_equals_its_trial_alone_and_its_checkpoint_loads(data, tmp_path):
     trials = plan(data, "model=dae model.noise=0.1,0.5 seed=0,1")
-    together = train(trials, Workplace(CUDA, tmp_path, checkpoint_seconds=0))
-    resumed = train(trials, Workplace(CUDA, tmp_path))
+    together = train(trials, Runtime(CUDA, tmp_path, checkpoint_seconds=0))
+    resumed = train(trials, Runtime(CUDA, tmp_path))
     for trial, found, again in zip(trials, together, resumed, strict=True):
-        assert_same(found, train([trial], Workplace(CUDA))[0])
+        assert_same(found, train([trial], Runtime(CUDA))[0])
         assert_same(found, again)
 
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 import torch
 import yaml
 
-from aebench.sweep.lone import lone_trial
+from aebench.sweep.single import single_trial
 from aebench.testing.specimen import Subject
 
 CONFIGS = {
@@ -45,7 +45,7 @@ NETS = PIECEWISE | {
 def subject(method, net=None, **settings):
     net = {"encoder": [7], "latent": 3, "shape": SERIES} | (net or {})
     shape = net.pop("shape")
-    return Subject(lone_trial(method, settings, {f"net.{k}": v for k, v in net.items()}, None), shape)
+    return Subject(single_trial(method, settings, {f"net.{k}": v for k, v in net.items()}, None), shape)
 
 
 def specimen(method, net=None, **settings):

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from aebench.results.records import Record
+from aebench.results.records import from_stored
 
 NETWORK = {"net.latent": 10, "net.encoder": [64, 32], "optimizer.lr": 0.001, "trainer.max_epochs": 20}
 
@@ -28,7 +28,8 @@ def record(method="ae", error=0.1, *, data="ucr/CBF", seed=0, fold=None, setting
         defaults |= {"val_error": error, "test_error": error, "metrics": {"mean_error": 1.0}}
         defaults |= {} if reference else {"best_epoch": 10, "epochs": 20}
     trial = hashlib.sha256(key.encode()).hexdigest()[:16]
-    return Record(trial, task, data, method, seed, fold, status, settings, **defaults | fields)
+    place = {"trial": trial, "task": task, "data": data, "method": method, "seed": seed, "fold": fold}
+    return from_stored(place | {"format": 1, "status": status, "settings": settings} | defaults | fields)
 
 
 def runs(method, errors, **fields):

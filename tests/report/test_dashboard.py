@@ -85,7 +85,7 @@ def test_publishing_adds_one_summary_with_tables_figures_and_files(tmp_path, cap
 
     leaders = [(row["data"], row["method"], row["mean"]) for row in table("leaderboard")]
     assert leaders == [(NAME, "pca", 0.1), (NAME, "ae", pytest.approx(0.3)), ("ucr/CBF", "ae", None)]
-    assert {row["trial"] for row in table("trials")} == {r.trial for r in records}
+    assert {row["trial"] for row in table("trials")} == {r.id for r in records}
     assert len(list(summary.glob("files/media/images/figures/*overview*.png"))) == 1
     (results,) = (artifact for artifact in read_back(summary)["artifact"] if artifact["type"] == "results")
     files = {entry["path"]: Path(entry["local_path"]) for entry in results["manifest"]["contents"]}

@@ -231,7 +231,7 @@ def test_a_pack_has_the_same_results_and_no_local_path(tmp_path):
     packed = read_studies([tmp_path / "pack"])
     assert [row.errors for row in select(packed)] == [row.errors for row in select([*records, failed])]
     assert packed[0].command == "aebench -m 'seed=range(3)' 'data.path=my x.csv' hydra/launcher=joblib"
-    assert packed[0].config["data"]["name"] == "a/b"
+    assert packed[0].config.data.name == "a/b"
     kept = {(r.settings["model.noise"], *sorted(r.curves)) for r in packed if r.method == "dae"}
     assert kept == {(0.03, "test_error"), (0.1, "test_error", "train_loss", "val_error"), (0.3, "test_error")}
     assert len((tmp_path / "pack" / "summary.csv").read_text().splitlines()) == 4

@@ -44,8 +44,8 @@ def test_the_summary_follows_from_the_chosen_trials(tmp_path):
 
 def test_a_refit_is_the_trial_that_counts():
     first = record(error=0.2, settings={"refit": True})
-    frame = results_frame([first, record(error=0.1, settings={"refit": True}, parent=first.trial)])
-    assert frame[frame.chosen][["test_error", "parent"]].to_numpy().tolist() == [[0.1, first.trial]]
+    frame = results_frame([first, record(error=0.1, settings={"refit": True}, parent=first.id)])
+    assert frame[frame.chosen][["test_error", "parent"]].to_numpy().tolist() == [[0.1, first.id]]
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-x", "@SUM(1)", "\t=1"])

@@ -26,12 +26,12 @@ def full_disk():
 
 
 def little_memory():
-    patch("aebench.sweep.dispatch.free_memory", return_value=int(os.environ["FREE"])).start()
+    patch("aebench.runner.dispatch.free_memory", return_value=int(os.environ["FREE"])).start()
 
 
 def forked_replacements():
     """A worker that replaces a killed one is spawned, which costs seconds of imports."""
-    from aebench.sweep.pool import Pool
+    from aebench.runner.pool import Pool
 
     start = Pool._start
     Pool._start = lambda pool, slots, method: start(pool, slots, "fork")
@@ -39,8 +39,8 @@ def forked_replacements():
 
 def fragile_launcher():
     """It gives up at the method `moody`, the first FAILURES times."""
-    from aebench.sweep.sweeper import StackSweeper
-    from aebench.sweep.worker import run_job
+    from aebench.runner.sweeper import StackSweeper
+    from aebench.runner.worker import run_job
 
     def launch(_, files):
         for file in files:
@@ -57,8 +57,8 @@ def three_gpus():
     """Each stack logs the device that it was given, and then trains on the CPU."""
     import torch
 
+    from aebench.runner.pool import Pool
     from aebench.sweep import dispatch, worker
-    from aebench.sweep.pool import Pool
     from aebench.training.machine import gpus
     from aebench.training.stack import train_stack
 

@@ -6,9 +6,9 @@ import pytest  # noqa: F401
 import sweep.harness  # noqa: F401
 
 import aebench.cli
-import aebench.sweep.command
-import aebench.sweep.dispatch  # noqa: F401
-from aebench.sweep.lone import shipped_configs
+import aebench.runner.command
+import aebench.runner.dispatch  # noqa: F401
+from aebench.sweep.single import shipped_configs
 
 shipped_configs().compose({"data": "orbit"})  # Hydra's parser is slow the first time
 gc.freeze()  # or each fork's first collection copies every page

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from aebench.sweep.lone import shipped_configs
+from aebench.sweep.single import shipped_configs
 
 PAGE = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text(encoding="utf-8")
 

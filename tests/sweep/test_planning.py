@@ -16,12 +16,12 @@ from omegaconf import OmegaConf
 from aebench.datamodules import catalog
 from aebench.datamodules.dataset import Dataset
 from aebench.errors import UserError
-from aebench.sweep.command import run_options
-from aebench.sweep.config import flatten
-from aebench.sweep.lone import shipped_configs
+from aebench.runner.stacking import make_stacks
+from aebench.spec.flat import flatten
 from aebench.sweep.overrides import resolve
 from aebench.sweep.plan import Planner
-from aebench.sweep.stacking import make_stacks
+from aebench.sweep.resolution import run_options
+from aebench.sweep.single import shipped_configs
 
 EXPERIMENTS = sorted(file.name[:-5] for file in (files("aebench.conf") / "experiment").iterdir())
 
@@ -34,11 +34,13 @@ def points(command):
 
 
 def plan(command):
-    return Planner(50_000).trials(points(command if "experiment" in command else f"data=orbit {command}"))
+    return Planner(shipped_configs(), 50_000).trials(
+        points(command if "experiment" in command else f"data=orbit {command}")
+    )
 
 
 def ids(command):
-    return {trial.trial for trial in plan(command)}
+    return {trial.id for trial in plan(command)}
 
 
 @pytest.mark.parametrize(
@@ -132,19 +134,19 @@ def test_fast_composition_equals_hydras(model, groups, values):
 @given(most=st.integers(1, 30), done=st.sets(st.integers(0, 23)))
 def test_stacks_hold_each_pending_trial_once_and_survive_a_restart(most, done):
     trials = plan("model=dae,cae search=quick seed=0,1,2 net.encoder=[4]")
-    before = make_stacks(trials, {trial.trial for trial in trials}, most, 1 << 30, cuda=False)
+    before = make_stacks(trials, {trial.id for trial in trials}, most, 1 << 30, cuda=False)
     left = [stack for number, stack in enumerate(before) if number not in done]
-    pending = [trial.trial for stack in left for trial in stack.trials]
+    pending = [trial.id for stack in left for trial in stack.trials]
     after = make_stacks(trials, set(pending), most, 1 << 30, cuda=False)
-    assert sorted(t.trial for stack in before for t in stack.trials) == sorted(t.trial for t in trials)
+    assert sorted(t.id for stack in before for t in stack.trials) == sorted(t.id for t in trials)
     assert max(len(stack.trials) for stack in before) <= most
     assert {stack.id for stack in after} == {stack.id for stack in left}
 
 
 def test_folds_with_other_step_counts_are_not_stacked():
     trials = plan("data=ucr folds=3 data.batch_size=2,53")
-    stacks = make_stacks(trials, {trial.trial for trial in trials}, None, 1 << 30, cuda=False)
-    steps = [{-(-t.dataset["train"] // t.settings["data.batch_size"]) for t in s.trials} for s in stacks]
+    stacks = make_stacks(trials, {trial.id for trial in trials}, None, 1 << 30, cuda=False)
+    steps = [{-(-t.dataset.train // t.settings["data.batch_size"]) for t in s.trials} for s in stacks]
     assert [len(counts) for counts in steps] == [1] * len(stacks)
     assert 2 < len(stacks) < len(trials)
 
@@ -165,7 +167,7 @@ def test_every_experiment_plans(experiment, monkeypatch):
     monkeypatch.setattr(catalog, "load", load)
     monkeypatch.setenv("AEBENCH_DATA", "nowhere")
     trials = plan(f"experiment={experiment} seed=0")
-    one_each = {(t.task, t.data, t.method, str(t.config.get("net"))): t.trial for t in trials}
+    one_each = {(t.task, t.data, t.method, str(t.config.net)): t.id for t in trials}
     stacks = make_stacks(trials, set(one_each.values()), None, 1 << 40, cuda=False)
     assert sum(len(stack.trials) for stack in stacks) == len(one_each) > 0
 
@@ -207,7 +209,11 @@ def test_smoke_covers_every_method_and_data_family(monkeypatch):
         ("~seed", "give a value"),
         ("optimizer.lr=${nothing}", "Cannot resolve"),
         ("model._target_=no.Such", "Cannot find the module"),
-        ("model._target_=aebench.methods.ae.Plain,aebench.methods.dae.Denoising", "both named ae"),
+        ("model=ae,dae model.name=ae", "both named ae"),
+        ("+net.unknown=1", "Unknown key 'net.unknown'"),
+        ("+optimizer.lrr=1", "Did you mean 'optimizer.lr'?"),
+        ("+stack.size=1", "Unknown key 'stack.size'"),
+        ("task=classification +pretrain.steps=1", "Unknown key 'pretrain.steps'"),
         ("seed=range(100000) net.latent=range(1,100000)", "max_trials"),
     ],
 )
@@ -241,6 +247,11 @@ def test_dense_generators_that_cannot_fit_are_refused(aebench):
     np.save(aebench.folder / "wide.npy", np.random.default_rng(0).normal(size=(6, 1, 200_000)).astype("f4"))
     run = aebench("model=lie2 model.generators=dense data=file data.path=wide.npy", status=2)
     assert re.search(r"needs [\d.]+ GiB.*model.generators=low_rank", run.err)
+
+
+@pytest.mark.parametrize("size", ["net.encoder=[300000,300000]", "net.latent=1000000000000"])
+def test_a_network_that_cannot_fit_is_refused_before_it_is_made(aebench, size):
+    assert re.search(r"needs [\d.]+ GiB.*a smaller net", aebench(f"{size} dry_run=true", status=2).err)
 
 
 def test_a_trial_beyond_the_free_memory_is_refused(aebench):

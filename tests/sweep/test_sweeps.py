@@ -149,7 +149,7 @@ def test_folds_and_refits(aebench):
     refits = results[results.parent.notna()]
     assert (len(results), len(refits)) == (2 * 4 * 3 + 6, 6)
     assert set(results[results.chosen].trial) == set(refits.trial)
-    for refit, parent in ((records[r.trial], records[r.parent]) for r in refits.itertuples()):
+    for refit, parent in ((records[r.id], records[r.parent]) for r in refits.itertuples()):
         assert refit["dataset"]["train"] == parent["dataset"]["train"] + parent["dataset"]["val"]
         assert (refit["settings"], refit["best_epoch"]) == (parent["settings"], parent["best_epoch"])
     assert aebench.table("summary")["mean"].tolist() == pytest.approx(

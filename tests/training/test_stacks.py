@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from torch import nn
 from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
 
 from aebench.training.assemble import build_datamodule, build_method
-from aebench.training.phase import Phase, Workplace
+from aebench.training.loop import Runtime
 
 
 def plain_copy(weights, *prefixes):
@@ -166,16 +167,16 @@ def test_a_stack_that_is_stopped_after_every_epoch_resumes_to_the_same_result(
     data, overrides, tmp_path, monkeypatch
 ):
     trials = plan(data, f"{overrides} optimizer.schedule=cosine track_test=true")
-    wanted, save_checkpoint, stops = train(trials), Phase._save, 0
+    wanted, replace_file, stops = train(trials), Path.replace, 0
 
-    def save_and_stop(phase, file):
-        save_checkpoint(phase, file)
+    def save_and_stop(draft, file):
+        replace_file(draft, file)
         raise Interrupted
 
-    monkeypatch.setattr(Phase, "_save", save_and_stop)
+    monkeypatch.setattr(Path, "replace", save_and_stop)
     for stops in range(20):  # noqa: B007
         with suppress(Interrupted):
-            found = train(trials, Workplace(checkpoints=tmp_path, checkpoint_seconds=0))
+            found = train(trials, Runtime(checkpoints=tmp_path, checkpoint_seconds=0))
             break
     assert stops == max(record.epochs for record, _ in wanted) + 4 * (CLASSIFY in overrides)
     for pair in zip(found, wanted, strict=True):

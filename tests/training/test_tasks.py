@@ -47,7 +47,7 @@ def test_a_refit_trains_the_winner_on_more_rows_for_its_best_epochs(data, task):
     found = train(again)
     (row,) = select(records + [record for record, _ in found])
     for (record, weights), winner in zip(found, row.chosen.values(), strict=True):
-        assert (record.parent, record.settings) == (winner.trial, winner.settings)
+        assert (record.parent, record.settings) == (winner.id, winner.settings)
         assert record.epochs == record.best_epoch == winner.best_epoch > 0
         assert record.val_error == winner.val_error and "val_error" not in record.curves
         assert row.errors[record.seed, None] == record.test_error

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from aebench.sweep.lone import shipped_configs
 from aebench.sweep.plan import Planner
-from aebench.training.phase import Workplace
+from aebench.sweep.single import shipped_configs
+from aebench.training.loop import Runtime
 from aebench.training.stack import train_stack
 
 TINY = "net.encoder=[6] net.latent=3 trainer.max_epochs=4 trainer.precision=64-true optimizer.lr=0.01"
@@ -31,12 +31,12 @@ def save(file, x, y):
 def plan(data, overrides=""):
     expander = shipped_configs()
     blocks = expander.blocks(expander.parse(f"{data} {TINY} {overrides}".split()), [])
-    return Planner(1000).trials(expander.points(blocks, 1000))
+    return Planner(expander, 1000).trials(expander.points(blocks, 1000))
 
 
 def train(trials, place=None):
     """Each trial's record and weights."""
-    records, weights_of = train_stack(trials, place or Workplace())
+    records, weights_of = train_stack(trials, place or Runtime())
     return [(record, weights_of and weights_of(i)) for i, record in enumerate(records)]
 
 

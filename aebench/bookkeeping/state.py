@@ -1,0 +1,88 @@
+"""A study while a sweep runs: which trials are done, and whose weights are still worth keeping."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from aebench.bookkeeping.format1 import adoptions
+from aebench.bookkeeping.outcomes import serves
+from aebench.results.records import Record, Study, adopted, read_studies
+from aebench.results.selection import select
+from aebench.spec.trial import Trial
+
+
+class StudyState:
+    def __init__(self, study: Study, reuse: Iterable[str], retrain: bool) -> None:
+        self.study, self.retrain = study, retrain
+        self.records = study.records()
+        self.borrowed = {record.id: record for record in read_studies(reuse)}
+        self.planned: dict[str, Trial] = {}
+        self.pending: set[str] = set()  # planned, and with no result yet: waiting, in training or failed
+        self.changed: set[str] = set()  # methods whose code is not what their records were trained with
+        self._adoptions: dict[str, str] = {}
+        self._unsaved: list[Record] = []
+        self._superseded: list[str] = []
+        self._holders: dict[tuple[object, ...], list[Record]] = defaultdict(list)  # the winners so far
+
+    def add(self, trials: list[Trial]) -> None:
+        """Sort planned trials into finished and pending. Nothing is written yet."""
+        self._adoptions |= adoptions(trials, [*self.records.values(), *self.borrowed.values()])
+        for records in (self.records, self.borrowed) if self._adoptions else ():
+            records |= {trial: adopted(record, self._adoptions) for trial, record in records.items()}
+        for trial in trials:
+            self.planned[trial.id] = trial
+            own, same_code = self.records.get(trial.id), self.retrain or trial.parent is not None
+            offers = (own, self.borrowed.get(trial.id))
+            found = next((r for r in offers if serves(self.study, r, trial, same_code)), None)
+            if found is None:
+                self.pending.add(trial.id)
+                continue
+            if found.fingerprint != trial.fingerprint:
+                self.changed.add(trial.method)
+            current = replace(found, tuning=trial.tuning)
+            if trial.config.weights == "all" != found.config.weights:
+                current = replace(current, config=found.config.changed({"weights": "all"}))
+            if found is not own or current != own:
+                self.records[trial.id] = current
+                self._unsaved.append(current)
+        # A winner that was trained again may have another best epoch, and so another refit.
+        parents = {trial.parent for trial in trials} - {None}
+        self._superseded += [
+            t for t, r in self.records.items() if r.parent in parents and t not in self.planned
+        ]
+
+    def save(self) -> None:
+        self.study.adopt(self._adoptions)
+        while self._unsaved:
+            self.study.write(self._unsaved.pop())
+        while self._superseded:
+            trial = self.records.pop(self._superseded.pop()).id
+            self.study.weights_file(trial).unlink(missing_ok=True)
+            self.study.record_file(trial).unlink(missing_ok=True)
+
+    def collect(self, trials: Iterable[Trial]) -> None:
+        """Read the records that a job has left, and drop the weights of those beaten."""
+        rivals: dict[tuple[object, ...], list[Record]] = defaultdict(list)
+        for trial in trials:
+            if (record := self.study.read(trial.id)) is None:
+                continue
+            self.records[trial.id] = record
+            if serves(self.study, record, trial):
+                self.pending.discard(trial.id)
+                if not record.parent:
+                    rivals[record.task, record.data, record.method, record.seed, record.fold].append(record)
+        # Only this sweep's own results compete here: an older record may be about to be replaced.
+        for split, records in rivals.items():
+            self._holders[split] = self.prune([*self._holders[split], *records])
+
+    def prune(self, records: list[Record]) -> list[Record]:
+        """Delete the weights of the beaten, and return the winners."""
+        kept: list[Record] = []
+        for row in select(records):
+            kept += row.chosen.values()
+            winners = {record.id for record in row.chosen.values()}
+            for record in [*row.trials, *row.refits.values()]:
+                beaten = record.status != "failed" and (record.parent or record.id) not in winners
+                if beaten and record.config.weights == "chosen":
+                    self.study.weights_file(record.id).unlink(missing_ok=True)
+        return kept

@@ -1,0 +1,60 @@
+"""How useful the codes are. Whatever is fitted to them sees training rows only."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
+from sklearn.manifold import trustworthiness as kept_neighbours
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
+
+from aebench.metrics.predictions import Coded, Predictions
+
+NEIGHBOURS = 5
+MOST_RANKED = 2000  # trustworthiness ranks all pairs of rows, so a larger part is thinned evenly
+
+
+def knn(found: Predictions) -> Tensor:
+    y = found.labels
+
+    def accuracy(training: Coded, scored: Coded) -> float:
+        # Weighted, since a class may have fewer training rows than there are neighbours.
+        model = KNeighborsClassifier(min(NEIGHBOURS, len(training.rows)), weights="distance")
+        return model.fit(training.codes, y[training.rows]).score(scored.codes, y[scored.rows])
+
+    return found.each_code(accuracy)
+
+
+def probe(found: Predictions) -> Tensor:
+    y = found.labels
+
+    def accuracy(training: Coded, scored: Coded) -> float:
+        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
+        return model.fit(training.codes, y[training.rows]).score(scored.codes, y[scored.rows])
+
+    return found.each_code(accuracy)
+
+
+def cluster(found: Predictions) -> Tensor:
+    """k-means, with one cluster for each class of the training rows."""
+    y = found.labels
+
+    def agreement(training: Coded, scored: Coded) -> float:
+        model = KMeans(len(np.unique(y[training.rows])), n_init=4, random_state=0).fit(training.codes)
+        return normalized_mutual_info_score(y[scored.rows], model.predict(scored.codes))
+
+    return found.each_code(agreement)
+
+
+def trustworthiness(found: Predictions) -> Tensor:
+    """Whether neighbours among the codes are neighbours among the rows (Venna and Kaski, 2001)."""
+
+    def kept(_: Coded, scored: Coded) -> float:
+        thinned = slice(None, None, 1 + (len(scored.rows) - 1) // MOST_RANKED)
+        rows = scored.scaler.transform(found.feed.dataset.x[scored.rows[thinned]])
+        neighbours = min(NEIGHBOURS, (len(rows) - 1) // 2)
+        return kept_neighbours(rows, scored.codes[thinned], n_neighbors=neighbours) if neighbours else np.nan
+
+    return found.each_code(kept)

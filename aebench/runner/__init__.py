@@ -1,0 +1,1 @@
+"""Getting planned trials trained: stacks, jobs, workers, launchers and progress."""

@@ -1,0 +1,105 @@
+"""Running one job: train its stack, and leave a record for each trial whatever happens."""
+
+import errno
+import gc
+import time
+import traceback
+from contextlib import chdir, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from aebench.bookkeeping.outcomes import record_failure, serves
+from aebench.errors import UserError
+from aebench.process import freeze_heap, on_path
+from aebench.results.records import Study
+from aebench.results.selection import select
+from aebench.runner.job import Job
+from aebench.runner.progress import report_progress
+from aebench.runner.workdir import checkpoint_folder
+from aebench.spec.flat import digest
+from aebench.spec.trial import Trial
+from aebench.sweep.fingerprint import import_planned
+from aebench.training.loop import Runtime
+from aebench.training.machine import cores, device_for
+from aebench.training.stack import train_stack
+from aebench.training.tuning import tuned
+
+REPORT_SECONDS = 0.5
+
+
+def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
+    """`slot` chooses among the GPUs. A fault is raised only if it is the machine's, and not the stack's."""
+    if not file.exists():  # its sweep was stopped while it waited in a queue
+        return
+    job = Job.load(file)
+    report_progress(file, 0.0)
+    device = device_for(job.accelerator, job.devices, slot)
+    study, reported = Study(job.study), time.monotonic()
+
+    def on_progress(share: float) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > REPORT_SECONDS:
+            reported = time.monotonic()
+            report_progress(file, min(share, 0.99))
+
+    with (
+        nullcontext() if Path.cwd() == Path(job.folder) else chdir(job.folder),
+        on_path(job.code_paths),
+        tuned(threads or cores(), device),
+        FileLock(job.lock),
+        checkpoint_folder(study, job) as checkpoints,
+    ):
+        # Another sweep, or an earlier attempt at this job, may have trained them meanwhile.
+        if trials := [trial for trial in job.trials if not serves(study, study.read(trial.id), trial)]:
+            _train(
+                study, trials, Runtime(device, checkpoints, job.checkpoint_seconds, on_progress, job.engine)
+            )
+    report_progress(file, 1.0)
+    _release()
+
+
+def _release() -> None:
+    """A Trainer and its model refer to each other, so only the collector frees a stack's tensors."""
+    gc.collect()
+    freeze_heap()  # or each collection would walk every record of the sweep again
+    torch.cuda.empty_cache()
+
+
+def _interrupts(error: Exception) -> bool:
+    """A full disk, or a Slurm job's end, which submitit raises in whatever code is running."""
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return full or type(error).__module__.startswith("submitit.")
+
+
+def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
+    members = digest([trial.id for trial in trials])
+    own = replace(runtime, checkpoints=runtime.checkpoints and runtime.checkpoints / members)
+    try:
+        import_planned(trials[0])
+        records, weights_of = train_stack(trials, own)
+    except UserError as error:
+        return record_failure(study, trials, str(error))
+    except Exception as error:
+        if _interrupts(error):
+            raise
+        if not isinstance(error, torch.OutOfMemoryError) or len(trials) == 1:
+            return record_failure(study, trials, traceback.format_exc())
+        records = []
+    if not records:  # out here, no traceback holds the failed attempt's tensors
+        _release()
+        for half in (trials[: len(trials) // 2], trials[len(trials) // 2 :]):
+            _train(study, half, runtime)
+        return
+
+    # A trial that loses within its own stack can never be chosen.
+    contenders = {record.id for row in select(records) for record in row.chosen.values()}
+    for member, record in enumerate(records):
+        keep = record.config.weights
+        wanted = keep == "all" or (keep == "chosen" and (record.parent or record.id in contenders))
+        if weights_of and wanted and record.status == "ok":
+            weights_of(member).save(study.weights_file(record.id))
+    for record in records:
+        study.write(record)

@@ -1,0 +1,1 @@
+"""What a trial is: typed, frozen, and free of torch and Hydra."""

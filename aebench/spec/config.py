@@ -1,0 +1,165 @@
+"""All that a trial is trained by, except its seed and fold. The YAML files say what each key means."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
+
+from aebench.spec.fields import (
+    Count,
+    Fraction,
+    NotNegative,
+    Positive,
+    Role,
+    Section,
+    Several,
+    Share,
+    Switch,
+    Whole,
+    Widths,
+    must_be,
+)
+from aebench.spec.flat import Flat, nest
+
+ALWAYS, RUN_ONLY, NETWORK = Role.ALWAYS, Role.RUN_ONLY, Role.NETWORK
+Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
+OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], ALWAYS]
+OPEN = ConfigDict(extra="allow")
+
+
+class Method(Section):
+    """Its extras are the arguments of its constructor."""
+
+    model_config = OPEN
+    name: Annotated[str, RUN_ONLY] = ""
+    display_name: Annotated[str | None, RUN_ONLY] = None
+    target: Annotated[str | type, RUN_ONLY, Field(alias="_target_")] = ""
+    other_class: Annotated[str | None, Field(alias="class")] = None  # `target`, if an override has set it
+
+
+class Net(Section):
+    encoder: Annotated[Widths, ALWAYS] = ()
+    latent: Annotated[Count, ALWAYS] = 10
+    decoder: Annotated[Widths | None, ALWAYS] = None
+    channels: Annotated[Widths, ALWAYS] = ()
+    kernel: Annotated[Count, ALWAYS] = 3
+    activation: Annotated[str, ALWAYS] = "relu"
+    code_activation: Annotated[Switch, ALWAYS] = False
+    output: Annotated[Literal["linear", "sigmoid", "auto"], ALWAYS] = "linear"
+    tied: Annotated[Switch, ALWAYS] = False
+    linear_path: Annotated[Switch, ALWAYS] = False
+    dropout: Share = 0.0
+
+
+class OwnNet(Section):
+    """A user's module. Its extras are the arguments of its constructor."""
+
+    model_config = OPEN
+    target: Annotated[str, Field(alias="_target_")]
+    latent: Count
+
+
+def _kind_of_net(net: Any) -> str:
+    return "<own>" if isinstance(net, OwnNet) or (isinstance(net, dict) and "_target_" in net) else "<ours>"
+
+
+AnyNet = Annotated[
+    Annotated[Net, Tag("<ours>")] | Annotated[OwnNet, Tag("<own>")], Discriminator(_kind_of_net)
+]
+
+
+class Data(Section):
+    """Its extras are the arguments of the family's reader."""
+
+    model_config = OPEN
+    family: Annotated[str, RUN_ONLY] = ""
+    name: Annotated[str | None, RUN_ONLY] = None
+    target: Annotated[str | None, RUN_ONLY, Field(alias="_target_")] = None
+    root: Annotated[str | None, RUN_ONLY] = None
+    path: Annotated[str | None, RUN_ONLY] = None
+    test_path: Annotated[str | None, RUN_ONLY] = None
+    batch_size: Annotated[Count, ALWAYS | NETWORK] = 32
+    val_fraction: Annotated[Fraction | None, ALWAYS] = None
+    train_size: Annotated[Several | None, ALWAYS] = None
+    scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
+
+    @cached_property
+    def source(self) -> dict[str, Any]:
+        """What the reader is given: its extras, and the keys that name and locate the data."""
+        return {key: value for key, value in self.flat().items() if key in self.names(RUN_ONLY)} | self.extras
+
+
+class Optimizer(Section):
+    name: OptimizerName = "adam"
+    lr: Rate = 0.001
+    momentum: Annotated[Share, ALWAYS] = 0.9
+    schedule: Annotated[Literal["constant", "cosine"], ALWAYS] = "constant"
+    weight_decay: NotNegative = 0.01
+
+
+class Pretrain(Section):
+    epochs: Annotated[Whole, ALWAYS] = 0
+    optimizer: OptimizerName = "adam"
+    lr: Rate = 0.01
+
+
+class Trainer(Section):
+    max_epochs: Annotated[Whole, ALWAYS] = 0
+    max_steps: Count | None = None
+    precision: Annotated[Literal["32-true", "64-true"], ALWAYS] = "32-true"
+    # Lightning's own, which are handed on as they are.
+    limit_train_batches: Positive | None = None
+    deterministic: Annotated[Switch | Literal["warn"] | None, must_be("true, false or warn")] = None
+    benchmark: Switch | None = None
+    detect_anomaly: Switch | None = None
+    profiler: Literal["simple", "advanced", "pytorch"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fit_for_a_stack(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for key in given.keys() - cls.model_fields.keys():
+            allowed = ", ".join(cls.model_fields)
+            raise ValueError(
+                f"trainer.{key} does not apply to a stack of independent trials. These do: {allowed}."
+            )
+        return (
+            given | {"precision": f"{given['precision']}-true"}
+            if given.get("precision") in (32, 64)
+            else given
+        )
+
+    @property
+    def lightning(self) -> Flat:
+        ours = ("max_epochs", "max_steps", "precision")
+        return {key: value for key, value in self.flat().items() if key not in ours and value is not None}
+
+
+class Config(Section):
+    """Its extras are keys that a user has added, for interpolations to refer to."""
+
+    model_config = OPEN
+    task: Annotated[str, RUN_ONLY]
+    model: Method = Method()
+    data: Data = Data()
+    net: Annotated[AnyNet, NETWORK] = Net()
+    optimizer: Annotated[Optimizer, NETWORK] = Optimizer()
+    pretrain: Annotated[Pretrain, NETWORK] = Pretrain()
+    trainer: Annotated[Trainer, NETWORK] = Trainer()
+    patience: Annotated[Count | None, ALWAYS | NETWORK] = None
+    probe: Annotated[Switch, ALWAYS | NETWORK] = False
+    folds: Annotated[Several | None, ALWAYS] = None
+    refit: Annotated[Switch, ALWAYS] = False
+    metric: str | None = None  # None for the task's own
+    track_test: Annotated[Switch, RUN_ONLY] = False
+    weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"
+
+    @cached_property
+    def settings(self) -> Flat:
+        """What a trial's id is made of, besides its task, method, data, seed and fold."""
+        return {key: value for key, value, counts in self._entries("") if counts}
+
+    @cached_property
+    def tree(self) -> dict[str, Any]:
+        return nest(self.flat())

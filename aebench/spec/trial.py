@@ -1,0 +1,118 @@
+"""A trial: one config on one data set, with one seed and fold."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+from aebench.spec.config import Config
+from aebench.spec.flat import Flat, digest, flatten
+from aebench.spec.metric import Metric
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """What planning saw of the data, and the sizes of one split's parts."""
+
+    digest: str = ""
+    kind: str = "table"
+    shape: tuple[int, ...] = ()
+    rows: int = 0
+    features: int = 0
+    notes: tuple[str, ...] = ()
+    train: int = 0
+    val: int = 0
+    test: int = 0
+    redrawn: bool | None = None  # whether each seed draws other test rows; None in record format 1
+    test_groups: tuple[int, ...] | None = None  # the test rows of each group, where there are few groups
+
+
+class Choice(NamedTuple):
+    """What a refit takes over from the trial that it trains again."""
+
+    epoch: int | None
+    val_error: float | None
+    val_loss: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    config: Config
+    scoring: tuple[Metric, ...]  # the one that is selected on, then the further ones
+    id: str = ""
+    data: str = ""  # "ucr/CBF"
+    seed: int = 0
+    fold: int | None = None
+    dataset: DataFacts = DataFacts()
+    tuning: tuple[str, ...] = ()  # the keys of `settings` that selection ranges over
+    fingerprint: str = ""  # of the code that its result depends on
+    command: str = ""
+    parent: str | None = None  # on a refit: the id of the chosen trial
+    choice: Choice | None = None
+
+    @property
+    def task(self) -> str:
+        return self.config.task
+
+    @property
+    def method(self) -> str:
+        return self.config.model.name
+
+    @property
+    def metric(self) -> Metric:
+        return self.scoring[0]
+
+    @property
+    def settings(self) -> Flat:
+        return self.config.settings
+
+    @property
+    def setting_id(self) -> str:
+        """Shared by the trials that differ only in seed and fold."""
+        return digest(self.task, self.data, self.dataset.digest, self.method, self.settings)
+
+    def plan(self) -> dict[str, Any]:
+        """The fields of `Trial`, also when this is a record."""
+        return {field.name: getattr(self, field.name) for field in fields(Trial)}
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON holds it."""
+        plain = ("task", "data", "method", "seed", "fold", "settings", "tuning", "parent", "choice")
+        return {
+            "trial": self.id,
+            **{name: getattr(self, name) for name in (*plain, "fingerprint", "command")},
+            "scoring": [metric.flat() for metric in self.scoring],
+            "dataset": vars(self.dataset),
+            "config": self.config.tree | {"seed": self.seed, "fold": self.fold},
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], **result: Any) -> Self:
+        config = {key: value for key, value in stored["config"].items() if key not in ("seed", "fold")}
+        described = json.dumps([config, stored["settings"], stored["task"], stored["method"]])
+        facts: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in stored["dataset"].items()
+        }
+        return cls(
+            config=_config(described),
+            scoring=_scoring(json.dumps(stored["scoring"])),
+            id=stored["trial"],
+            dataset=DataFacts(**facts),
+            tuning=tuple(stored["tuning"]),
+            choice=stored["choice"] and Choice(*stored["choice"]),
+            **{name: stored[name] for name in ("data", "seed", "fold", "fingerprint", "command", "parent")},
+            **result,
+        )
+
+
+@lru_cache(maxsize=4096)  # seeds and folds share one
+def _config(described: str) -> Config:
+    config, settings, task, method = json.loads(described)
+    return Config.parse(flatten(config) | settings | {"task": task, "model.name": method})
+
+
+@lru_cache(maxsize=64)
+def _scoring(described: str) -> tuple[Metric, ...]:
+    return tuple(map(Metric.parse, json.loads(described)))

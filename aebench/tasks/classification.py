@@ -1,0 +1,72 @@
+"""Pre-train one layer at a time, add a softmax layer, fine-tune, and score the predicted classes."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from aebench.datamodules.dataset import Dataset
+from aebench.errors import UserError
+from aebench.metrics.catalog import OF_CODES
+from aebench.spec.config import Config, OwnNet
+from aebench.training.task import Block, Task
+
+if TYPE_CHECKING:
+    from aebench.datamodules.feed import Feed, Part
+    from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.nets.chain import Chain
+    from aebench.training.session import Trained, Training
+
+
+class Classification(Task):
+    metrics = ("error", "balanced_error", "auroc", "f1", "mcc", *OF_CODES)
+    trivial = "aebench.methods.references.Majority"
+    scored_halves = ("encoder",)
+    reference_output = "logits"
+
+    def check(self, dataset: Dataset, config: Config) -> None:
+        if dataset.y is None or len(dataset.classes) < 2:
+            raise UserError(f"{dataset.name} has no classes to tell apart. For a file, set data.label.")
+
+    def blocks(self, config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Block]:
+        """One a dense layer. Other networks are pre-trained whole: their layers have no code of their own."""
+        net, (whole,) = config.net, super().blocks(config, shape, unit_interval)
+        if isinstance(net, OwnNet) or net.channels:
+            return [whole]
+        widths = [*net.encoder, net.latent]
+        layer: Block = whole | {"encoder": [], "decoder": None, "code_activation": True}
+        upper = {"output": "sigmoid" if net.activation == "sigmoid" and not net.linear_path else "linear"}
+        uppers = [layer | upper | {"shape": (inputs,), "latent": width} for inputs, width in pairwise(widths)]
+        return [layer | {"latent": widths[0]}, *uppers]
+
+    def trains_autoencoder(self, config: Config) -> bool:
+        return config.pretrain.epochs > 0
+
+    def train(self, training: Training) -> Trained:
+        from aebench.training import diagnostics
+        from aebench.training.classifier import Classifier, Encoded
+
+        encoders: list[Chain] = []
+        for index in range(len(training.blocks)):
+            feed = Encoded(training.feed, encoders) if encoders else training.feed
+            method = training.start(index, feed)
+            training.pretrain(f"pretrain-{index}", method, feed)
+            if index == 0:
+                geometry = diagnostics.geometry(method.net, feed)
+                first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
+            encoders.append(method.net.encoder)
+
+        classes = len(training.feed.dataset.classes)
+        classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
+        trained = training.fit_to_best("finetune", classifier, classifier)
+        trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
+        return trained
+
+    def predictions(self, model: Predictor, feed: Feed, part: Part) -> Predictions:
+        from aebench.metrics.classes import Classified
+
+        return Classified(model, feed, part)
+
+
+TASK = Classification()

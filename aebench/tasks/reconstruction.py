@@ -1,0 +1,67 @@
+"""Train an autoencoder, and score the rows that it rebuilds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aebench.datamodules.dataset import Dataset
+from aebench.metrics.catalog import OF_CODES
+from aebench.spec.metric import Metric
+from aebench.training.task import Task
+
+if TYPE_CHECKING:
+    from aebench.datamodules.feed import Feed, Part
+    from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.training.session import Trained, Training
+
+FEW, NEARLY_ALL = 3, 0.9
+SAMPLE_ROWS = 2000
+
+
+class Reconstruction(Task):
+    metrics = ("mse", "nmse", "mae", *OF_CODES)
+    trivial = "aebench.methods.references.Mean"
+
+    def cautions(self, dataset: Dataset, metric: Metric) -> list[str]:
+        return dominant_columns(dataset) if metric.name == "mse" else []
+
+    def train(self, training: Training) -> Trained:
+        from aebench.training import diagnostics
+
+        method, feed = training.start(), training.feed
+        at_start = diagnostics.biorthogonality(method.net, feed)
+        trained = training.fit_to_best("train", method, method.net)
+        trained.diagnostics = diagnostics.geometry(method.net, feed) | diagnostics.known_orbit(method, feed)
+        trained.diagnostics["biorthogonality_start"] = at_start
+        trained.weights = method.state_dict(prefix="method.")
+        return trained
+
+    def predictions(self, model: Predictor, feed: Feed, part: Part) -> Predictions:
+        from aebench.metrics.rows import Rebuilt
+
+        return Rebuilt(model, feed, part)
+
+
+def dominant_columns(dataset: Dataset) -> list[str]:
+    """A warning, if a few of a table's columns or a series' channels have nearly all the variance."""
+    if dataset.kind == "image" or dataset.shape[0] == 1:
+        return []
+    sample = dataset.x[:: 1 + len(dataset.x) // SAMPLE_ROWS]
+    cells = np.ma.masked_invalid(np.asarray(sample, dtype=float))
+    variances = cells.var(0).filled(0).reshape(dataset.shape[0], -1).sum(1)
+    order = np.argsort(-variances, kind="stable")[: min(FEW, max(1, len(variances) // 3))]
+    shares = np.cumsum(variances[order]) / (variances.sum() or 1)
+    if shares[-1] < NEARLY_ALL:
+        return []
+    count, noun = 1 + int(np.argmax(shares >= NEARLY_ALL)), "column" if dataset.kind == "table" else "channel"
+    names = dataset.columns if len(dataset.columns) == len(variances) else range(len(variances))
+    return [
+        f"Warning: mse is in the data's own units, where {shares[count - 1]:.0%} of the variance lies in "
+        f"{noun}{'s' * (count > 1)} {', '.join(str(names[i]) for i in order[:count])}. "
+        f"metric=nmse counts every {noun} alike."
+    ]
+
+
+TASK = Reconstruction()

@@ -1,0 +1,126 @@
+"""The loop of one phase. Lightning takes the steps, and all that happens between epochs is in `_epochs`."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from aebench.datamodules.base import StackDataModule
+from aebench.datamodules.feed import Feed
+from aebench.methods.stacked import StackedModule
+from aebench.training.checkpoint import Checkpoints, Position
+from aebench.training.quiet import quiet_lightning
+from aebench.training.tracker import Tracker
+
+SHED_AT = 0.2  # the share of stopped members that makes it worth copying the rest
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how a stack trains, and how it reports. None of this affects a result."""
+
+    device: torch.device = torch.device("cpu")  # noqa: RUF009
+    checkpoints: Path | None = None  # a folder of the stack's own
+    checkpoint_seconds: float = 30.0
+    on_progress: Callable[[float], None] = lambda share: None
+    engine: str = "auto"
+
+
+class Phase(NamedTuple):
+    name: str
+    epochs: int
+    schedule: str
+    lightning: Mapping[str, Any]  # further arguments of the Trainer
+    checkpoints: Checkpoints
+    on_epoch: Callable[[int], None]
+
+
+def fit(
+    module: StackedModule, data: StackDataModule, phase: Phase, tracker: Tracker | None, runtime: Runtime
+) -> None:
+    """Without a `tracker` every member trains all epochs; with one, each ends on its best weights."""
+    feed, everyone = data.feed, list(range(module.random.members))
+    feed.phase = phase.name
+    position = phase.checkpoints.restore(phase.name, module, tracker)
+    if position is None:
+        position = Position(0, everyone)
+        if tracker:
+            tracker.observe(0, everyone, module.eval().state_dict(), None)
+    else:
+        feed.select(position.members)
+
+    if position.epoch < phase.epochs and not (tracker and tracker.finished):
+        with quiet_lightning(), torch.enable_grad():
+            driver = _Driver(_epochs(module, feed, phase, tracker, position))
+            trainer = _trainer(driver, phase.epochs - position.epoch, phase, runtime.device)
+            trainer.fit(module, datamodule=data)
+
+    module.place(feed.device, feed.dtype)  # Lightning leaves it on the CPU
+    module.eval()
+    if tracker:
+        module.random.select(everyone)
+        feed.select(everyone)
+        module.assign(tracker.weights)
+
+
+def _epochs(
+    module: StackedModule, feed: Feed, phase: Phase, tracker: Tracker | None, start: Position
+) -> Iterator[bool]:
+    """Each `yield` hands over to Lightning, and says whether training goes on."""
+    members = start.members
+    for epoch in range(start.epoch, phase.epochs):
+        module.train()
+        feed.epoch, module.progress = epoch, epoch / phase.epochs
+        if phase.schedule == "cosine":
+            module.optimizer.factor = (1 + math.cos(math.pi * module.progress)) / 2
+
+        yield True  # the epoch's steps are taken
+
+        losses, module.losses = module.losses[0].sum(1) / module.trainer.num_training_batches, []
+        if tracker:
+            tracker.observe(epoch + 1, members, module.eval().state_dict(), losses)
+            going = [place for place, member in enumerate(members) if not tracker.histories[member].stopped]
+            if 0 < len(going) <= (1 - SHED_AT) * len(members) and epoch + 1 < phase.epochs:
+                members = [members[place] for place in going]
+                module.assign({name: tensor[going] for name, tensor in module.state_dict().items()})
+                module.optimizer.keep(going)
+                module.random.select(members)
+                feed.select(members)
+        phase.on_epoch(epoch + 1)
+        phase.checkpoints.save_if_due(phase.name, Position(epoch + 1, members), module, tracker)
+
+        yield not (tracker and tracker.finished)  # the module's own hooks run
+
+
+class _Driver(Callback):
+    """Resumes the loop before and after each epoch."""
+
+    def __init__(self, epochs: Iterator[bool]) -> None:
+        self.epochs = epochs
+
+    def on_train_epoch_start(self, trainer: Trainer, *_: Any) -> None:
+        next(self.epochs)
+
+    def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
+        trainer.should_stop = not next(self.epochs)
+
+
+def _trainer(driver: Callback, epochs: int, phase: Phase, device: torch.device) -> Trainer:
+    return Trainer(
+        accelerator=device.type,
+        devices=[device.index] if device.type == "cuda" else 1,
+        max_epochs=epochs,
+        callbacks=[driver],
+        plugins=[LightningEnvironment()],  # a stack is one process, whatever Slurm says
+        barebones="profiler" not in phase.lightning and "detect_anomaly" not in phase.lightning,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        **phase.lightning,
+    )

@@ -1,0 +1,32 @@
+"""Classical models in the shape of a stack, so that they are scored by the networks' own code."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from aebench.datamodules.feed import Feed
+from aebench.methods.references import Reference
+from aebench.metrics.predictions import Map, Predictor
+
+
+def fitted(references: Sequence[Reference], feed: Feed, output: str) -> Predictor:
+    """Fit a reference for each member, on its scaled training rows. `output` names a method of theirs."""
+    dataset = feed.dataset
+    labels = np.zeros(len(dataset.x), int) if dataset.y is None else dataset.y
+    for reference, (split, scaler) in zip(references, feed.member_splits, strict=True):
+        reference.shape, reference.classes = dataset.shape, len(dataset.classes)
+        reference.fit(scaler.transform(dataset.x[split.train]), labels[split.train])
+
+    def stacked(method: str) -> Map:
+        def apply(x: Tensor) -> Tensor:
+            rows = x.cpu().numpy().astype(dataset.x.dtype, copy=False)
+            outputs = [
+                getattr(reference, method)(own) for reference, own in zip(references, rows, strict=True)
+            ]
+            return torch.from_numpy(np.stack(outputs)).to(x)
+
+        return apply
+
+    return Predictor(stacked(output), stacked("encode"))

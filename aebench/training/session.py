@@ -1,0 +1,114 @@
+"""The steps that a task's training is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from aebench.datamodules.base import StackDataModule
+from aebench.datamodules.feed import Feed, Part
+from aebench.methods.base import CPAAutoencoder
+from aebench.methods.stacked import StackedModule
+from aebench.metrics.predictions import Predictor
+from aebench.nets.autoencoder import principal_components
+from aebench.nets.streams import Streams
+from aebench.spec.trial import Trial
+from aebench.training import loop
+from aebench.training.assemble import build_method
+from aebench.training.checkpoint import Checkpoints
+from aebench.training.task import task_named
+from aebench.training.tracker import History, Tracker
+
+ROUNDS = 50  # a budget in steps is spent in this many equal epochs
+
+
+class Scored(Protocol):
+    def __call__(self, x: Tensor) -> Tensor: ...
+    def encode(self, x: Tensor) -> Tensor: ...
+
+
+@dataclass
+class Trained:
+    """A stack with each member at its best epoch. Tensors have a leading member axis."""
+
+    model: Predictor
+    histories: list[History]
+    diagnostics: dict[str, Tensor | None] = field(default_factory=dict)
+    # "method.*", the first autoencoder with its method; and "classifier.*"
+    weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Training:
+    """Of trials that differ only in seed, fold, learning rates and their method's per-member settings."""
+
+    def __init__(self, trials: Sequence[Trial], data: StackDataModule, runtime: loop.Runtime) -> None:
+        self.trials, self.data, self.runtime = trials, data, runtime
+        self.config = config = trials[0].config
+        self.task = task_named(config.task)
+        double = config.trainer.precision == "64-true"
+        self.feed = data.place(runtime.device, torch.float64 if double else torch.float32)
+        self.blocks = self.task.blocks(config, data.dataset.shape, data.unit_interval)
+        steps = config.trainer.max_steps
+        self.epochs = min(steps, ROUNDS) if steps else config.trainer.max_epochs
+        self._epochs_planned = config.pretrain.epochs * len(self.blocks) + self.epochs
+        self._epochs_done = 0
+        self._checkpoints = Checkpoints(runtime.checkpoints, runtime.checkpoint_seconds, runtime.device)
+
+    def streams(self, scope: str) -> Streams:
+        return Streams(self.data.members, scope=scope)
+
+    def start(self, index: int = 0, feed: Feed | None = None) -> CPAAutoencoder:
+        """The untrained method on one of `blocks`."""
+        return start(build_method(self.trials, self.blocks[index], index), feed or self.feed)
+
+    def pretrain(self, name: str, module: StackedModule, feed: Feed) -> None:
+        """Train every member for all of `pretrain.epochs`."""
+        pretrain = self.config.pretrain
+        self._optimize(module, pretrain.optimizer, [trial.config.pretrain.lr for trial in self.trials])
+        self._fit(name, module, feed, pretrain.epochs, None)
+
+    def fit_to_best(self, name: str, module: StackedModule, scored: Scored) -> Trained:
+        """Train `module`, and leave each member at the epoch where `scored` did best on validation rows."""
+        config, metric, model = self.config, self.trials[0].metric, Predictor(scored, scored.encode)
+
+        def score(part: Part) -> tuple[Tensor, Tensor]:
+            found = self.task.predictions(model, self.feed, part)
+            return found.measure(metric), found.loss()
+
+        module.place(self.feed.device, self.feed.dtype)
+        self._optimize(module, config.optimizer.name, [trial.config.optimizer.lr for trial in self.trials])
+        fixed = [trial.choice.epoch or 0 for trial in self.trials if trial.choice] or None
+        tracker = Tracker(score, metric.sign, len(self.trials), config.patience, config.track_test, fixed)
+        if config.trainer.max_steps:
+            self.feed.pace(-(-config.trainer.max_steps // self.epochs))
+        self._fit(name, module, self.feed, self.epochs, tracker)
+        return Trained(model, tracker.histories)
+
+    def _optimize(self, module: StackedModule, name: str, rates: list[float]) -> None:
+        optimizer = self.config.optimizer
+        module.use_optimizer(rates, name, optimizer.momentum, optimizer.weight_decay)
+
+    def _fit(
+        self, name: str, module: StackedModule, feed: Feed, epochs: int, tracker: Tracker | None
+    ) -> None:
+        def on_epoch(done: int) -> None:
+            self.runtime.on_progress((self._epochs_done + done) / self._epochs_planned)
+
+        self.data.feed = feed
+        schedule, lightning = self.config.optimizer.schedule, self.config.trainer.lightning
+        phase = loop.Phase(name, epochs, schedule, lightning, self._checkpoints, on_epoch)
+        loop.fit(module, self.data, phase, tracker, self.runtime)
+        self._epochs_done += epochs
+
+
+def start(method: CPAAutoencoder, feed: Feed) -> CPAAutoencoder:
+    """Put a new method on the rows' device, and let it and its linear path see the training rows."""
+    method.place(feed.device, feed.dtype)
+    net = method.net
+    with torch.no_grad():
+        if net.encoder.skip:
+            net.start_linear_path(*feed.fit(lambda x, *_: principal_components(x, net.latent)))
+        method.prepare(feed)
+    return method.eval()

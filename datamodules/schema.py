@@ -8,7 +8,7 @@ class _Frozen(BaseModel):
 
 
 class Dialect(_Frozen):
-    """The user's options on how cells are written. `conf/data/file.yaml` explains them."""
+    """How cells are written. `conf/data/file.yaml` explains the user's options."""
 
     header: bool | None = None
     skip_rows: int = 0
@@ -19,6 +19,7 @@ class Dialect(_Frozen):
     missing: tuple[str, ...] = ()
     match_case: bool = False
     merge: bool = True
+    empty_rows: bool = False  # whether a line of separators alone is a row of missing cells
 
 
 class Field(_Frozen):

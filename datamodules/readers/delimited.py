@@ -27,7 +27,7 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
         for count in accumulate(block.count(each) for block in blocks for each in marks):
             text.check_size(file, count)
     rows = _rows(file, _lines(file, dialect), mark, dialect.skip_rows)
-    table = layout.from_rows(file, rows, header=dialect.header, label=label)
+    table = layout.from_rows(file, rows, dialect, label)
     table.separator = mark
     return table
 

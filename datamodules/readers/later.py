@@ -46,7 +46,7 @@ def read(source: str | Path | pd.DataFrame, schema: Schema) -> Rows:
         return Rows(_series(file, [found.channels for found in series_formats.parse(file)], schema))
     # A file of one row could not show whether it has a header.
     header = schema.headed if schema.headed or schema.separator else schema.dialect.header
-    dialect = schema.dialect.model_copy(update={"header": header})
+    dialect = schema.dialect.model_copy(update={"header": header, "empty_rows": True})
     table, *others = table_formats.read(file, dialect, usual=schema.separator).values()
     if others:
         raise UserError(f"{file} holds several parts. Save the rows to read as its only array, x.")

@@ -12,6 +12,7 @@ from aebench.datamodules.readers import numerals
 from aebench.datamodules.readers.labels import listing
 from aebench.datamodules.readers.sheet import Row, Sheet, Table, distinct
 from aebench.datamodules.readers.text import at
+from aebench.datamodules.schema import Dialect
 from aebench.errors import UserError
 
 SAMPLE = 200  # rows that decide a file's layout
@@ -19,9 +20,9 @@ TOTAL = r"(grand |sub-? ?)?totals?|sum|average|avg|mean|median"
 SPREAD = r"min(imum)?|max(imum)?|count|n|s\.?d|se|std\.? ?(dev)?|stdev|standard deviation|variance|\d\d%"
 
 
-def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: object = None) -> Table:
-    """`header=None` decides from the cells, helped by the name of the `label` column."""
-    sheet = Sheet(file, source)
+def from_rows(file: Path, source: Iterable[Row], dialect: Dialect, label: object = None) -> Table:
+    """The name of the `label` column helps to tell whether there is a header."""
+    sheet, header = Sheet(file, source), dialect.header
     written = np.flatnonzero(~sheet.blank)
     if not len(written):
         raise UserError(f"{file} is empty.")
@@ -49,7 +50,7 @@ def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: 
         names = [" ".join(name.removeprefix("# ").split()) for name in first]
         notes = [f"Line {line} of {file.name} is taken as the header."]
         written, rows = written[written != rows[0]], rows[1 + (len(sample) > 1 and _is_units(sample)) :]
-        repeats = rows[: len(rows) * (header is None)]
+        repeats = rows[: len(rows) * (header is None or not all(map(numerals.is_number, first)))]
         for place, name in enumerate(first):
             repeats = repeats[np.asarray(pc.equal(sheet.column(repeats, place), name))]
         rows = rows[~np.isin(rows, repeats)]
@@ -58,10 +59,14 @@ def from_rows(file: Path, source: Iterable[Row], *, header: bool | None, label: 
     if not len(rows):
         raise UserError(f"{file} has a header but no rows of data.")
     rows = _without_totals(sheet, rows, width)
-    if len(skipped := sheet.lines[written[~np.isin(written, rows)]].tolist()):
+    if len(skipped := sheet.lines[written[~np.isin(written, rows)]]):
         notes.append(
-            f"Skipped as titles, units, headers, remarks or totals: line {listing(skipped)} of {file.name}."
+            f"Skipped as titles, units, headers, remarks or totals: line {listing(skipped.tolist())} of {file.name}."
         )
+    if dialect.empty_rows:
+        end = min([*skipped[skipped > sheet.lines[rows[-1]]], np.inf])
+        inside = (line * bool(names) < sheet.lines) & (sheet.lines < end)
+        rows = np.union1d(rows, np.flatnonzero(sheet.blank & (sheet.widths >= width) & inside))
 
     # Spreadsheets save their margins as columns with neither name nor content.
     columns = [sheet.column(rows, place) for place in range(width)]
@@ -81,8 +86,11 @@ def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
         filled = [cell for cell in sheet[row] if cell]
         return len(filled) <= min(most, usual // 2) and not numerals.is_number(filled[0])
 
-    def form(row: int) -> tuple[int, str]:
-        return sheet.widths[row], re.sub(r"\d+", "0", sheet[row][0])
+    def is_data(row: int, above: np.ndarray) -> bool:
+        """A time, id or category like those above, whose other cells are empty."""
+        place, cell = next(item for item in enumerate(sheet[row]) if item[1])
+        forms = {re.sub(r"\d+", "0", other) for other in sheet.column(above[-SAMPLE:], place).to_pylist()}
+        return sheet.widths[row] == width and re.sub(r"\d+", "0", cell) in forms
 
     rows = rows[(sheet.widths[rows] == width) | ~sheet.matching(rows, 0, "^#")]
     start, end = 0, len(rows)
@@ -90,8 +98,8 @@ def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
         start += 1
     while end > start + 1 and is_remark(rows[end - 1], 1):
         end -= 1
-    while end < len(rows) and form(rows[end]) == form(rows[end - 1]) and "0" in form(rows[end])[1]:
-        end += 1  # a time or an id whose other cells are empty
+    while end < len(rows) and is_data(rows[end], rows[start:end]):
+        end += 1
     return rows[start:end], width
 
 

@@ -1,5 +1,6 @@
 """Telling a file's format, and reading Excel, Parquet, ARFF, LIBSVM and data frames into a `Table`."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -64,7 +65,7 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
             return {"train": _arff(file, dialect)}
         pairs = all(map(LIBSVM.fullmatch, lines)) and any(map(PAIR.match, lines))
         if pairs or suffix in (".libsvm", ".svm", ".svmlight"):
-            return {"train": _libsvm(file)}
+            return {"train": _libsvm(file, dialect)}
         for name, start in OTHER_TEXT.items():
             if re.match(start, "".join(lines), re.I):
                 raise UserError(f"{file} is not a table, but {name}. {ADVICE}")
@@ -125,7 +126,9 @@ def _excel(file: Path, dialect: Dialect, label: object) -> Table:
             cells.append(values)
             width = max(width, len(values))
             text.check_size(file, len(cells) * width, text.MAX_CELLS // 5)
-    table = layout.from_rows(file, rows(cells, width), header=dialect.header, label=label)
+    while cells and all(value is None for value in cells[-1]):
+        cells.pop()
+    table = layout.from_rows(file, rows(cells, width), dialect, label)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet '{sheet}' of {file.name}.")
     return table
@@ -186,14 +189,15 @@ def _arff(file: Path, dialect: Dialect) -> Table:
     return Table(file, list(names), columns, range(1, len(found["data"]) + 1), nominal=nominal)
 
 
-def _libsvm(file: Path) -> Table:
+def _libsvm(file: Path, dialect: Dialect) -> Table:
     from sklearn.datasets import load_svmlight_file
 
-    with text.opened(file) as stream:
-        try:
-            x, y = load_svmlight_file(stream, zero_based=True)
-        except (ValueError, OverflowError) as error:
-            raise UserError(f"{file} is not valid LIBSVM, with one label a row ({error}).") from None
+    content = "".join(text.lines(file, dialect.charset, errors="strict")).encode()
+    text.check_size(file, content.count(b":"))
+    try:
+        x, y = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise UserError(f"{file} is not valid LIBSVM, with one label a row ({error}).") from None
     text.check_size(file, x.shape[0] * x.shape[1])
     first = int(0 not in x.indices)  # features are numbered from 0 or from 1
     names = ["label", *(f"f{i}" for i in range(first, x.shape[1]))]

@@ -56,6 +56,15 @@ def test_a_few_rows_decide_nothing_anew(data, save):
     assert "not used: by" in " ".join(rows.notes) and "missing; in: city" in " ".join(rows.notes)
 
 
+def test_rows_with_few_cells_or_none_are_rows(data, save):
+    header = "size;city;smoker\n"
+    rows = later.read(
+        save(f"{header};;\n1;Oslo;no\n\n{header}2;Rome;no\n3;Rome;no\n;;\n;Oslo;\n;;\n"), stored(data)
+    )
+    assert rows.table.lines.tolist() == [2, 3, 6, 7, 8, 9, 10]
+    assert np.isnan(rows.x).sum(1).tolist() == [5, 0, 0, 0, 5, 2, 5]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -37,7 +37,7 @@ class StackDataModule(LightningDataModule):
         self.splits: dict[Hashable, tuple[Split, Scaler]] = {}
         for seed, fold in dict.fromkeys(self.members):
             parts = split(seed, fold)
-            self.splits[seed, fold] = parts, Scaler.fit(dataset.x[parts.train], scaling, dataset.kind)
+            self.splits[seed, fold] = parts, Scaler.of(dataset, parts.train, scaling)
 
     @property
     def unit_interval(self) -> bool:

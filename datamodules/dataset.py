@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +11,7 @@ from aebench.datamodules.log import Log
 from aebench.datamodules.schema import Schema
 
 Kind = Literal["table", "series", "image"]
+MOST_FITTED = 1 << 24  # values in a log's windows that are held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,16 @@ class Dataset:
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
             object.__setattr__(self, "digest", digest.hexdigest()[:16])
+
+    @property
+    def stored(self) -> np.ndarray:
+        """The values that are really in memory."""
+        return self.log.values if self.log else self.x
+
+    def thinned(self, rows: np.ndarray) -> np.ndarray:
+        """The rows for a fit that holds all at once. Overlapping windows of a long log are thinned evenly."""
+        needed = math.ceil(len(rows) * self.x.shape[1] / MOST_FITTED)
+        return rows[:: max(1, min(needed, self.log.window))] if self.log else rows
 
     def describe(self) -> str:
         """What was read, for the terminal."""

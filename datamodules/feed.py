@@ -45,9 +45,11 @@ class Feed:
             False,
         )  # the same for all of a stack
         self.phase, self.epoch = "", 0  # these name the order of the batches
-        self._x = torch.tensor(dataset.x, device=device)
+        self._x = torch.tensor(dataset.stored, device=device)
+        log = dataset.log
+        self._spans = log and torch.tensor(np.stack([log.starts, log.stops - 1], 1), device=device)
         self._y = None if dataset.y is None else torch.tensor(dataset.y, device=device)
-        self._gaps = bool(np.isnan(dataset.x.min()))
+        self._gaps = bool(np.isnan(dataset.stored.min()))
         self._wide = torch.promote_types(self._x.dtype, dtype)  # rows are centred before they lose digits
         self._variances: dict[Hashable, np.ndarray] = {}
         self.select(range(len(keys)))
@@ -81,7 +83,7 @@ class Feed:
         for key in self._keys:
             if key not in self._variances:
                 split, scaler = self.splits[key]
-                deviation = Scaler.fit(self.dataset.x[split.train], "standard", self.dataset.kind).scale
+                deviation = Scaler.of(self.dataset, split.train, "standard").scale
                 self._variances[key] = np.square(deviation / scaler.scale)
         return self._tensor(np.stack([self._variances[key] for key in self._keys]))[self._index]
 
@@ -114,7 +116,7 @@ class Feed:
         span = self._chunk_rows(len(self._index))
         chunks = self._padded(self._rows(part), longest).split(span, 1)
         for rows, weight in zip(chunks, weights.split(span, 1), strict=True):
-            observed = ~self._x[rows].isnan()[self._index] if self._gaps else None
+            observed = ~self._raw(rows).isnan()[self._index] if self._gaps else None
             batch = Batch(self._spread(self._gather(rows)), self._labels(rows), weight, observed)
             if len(chunks) == 1:
                 self._small_parts[part] = [batch]
@@ -133,7 +135,7 @@ class Feed:
         shift, scale = self._shift.to(self.dtype), self._scale.to(self.dtype)
         found = [
             estimate(self._gather(self._padded([rows], len(rows)), k)[0], shift[k, 0], scale[k, 0])
-            for k, rows in enumerate(self._rows("train"))
+            for k, rows in enumerate(map(self.dataset.thinned, self._rows("train")))
         ]
         return [torch.stack(column)[self._index] for column in zip(*found, strict=True)]
 
@@ -154,14 +156,23 @@ class Feed:
         return torch.as_tensor(np.stack([np.resize(r, length) for r in rows]), device=self.device)
 
     def _chunk_rows(self, copies: int) -> int:
-        return max(self.batch_size, CHUNK_VALUES // (copies * self._x.shape[1]))
+        return max(self.batch_size, CHUNK_VALUES // (copies * self.dataset.x.shape[1]))
 
     def _tensor(self, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype or self.dtype, device=self.device)
 
+    def _raw(self, rows: Tensor) -> Tensor:
+        """A copy of these rows, unscaled. A log's windows are put together here, channel by channel."""
+        if self._spans is None:
+            return self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        first, last = self._spans[rows].split(1, -1)
+        window = self.dataset.x.shape[1] // self._x.shape[1]
+        steps = torch.minimum(first + torch.arange(window, device=self.device), last)
+        return self._x.index_select(0, steps.flatten()).unflatten(0, steps.shape).mT.flatten(-2)
+
     def _gather(self, rows: Tensor, only: int | None = None) -> Tensor:
         which = slice(None) if only is None else slice(only, only + 1)
-        x = self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape).to(self._wide)
+        x = self._raw(rows).to(self._wide)
         if self._gaps:
             x = torch.where(x.isnan(), self._fill[which], x)
         return (x.sub_(self._shift[which]).div_(self._scale[which]) if self._scaled else x).to(self.dtype)

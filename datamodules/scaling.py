@@ -22,6 +22,14 @@ class Scaler:
     scale: np.ndarray
 
     @classmethod
+    def of(cls, dataset: Dataset, rows: np.ndarray, how: str) -> "Scaler":
+        """Fitted on these rows. All steps of a log's channel are scaled alike, as a table's column is."""
+        if not (log := dataset.log):
+            return cls.fit(dataset.x[rows], how, dataset.kind)
+        channels = cls.fit(log.values[log.covered(rows)], how, "table")
+        return cls(*(np.repeat(values, log.window) for values in vars(channels).values()))
+
+    @classmethod
     def fit(cls, x_train: np.ndarray, how: str, kind: Kind) -> "Scaler":
         """Measure the cells that are not missing. A feature that does not vary is never divided."""
         how = _AUTO[kind] if one_of("data.scaling", how, SCALINGS) == "auto" else how

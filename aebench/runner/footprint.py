@@ -9,6 +9,7 @@ from torch import Tensor
 from torch._subclasses import FakeTensorMode
 
 from aebench.datamodules import catalog
+from aebench.datamodules.dataset import MOST_FITTED
 from aebench.datamodules.feed import Batch
 from aebench.datamodules.scaling import in_unit_interval, keeps_unit_interval
 from aebench.errors import UserError
@@ -50,7 +51,7 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
     dataset = catalog.load(config.data.source)
     bounded = keeps_unit_interval(dataset, config.data.scaling)
     sigmoid = isinstance(config.net, Net) and config.net.output == "sigmoid"
-    if sigmoid and not (bounded or (config.data.scaling == "none" and in_unit_interval(dataset.x))):
+    if sigmoid and not (bounded or (config.data.scaling == "none" and in_unit_interval(dataset.stored))):
         raise UserError(f"net.output=sigmoid needs {trial.data} to lie in [0, 1]: set data.scaling=minmax.")
     blocks = task_named(trial.task).blocks(config, facts.shape, bounded)
     if free is not None:
@@ -59,7 +60,7 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
 
 
 def refuse_beyond(trial: Trial, held: int, free: int) -> None:
-    if (needed := held + 4 * trial.dataset.rows * trial.dataset.features) > free:
+    if (needed := held + 4 * trial.dataset.values) > free:
         advice = "model.generators=low_rank" if "dense" in trial.settings.values() else "a smaller net"
         raise UserError(
             f"One trial of {trial.method} on {trial.data} needs {needed / 2**30:.1f} GiB, and "
@@ -71,7 +72,7 @@ def measure(trial: Trial) -> Footprint:
     config, facts = trial.config, trial.dataset
     methods = check(trial)
     if not methods:
-        size = 8 * facts.train * facts.features
+        size = 8 * min(facts.train * facts.features, facts.values + MOST_FITTED)
         return Footprint(size, size, 100.0 * size)
     scored = task_named(trial.task).scored_halves
     for method in methods:

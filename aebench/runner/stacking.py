@@ -54,7 +54,7 @@ def make_stacks(
                 footprint.check(trial, free if trial is waiting[0] else None)
         size = footprint.measure(waiting[0])
         footprint.refuse_beyond(group[0], size.held, free)
-        data = 4 * group[0].dataset.rows * group[0].dataset.features
+        data = 4 * group[0].dataset.values
         if cuda:  # a power of two, so that a little more or less free memory changes nothing
             fits = min(MOST_ON_GPU, 2 ** int(math.log2(max(1, (free - data) / (HEADROOM * size.held)))))
         else:

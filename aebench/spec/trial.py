@@ -26,6 +26,12 @@ class DataFacts:
     test: int = 0
     redrawn: bool | None = None  # whether each seed draws other test rows; None in record format 1
     test_groups: tuple[int, ...] | None = None  # the test rows of each group, where there are few groups
+    log_values: int | None = None  # in a log, whose windows overlap and are not copied
+
+    @property
+    def values(self) -> int:
+        """How many numbers are held in memory."""
+        return self.log_values or self.rows * self.features
 
 
 class Choice(NamedTuple):

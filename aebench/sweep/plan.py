@@ -162,6 +162,7 @@ def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataF
         train=len(parts.train),
         val=len(parts.val),
         test=len(parts.test),
+        log_values=dataset.log.values.size if dataset.log else None,
         **sampling(dataset, parts.test, trial.config.folds),
     )
 

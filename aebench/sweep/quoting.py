@@ -12,7 +12,7 @@ PATHS = ("data.path", "data.test_path", "data.root", "output_dir")
 NAMES = (*PATHS, "name", "data.name", "model.display_name", "wandb.project", "wandb.entity")
 # A number is a column's place here, and a part of the trial's id, so a plain one stays a number.
 NAMES_OR_NUMBERS = (
-    *("data.label", "data.group", "data.time", "data.drop", "data.categorical", "data.sheet"),
+    *("data.label", "data.group", "data.time", "data.drop", "data.keep", "data.categorical", "data.sheet"),
     *("model.name", "reuse"),
 )
 SYNTAX = re.compile(r"""[\[{'"]|\w+\(""")  # how a list, a dictionary, a quote or a function starts

@@ -17,7 +17,8 @@ def fitted(references: Sequence[Reference], feed: Feed, output: str) -> Predicto
     labels = np.zeros(len(dataset.x), int) if dataset.y is None else dataset.y
     for reference, (split, scaler) in zip(references, feed.member_splits, strict=True):
         reference.shape, reference.classes = dataset.shape, len(dataset.classes)
-        reference.fit(scaler.transform(dataset.x[split.train]), labels[split.train])
+        rows = dataset.thinned(split.train)
+        reference.fit(scaler.transform(dataset.x[rows]), labels[rows])
 
     def stacked(method: str) -> Map:
         def apply(x: Tensor) -> Tensor:

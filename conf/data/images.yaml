@@ -10,3 +10,4 @@ path: null  # your own folder, zip or tar of images, with a subfolder per class
 test_path: null  # a second one, to test on
 size: 32  # images are resized to size x size
 grey: false  # true keeps only the brightness, as <name>-grey
+grouped: true  # keep copies among your own images on one side of every split

@@ -59,7 +59,7 @@ def build(built: Built, line: Timeline, train_rows: int | None) -> Dataset:
     ]
     return replace(
         rows,
-        x=cast(np.ndarray, Windows(log))[:],
+        x=cast(np.ndarray, Windows(log)),
         y=None if log.y is None else log.y[log.stops - 1],
         kind="series" if line.window > 1 else "table",
         shape=(channels, line.window) if line.window > 1 else (channels,),

@@ -1,11 +1,15 @@
 """Logs: their times, windows and parts, and the two published families with anomalies."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.readers import adbench, file, skab
 from aebench.datamodules.splits import split
 from aebench.errors import UserError
@@ -110,6 +114,37 @@ def test_no_window_spans_two_parts_or_a_pause(read, window, stride, pauses, fold
     scores = np.random.default_rng(0).random(len(windows))
     expected = [scores[(log.rows(windows) == row).any(1)].mean() for row in range(200)]
     np.testing.assert_allclose(log.per_row(scores, windows), expected)
+
+
+def placed(data):
+    module = StackDataModule([(0, None)], data, lambda seed, fold: split(data, seed=seed))
+    return module.place(torch.device("cpu"), torch.float32), *module.splits[0, None]
+
+
+def test_windows_are_served_with_each_channel_scaled_by_its_training_rows(read):
+    values = VALUES.copy()
+    values[170, 0] = np.nan
+    when = TIMES + pd.to_timedelta(np.arange(200) // 198, "D")
+    feed, parts, _ = placed(read(LOG.assign(flow=values[:, 0], when=when)))
+    seen = values[: parts.train[-1] + 5]
+    scaled = (values - seen.mean(0)) / seen.std(0)
+    windows = [scaled[start : start + 5] for start in range(160, 194)] + [scaled[[198, 199, 199, 199, 199]]]
+    expected = np.array([window.T.ravel() for window in windows])
+    (batch,) = feed.part("test")
+    np.testing.assert_allclose(batch.x[0], np.nan_to_num(expected), atol=1e-5)
+    np.testing.assert_array_equal(batch.observed[0], ~np.isnan(expected))
+
+
+def test_memory_does_not_grow_with_the_window(tmp_path):
+    np.save(tmp_path / "long.npy", np.random.default_rng(0).normal(size=(50_000, 4)))
+    tracemalloc.start()
+    data = file.read(path=str(tmp_path / "long.npy"), window=1000)
+    feed, parts, _ = placed(data)
+    assert next(iter(feed)).x.shape == (1, 16, 4000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * data.x.size / 20
+    assert 2**23 < 4000 * len(data.thinned(parts.train)) < 1.01 * 2**24
 
 
 def test_a_dropped_time_column_gets_a_hint(read):

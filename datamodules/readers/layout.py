@@ -61,7 +61,8 @@ def from_rows(file: Path, source: Iterable[Row], dialect: Dialect, label: object
     rows = _without_totals(sheet, rows, width)
     if len(skipped := sheet.lines[written[~np.isin(written, rows)]]):
         notes.append(
-            f"Skipped as titles, units, headers, remarks or totals: line {listing(skipped.tolist())} of {file.name}."
+            f"Skipped as titles, units, headers, remarks or totals: "
+            f"line {listing(skipped.tolist())} of {file.name}."
         )
     if dialect.empty_rows:
         end = min([*skipped[skipped > sheet.lines[rows[-1]]], np.inf])

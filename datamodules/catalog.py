@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import sys
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from importlib import import_module
@@ -94,4 +95,7 @@ def _read(options: str, state: tuple) -> Dataset:
     keywords = {"name": None, "root": None} | keywords
     for key in keywords:
         one_of("data option", key, inspect.signature(read).parameters)
-    return read(**keywords)
+    dataset = read(**keywords)
+    if arrow := sys.modules.get("pyarrow"):  # which would keep the memory that a large file's text took
+        arrow.default_memory_pool().release_unused()
+    return dataset

@@ -46,8 +46,9 @@ class Feed:
         )  # the same for all of a stack
         self.phase, self.epoch = "", 0  # these name the order of the batches
         self._x = torch.tensor(dataset.stored, device=device)
-        log = dataset.log
-        self._spans = log and torch.tensor(np.stack([log.starts, log.stops - 1], 1), device=device)
+        self._spans: Tensor | None = None  # (window, 2): its first and last row
+        if log := dataset.log:
+            self._spans = torch.tensor(np.stack([log.starts, log.stops - 1], 1), device=device)
         self._y = None if dataset.y is None else torch.tensor(dataset.y, device=device)
         self._gaps = bool(np.isnan(dataset.stored.min()))
         self._wide = torch.promote_types(self._x.dtype, dtype)  # rows are centred before they lose digits

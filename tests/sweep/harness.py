@@ -5,6 +5,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import runpy
 import signal
 import sys
 import threading
@@ -44,11 +45,16 @@ def _main(arguments, folder, environment, mock, streams):
         os.dup2(os.open(file, os.O_WRONLY), number)
     if mock:
         getattr(importlib.import_module("sweep.mocks"), mock)()
+        paths = [OWN.with_name("startup"), OWN.parents[1], *filter(None, [os.environ.get("PYTHONPATH")])]
+        os.environ.update(MOCK=mock, PYTHONPATH=os.pathsep.join(map(str, paths)))
     from aebench.cli import main
 
     sys.argv = ["aebench", *arguments]
     try:
-        main()
+        if arguments and arguments[0].endswith(".py"):  # a user's script
+            runpy.run_path(arguments[0], run_name="__main__")
+        else:
+            main()
     finally:  # as Python does at its end, and multiprocessing does not
         threading._shutdown()
         atexit._run_exitfuncs()

@@ -1,10 +1,11 @@
-"""Machines that the tests do not have. Each is put in place inside the command's own process."""
+"""Machines that the tests do not have. Each stands in for the system, and never for code of ours."""
 
+import builtins
 import errno
+import io
+import json
 import os
-from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 
 def full_disk():
@@ -25,56 +26,35 @@ def full_disk():
     Path.open = open_
 
 
-def little_memory():
-    patch("aebench.runner.dispatch.free_memory", return_value=int(os.environ["FREE"])).start()
+def container():
+    """A host of 64 cores, whose control groups are the files under the folder ROOT."""
+
+    def moved(function):
+        def call(path, *rest, **options):
+            if str(path).startswith(("/sys/fs/cgroup", "/proc/self/cgroup")):
+                path = os.environ["ROOT"] + str(path)
+            return function(path, *rest, **options)
+
+        return call
+
+    builtins.open = io.open = moved(io.open)
+    os.stat = moved(os.stat)
+    os.cpu_count = lambda: 64
+    os.sched_getaffinity = lambda process: set(range(64))
 
 
-def forked_replacements():
-    """A worker that replaces a killed one is spawned, which costs seconds of imports."""
-    from aebench.runner.pool import Pool
-
-    start = Pool._start
-    Pool._start = lambda pool, slots, method: start(pool, slots, "fork")
-
-
-def fragile_launcher():
-    """It gives up at the method `moody`, the first FAILURES times."""
-    from aebench.runner.sweeper import StackSweeper
-    from aebench.runner.worker import run_job
-
-    def launch(_, files):
-        for file in files:
-            with open("failures", "a") as tally:
-                if '"moody"' in file.read_text() and tally.tell() < int(os.environ["FAILURES"]):
-                    tally.write(".")
-                    raise RuntimeError("a job died")
-            run_job(file)
-
-    StackSweeper._launch = launch
-
-
-def three_gpus():
-    """Each stack logs the device that it was given, and then trains on the CPU."""
+def gpus():
+    """The CARDS of `cuda.Cards`, in a host with AVX-512 and no AMX."""
     import torch
+    from sweep.cuda import Cards
 
-    from aebench.runner.pool import Pool
-    from aebench.sweep import dispatch, worker
-    from aebench.training.machine import gpus
-    from aebench.training.stack import train_stack
+    torch.backends.cpu.get_cpu_capability = lambda: "AVX512"
+    torch.cpu._is_amx_tile_supported = lambda: False
+    Cards(json.loads(os.environ["CARDS"]), "OLD_DRIVER" in os.environ).install()
 
-    def seen(accelerator, devices):
-        with patch("torch.cuda.device_count", return_value=3):
-            return gpus(accelerator, devices)
 
-    def train(trials, place):
-        with open("devices", "a") as log:
-            print(os.getpid(), place.device, len(trials), file=log)
-        return train_stack(trials, replace(place, device=torch.device("cpu")))
+def quick_file_system():
+    """submitit waits 15 seconds for the result of a dead job, in case it is only late."""
+    import submitit
 
-    def forked(workers, threads, fork):
-        assert not fork, "CUDA cannot be forked"
-        return Pool(workers, threads, True)  # but only a fork has these mocks
-
-    dispatch.gpus = worker.gpus = seen
-    worker.train_stack, dispatch.Pool = train, forked
-    dispatch.free_memory = lambda cuda: int(os.environ.get("FREE", 1 << 30)) if cuda else 1 << 40
+    submitit.Job._results_timeout_s = 0

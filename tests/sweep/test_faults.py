@@ -114,7 +114,7 @@ def test_a_killed_worker_is_replaced(aebench, expected):
 
 
 def test_a_stack_that_kills_every_worker_fails_alone(aebench):
-    run = aebench(f"{SWEEP} stack.workers=2", status=1, mock="forked_replacements", FAULT="die", MOOD="2")
+    run = aebench(f"{SWEEP} stack.workers=2", status=1, FAULT="die", MOOD="2")
     assert "killed twice" in run.err
     assert aebench.table("summary").failed.tolist() == [0, 0, 4]
 
@@ -155,6 +155,17 @@ def test_a_cut_checkpoint_costs_only_its_epochs(aebench, expected):
     checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
     aebench(command)
     aebench.assert_same_results(expected)
+
+
+@pytest.mark.parametrize(("then", "begun"), [("", 3), ("stack.max_size=1", 12)])
+def test_a_failed_stack_keeps_its_checkpoint_until_its_trials_have_finished(aebench, then, begun):
+    command = "model=moody seed=0,1 trainer.max_epochs=6 stack.checkpoint_seconds=0"
+    aebench(command, status=1, FAULT="raise", AT="0.5")
+    assert [*aebench.study.glob("work/checkpoints/*/*/*.pt")]
+    (aebench.folder / "epochs").unlink()
+    aebench(f"{command} {then}")
+    assert len(epochs(aebench)) == begun
+    assert not [*aebench.study.glob("work/checkpoints/*")]
 
 
 def test_two_sweeps_on_one_folder_train_each_trial_once(aebench, expected):

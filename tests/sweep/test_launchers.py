@@ -1,7 +1,6 @@
 """Where stacks train changes no result."""
 
 import socket
-from collections import defaultdict
 from importlib.util import find_spec
 
 import pytest
@@ -29,13 +28,16 @@ def test_a_launcher_gives_the_basic_launchers_results(aebench, expected, launche
     assert {path.name for path in aebench.folder.iterdir() if path.is_dir()} == {"my study, (1)"}
 
 
-def test_jobs_that_a_launcher_gives_up_on_are_launched_again(aebench, expected):
-    run = aebench(f"{SWEEP} hydra/launcher=joblib", status=1, mock="fragile_launcher", FAILURES="2")
-    assert "The launcher failed: RuntimeError: a job died" in run.err
-    assert aebench.table("summary").failed.tolist() == [4, 0]  # the other stack was not held up
-    (aebench.folder / "failures").unlink()
-    aebench(f"{SWEEP} hydra/launcher=joblib", mock="fragile_launcher", FAILURES="1")
-    aebench.assert_same_results(expected)
+def test_workers_train_a_method_that_differentiates_while_it_is_planned(aebench):
+    aebench("model=ae,steep stack.workers=2")
+    assert aebench.table().status.tolist() == ["ok", "ok"]
+
+
+def test_a_job_that_kills_joblibs_workers_fails_alone(aebench):
+    command = "model=moody model.mood=0,1,2 hydra/launcher=joblib hydra.launcher.n_jobs=2"
+    run = aebench(command, status=1, FAULT="die", MOOD="0")
+    assert "Its job failed twice: TerminatedWorkerError" in run.err
+    assert aebench.table("summary").failed.tolist() == [1, 0, 0]
 
 
 def test_the_slurm_config_composes_and_plans_for_gpus_elsewhere(aebench):
@@ -43,25 +45,6 @@ def test_the_slurm_config_composes_and_plans_for_gpus_elsewhere(aebench):
     launcher = yaml.safe_load(aebench(f"{command} --cfg hydra -p hydra.launcher").out)
     assert launcher["_target_"].endswith("SlurmLauncher") and launcher["gpus_per_node"] == 1
     assert "300 to train in 1 stack" in aebench(f"{command} seed=range(300) dry_run=true").err
-
-
-@pytest.mark.parametrize(("devices", "cards"), [("auto", {0, 1, 2}), ("[0,2]", {0, 2})])
-def test_each_gpu_gets_a_worker(aebench, devices, cards):
-    automatic = "trainer.accelerator=auto stack.workers=auto"
-    aebench(f"model=moody model.mood=range(4) trainer.devices={devices} {automatic}", mock="three_gpus")
-    used = defaultdict(set)
-    for process, device, _ in map(str.split, (aebench.folder / "devices").read_text().splitlines()):
-        used[process].add(device)
-    assert sorted(map(tuple, used.values())) == [(f"cuda:{card}",) for card in sorted(cards)]
-
-
-def test_stacks_shrink_with_the_free_gpu_memory(aebench):
-    command = "model=cae seed=range(64) trainer.accelerator=gpu dry_run=true"
-    stacks = [
-        int(aebench(command, mock="three_gpus", FREE=str(free)).err.split()[-2])
-        for free in (1 << 30, 1 << 20)
-    ]
-    assert stacks[0] == 1 < stacks[1]
 
 
 @pytest.mark.gpu

@@ -254,10 +254,6 @@ def test_a_network_that_cannot_fit_is_refused_before_it_is_made(aebench, size):
     assert re.search(r"needs [\d.]+ GiB.*a smaller net", aebench(f"{size} dry_run=true", status=2).err)
 
 
-def test_a_trial_beyond_the_free_memory_is_refused(aebench):
-    assert "a smaller net" in aebench("model=ae", status=2, mock="little_memory", FREE="1000").err
-
-
 def test_dry_run_counts_and_trains_nothing(aebench):
     aebench("model=pca,dae seed=0,1")
     before = aebench.files()

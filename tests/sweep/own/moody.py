@@ -24,8 +24,12 @@ class Moody(CPAAutoencoder):
     def on_train_epoch_start(self):
         with open("epochs", "a") as log:
             print(self.mood, len(self.lam), os.getpid(), file=log)
-        fault = os.environ.get("FAULT") if str(self.mood) == os.environ.get("MOOD", str(self.mood)) else None
-        if fault == "raise":
+        fault = (
+            os.environ.get("FAULT")
+            if str(self.mood) in os.environ.get("MOOD", str(self.mood)).split(",")
+            else None
+        )
+        if fault == "raise" and self.progress >= float(os.environ.get("AT", 0)):
             raise RuntimeError("in a bad mood")
         if fault == "memory" and len(self.lam) > int(os.environ["FITS"]):
             raise torch.OutOfMemoryError("CUDA out of memory")

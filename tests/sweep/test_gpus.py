@@ -1,0 +1,98 @@
+"""The real workers and Lightning's real CUDA set-up, on simulated cards."""
+
+import json
+
+import pytest
+from sweep.cuda import ROOMY, events
+
+AUTO, GPU = "trainer.accelerator=auto", "trainer.accelerator=gpu"
+BUSY = 1000  # bytes free
+
+
+def machine(*cards, **more):
+    return {"mock": "gpus", "CARDS": json.dumps(cards), **more}
+
+
+def devices(aebench):
+    return {record["device"] for record in aebench.records().values()}
+
+
+def cards(aebench, kind):
+    return {event["card"] for event in events(aebench.folder, kind)}
+
+
+def stacks(run):
+    return int(run.err.split()[-2])
+
+
+def test_an_ampere_card_trains_in_float32(aebench):
+    command = "model=ae,dae net=conv data=ucr trainer.precision=32 trainer.max_epochs=1"
+    aebench(
+        f"{command} {AUTO} net.latent=2 wandb.mode=disabled output_dir=study stack.workers=1",
+        tiny=False,
+        **machine(ROOMY),
+    )
+    assert devices(aebench) == {"Simulated A100"}
+    assert aebench.table().status.tolist() == ["ok", "ok"]
+    for kind in ("conv", "product"):  # planning, which is on the CPU, comes first
+        assert events(aebench.folder, kind)[-1]["precision"] == "ieee"
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cause"),
+    [
+        (machine(ROOMY, ROOMY, OLD_DRIVER="1"), "driver on your system is too old"),
+        (machine("no kernels"), "no kernel image"),
+    ],
+)
+def test_a_card_that_cannot_compute_leaves_the_cpu_and_one_line(aebench, gpus, cause):
+    assert cause in aebench(f"model=ae {GPU}", status=2, **gpus).err
+    run = aebench(f"model=ae,dae {AUTO}", **gpus)
+    (line,) = [line for line in run.err.splitlines() if "GPU" in line]
+    assert line.startswith("Training on the CPU") and cause in line
+    assert devices(aebench) == {"cpu"}
+
+
+def test_the_cpu_trains_beside_a_driver_that_is_too_old(aebench):
+    assert "GPU" not in aebench("model=ae", **machine(ROOMY, OLD_DRIVER="1")).err
+    assert aebench.table().status.tolist() == ["ok"]
+
+
+def test_only_the_named_cards_are_touched_and_each_gets_a_worker(aebench):
+    command = f"model=moody model.mood=range(4) trainer.devices=[1,3] stack.workers=auto {AUTO}"
+    run = aebench(command, **machine(BUSY, ROOMY, BUSY, ROOMY))
+    opened = [(event["process"], event["card"]) for event in events(aebench.folder, "context")]
+    assert {card for _, card in opened} == {1, 3}
+    workers = {process: card for process, card in opened if process != run.process.pid}
+    assert sorted(workers.values()) == [1, 3] and len(opened) == 4
+    assert devices(aebench) == {"Simulated A100"}
+
+
+def test_auto_leaves_out_busy_and_unusable_cards(aebench):
+    run = aebench(f"model=ae {AUTO}", **machine("no kernels", BUSY, ROOMY))
+    assert "GPU 0 cannot be used" in run.err and "GPU 1 is left out" in run.err
+    assert events(aebench.folder, "product")[-1]["card"] == 2
+
+
+def test_a_named_card_is_never_left_out(aebench):
+    gpus = machine("no kernels", BUSY, ROOMY)
+    assert "GPU 0 cannot be used" in aebench(f"model=ae {GPU} trainer.devices=[0,2]", status=2, **gpus).err
+    assert "a smaller net" in aebench(f"model=ae {GPU} trainer.devices=[1,2]", status=2, **gpus).err
+
+
+def test_workers_on_one_card_share_its_memory(aebench):
+    def plan(workers, *free):
+        return stacks(
+            aebench(f"model=cae seed=range(64) {GPU} stack.workers={workers} dry_run=true", **machine(*free))
+        )
+
+    little = 1 << 21
+    assert plan(1, ROOMY) == 1 < plan(2, 2 * little, 2 * little) < plan(1, little)
+    assert plan(3, 2 * little, 2 * little) == plan(1, little)
+
+
+def test_more_workers_than_cards(aebench):
+    run = aebench(f"model=ae,dae {GPU} stack.workers=2", **machine(ROOMY))
+    workers = {event["process"] for event in events(aebench.folder, "product")} - {run.process.pid}
+    assert len(workers) == 2 and cards(aebench, "context") == {0}
+    assert aebench.table().status.tolist() == ["ok", "ok"]

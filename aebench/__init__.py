@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from aebench.errors import UserError
     from aebench.generators import learn_generators
     from aebench.methods.base import CPAAutoencoder, PerMember
+    from aebench.reporting import make_report
     from aebench.running import run
     from aebench.studies import load_study
     from aebench.trained import load_model
@@ -24,6 +25,7 @@ __all__ = [
     "learn_generators",
     "load_model",
     "load_study",
+    "make_report",
     "run",
     "testing",
 ]
@@ -37,6 +39,7 @@ _HOMES = {
     "learn_generators": "generators",
     "load_model": "trained",
     "load_study": "studies",
+    "make_report": "reporting",
     "run": "running",
 }
 

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset
-from aebench.report.panels import WIDTH
 from aebench.report.style import save
+
+WIDTH = 10.0
 
 GREY, INK = "#999999", "#222222"
 

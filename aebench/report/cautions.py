@@ -1,19 +1,23 @@
 """Reasons to doubt a result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import combinations, groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from aebench.report.wording import TRIVIAL, Names, count, listing, number
-from aebench.results.problems import content_keys
+from aebench.report.findings import is_network, is_trivial
+from aebench.report.numbers import number
+from aebench.report.wording import Names, count, listing
+from aebench.results.frames import settings_tried
+from aebench.results.problems import content_keys, problem
 from aebench.results.records import Record
 from aebench.results.regression import disagreements
 from aebench.results.selection import CODE, DIGEST, Row, in_several_versions, text
+from aebench.training.task import task_named
 
-COLLAPSED = 0.98  # of the error of a constant prediction
+COLLAPSED = 0.02  # the least gain on the score of a constant prediction, as a share of that
 
 
 class Case(NamedTuple):
@@ -82,17 +86,21 @@ def _untrained(row: Row) -> Iterator[str]:
 
 def _collapsed(row: Row) -> Iterator[str]:
     def constant(record: Record) -> bool:
-        floor = record.metrics.get("mean_error")
-        return bool(floor and record.test_error and record.test_error >= COLLAPSED * floor)
+        floor, score = record.metrics.get("mean_error"), record.test_error
+        return (
+            floor is not None
+            and score is not None
+            and row.metric.sign * (floor - score) <= COLLAPSED * abs(floor)
+        )
 
-    if row.method not in TRIVIAL and (often := _often(row, constant, least=0)):
+    if not is_trivial(row) and (often := _often(row, constant, least=0)):
         yield often
 
 
 def _uncompressed(row: Row) -> Iterator[str]:
     sizes = {(r.settings.get("net.latent", 0), r.dataset.features) for r in row.chosen.values()}
     wide = [(latent, features) for latent, features in sizes if features and latent >= features]
-    if wide and row.task == "reconstruction":
+    if wide and task_named(row.task).compresses:
         latent, features = max(wide)
         yield f"net.latent={latent} for {count(features, 'feature')}"
 
@@ -114,16 +122,33 @@ def _unfinished(row: Row) -> Iterator[str]:
 
 
 def _behind_pca(row: Row, rows: list[Row]) -> Iterator[str]:
-    if row.method == "pca" or row.method in TRIVIAL:
-        return
-    for pca in rows:
-        if pca.method == "pca" and (pca.task, pca.data) == (row.task, row.data):
+    for pca in rows if is_network(row) else ():
+        if pca.method == "pca" and problem(pca) == problem(row):
             shared = row.errors.keys() & pca.errors.keys()
             if shared and not disagreements(row, pca):
                 ours, theirs = (fmean(map(r.errors.__getitem__, shared)) for r in (row, pca))
-                if ours > theirs * 1.0001:  # a network that starts at PCA may differ by rounding
-                    yield f"{number(ours)} against {number(theirs)}"
+                # A network that starts at PCA may differ by rounding.
+                if row.metric.sign * (ours - theirs) > 1e-4 * abs(theirs):
+                    yield f"{number(ours, 4)} against {number(theirs, 4)}"
                 return
+
+
+def _budgets(rows: list[Row], names: Names) -> Iterator[Case]:
+    """A method with nothing to tune has had all the search that it can use."""
+    contests = defaultdict(list)
+    patterns: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.errors and (settings_tried(row) > 1 or any(key.startswith("model.") for key in row.tuning)):
+            contests[problem(row)].append(row)
+    for contest in contests.values():
+        budgets = defaultdict(list)
+        for row in contest:
+            budgets[settings_tried(row)].append(names.of(row.method, ""))
+        if len(budgets) > 1:
+            pattern = "; ".join(f"{n} for {listing(budgets[n], 4)}" for n in sorted(budgets, reverse=True))
+            patterns[pattern] += contest
+    for pattern, own in patterns.items():
+        yield Case(f"settings tried on {listing((row.data for row in own), 3)}: {pattern}", own)
 
 
 def _incomparable(rows: list[Row], names: Names) -> Iterator[Case]:
@@ -150,7 +175,7 @@ def _mixed_libraries(rows: list[Row]) -> Iterator[Case]:
 
 
 def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
-    if len({row.fixed[DIGEST] for row in rows} - {None}) > 1:
+    if len({row.fixed[DIGEST] for row in rows} - {""}) > 1:
         cause = f", as does {listing(sorted(keys))}" if (keys := content_keys(rows)) else ""
         yield f"the data's content differs between trials{cause}, so each version is ranked apart"
     if len({text(row.fixed.get("folds")) for row in rows}) > 1:
@@ -162,7 +187,7 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
 
     # Variants are meant to differ. Two methods are at odds only if no variants of theirs agree.
     def shared_differences(a: Row, b: Row) -> list[str]:
-        return [key for key in disagreements(a, b) if not key.startswith(("model.", "code", DIGEST))]
+        return [key for key in disagreements(a, b) if not key.startswith(("model.", DIGEST))]
 
     methods = [list(variants) for _, variants in groupby(rows, key=lambda row: row.method)]
     odds: dict[str, list[str]] = defaultdict(list)
@@ -173,9 +198,9 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
         yield f"different {listed} set apart {listing(pairs, 4)}"
 
 
-def cautions(rows: list[Row]) -> list[Caution]:
+def cautions(rows: list[Row], shown: Mapping[str, str] | None = None) -> list[Caution]:
     """Each kind of warning that applies, gravest first, with its cases."""
-    names = Names(rows)
+    names = Names(rows, shown)
 
     def each(check: Callable[[Row], Iterator[str]]) -> list[Case]:
         return [Case(f"{names(row)} on {row.data}: {case}", [row]) for row in rows for case in check(row)]
@@ -194,6 +219,12 @@ def cautions(rows: list[Row]) -> list[Caution]:
             grave=True,
         ),
         Caution(
+            "Search budgets differ",
+            "More settings favour a method. search=random budget=N gives each the same number.",
+            list(_budgets(rows, names)),
+            grave=True,
+        ),
+        Caution(
             "Trials diverged or failed",
             "They took no part in selection. A failed trial's record holds its traceback.",
             each(_lost_trials),
@@ -207,7 +238,7 @@ def cautions(rows: list[Row]) -> list[Caution]:
         ),
         Caution(
             "An autoencoder loses to PCA",
-            "A linear code of the same size reconstructs the test rows better.",
+            "A linear code of the same size does better on the test rows.",
             each(lambda row: _behind_pca(row, rows)),
         ),
         Caution(

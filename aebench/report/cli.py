@@ -2,20 +2,33 @@
 
 import argparse
 import gc
-import shlex
+import re
 import sys
 import textwrap
 import traceback
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aebench.errors import UserError
 
+if TYPE_CHECKING:
+    from aebench.report.contents import Contents
+
 EXAMPLES = """examples:
   aebench-report multirun_outputs/group_ae
-  aebench-report multirun_outputs/mine multirun_outputs/reference/group_ae
+  aebench-report multirun_outputs/mine multirun_outputs/reference/group_ae_cpu --data CBF,Trace
+  aebench-report multirun_outputs/demo --focus orbit --methods dae,pca --names "orbit=Ours"
   aebench-report multirun_outputs/new --against multirun_outputs/old
 
 exit status: 0, or 1 if --against finds a worse result, or 2 after a mistake"""
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    """A comma starts another pair only if a name and = follow it."""
+    pairs = [item.partition("=") for item in re.split(r",(?=[^,= ]+=)", text)]
+    if not all(name and shown for name, _, shown in pairs):
+        raise argparse.ArgumentTypeError(f"give NAME=TEXT, such as dae=Denoising, not '{text}'")
+    return [(name, shown) for name, _, shown in pairs]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,6 +41,18 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("studies", nargs="+", type=Path, metavar="DIR", help="a sweep's output_dir; several are merged")
     add("--out", type=Path, metavar="DIR", help="where to write (default: report/ in the first study)")
+    add("--focus", metavar="METHOD", help="compare it with each other one (default: your own; '' for none)")
+    add("--data", action="append", default=[], metavar="A,B", help="only these data sets")
+    add("--methods", action="append", default=[], metavar="A,B", help="only these methods, and the focus")
+    add(
+        "--names",
+        type=_pairs,
+        action="extend",
+        default=[],
+        metavar="A=TEXT",
+        help="rename a method or data set",
+    )
+    add("--metric", metavar="NAME", help="choose settings and rank by another metric that was recorded")
     add(
         "--select",
         choices=("val", "test"),
@@ -62,62 +87,59 @@ def _report(options: argparse.Namespace) -> int:
 
     # Imported here so that --help answers at once.
     from aebench.report import publish
-    from aebench.report.cautions import cautions
-    from aebench.report.findings import by_task
+    from aebench.report.contents import Contents
     from aebench.report.page import write_report
-    from aebench.report.tables import regression_table, terminal_table
-    from aebench.report.verdict import ORACLE, ranking_rules, verdict
-    from aebench.results.oracle import select_on_test
+    from aebench.report.tables import regression_table
     from aebench.results.packing import pack
     from aebench.results.records import read_studies
     from aebench.results.regression import changes
     from aebench.results.selection import select
 
-    records, oracle = read_studies(options.studies), options.select == "test"
-    honest = select(records)
-    rows = select_on_test(honest) if oracle else honest
-    baseline = select(read_studies([options.against])) if options.against else []
-    compared = changes(honest, baseline)
-    if baseline and not compared:
+    asked = {key: getattr(options, key) for key in ("focus", "data", "methods", "metric", "select")}
+    contents = Contents(options.studies, names=dict(options.names), **asked)
+    records = contents.records
+    baseline = select(contents.filtered(read_studies([options.against]))) if options.against else []
+    compared = changes(contents.honest, baseline)
+    if options.against and not compared:
         raise UserError(f"{options.against} has no result for any of these data sets, methods and settings.")
 
-    tasks, warnings = by_task(rows, oracle), cautions(rows)
-    _say(*[ORACLE] * oracle)
-    print(terminal_table(rows), end="\n\n")
-    if len(rows) < len(honest):
-        _say(f"Left out, for lack of track_test=true: {len(honest) - len(rows)} of {len(honest)} rows.")
-    for findings in tasks:
-        headline, evidence = verdict(findings)
-        tests = [ranking_rules(findings.task, findings.ranking)] if findings.ranking.testable else []
-        _say(" ".join([headline, *evidence]), *tests)
-    _say(*(warning.line() for warning in warnings if not warning.grave))  # the table has said the others
-
-    names = [study.resolve().name for study in options.studies]
-    page = write_report(
-        options.out or options.studies[0] / "report",
-        tasks,
-        title=" + ".join(names),
-        rows=rows,
-        honest=honest,
-        warnings=warnings,
-        command=shlex.join(["aebench-report", *map(str, options.studies), *["--select", "test"] * oracle]),
-    )
+    page = write_report(contents, options.out)
+    _show(contents)
     if compared:
-        print(regression_table(compared, honest, baseline), end="\n\n")
+        print(regression_table(compared, contents.honest, baseline), end="\n\n")
     if options.pack:
         pack(records, options.pack)
         print(f"Packed {len(records)} records into {options.pack}.")
     if options.wandb or options.workspace:
-        own = read_studies(options.studies[:1])
-        dashboard = publish.dashboard_for(options.studies[0], own, options.project, options.entity)
+        first = contents.studies[0]
+        dashboard = publish.dashboard_for(first, read_studies([first]), options.project, options.entity)
         if options.wandb:
             print(publish.publish(dashboard, records))
         if options.workspace:
-            print(publish.save_workspace(dashboard, honest))
+            print(publish.save_workspace(dashboard, select(records)))
     print(page.absolute())
     return int(any(change.worse for change in compared))
 
 
-def _say(*paragraphs: str) -> None:
-    if paragraphs:
-        print(*(textwrap.fill(text, 100, subsequent_indent="  ") for text in paragraphs), "", sep="\n")
+def _show(contents: "Contents") -> None:
+    """In the terminal, methods go by the names that options and overrides take."""
+    from aebench.report.cautions import cautions
+    from aebench.report.comparisons import focus_sheets
+    from aebench.report.tables import plain, sheet_text, terminal_text
+    from aebench.report.verdict import ORACLE, verdict
+
+    def say(*paragraphs: str) -> None:
+        if paragraphs:
+            print(*(textwrap.fill(plain(p), 100, subsequent_indent="  ") for p in paragraphs), "", sep="\n")
+
+    tasks = [findings.renamed(contents.overrides) for findings in contents.tasks]
+    warnings = cautions(contents.rows, contents.overrides)
+    say(*[ORACLE] * contents.oracle)
+    print(terminal_text(tasks, warnings), end="\n\n")
+    say(*contents.notes)
+    for findings in tasks:
+        for sheet in focus_sheets(findings, []):
+            print(sheet_text(sheet), end="\n\n")
+        headline, evidence = verdict(findings)
+        say(headline, *(f"- {line}" for line in evidence))
+    say(*(warning.line() for warning in warnings if not warning.grave))  # the table has said the others

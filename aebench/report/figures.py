@@ -1,51 +1,64 @@
 """Which figures a report has, and saving them."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.style
+from matplotlib.figure import Figure
 
+from aebench.report.contents import Contents
 from aebench.report.findings import Findings, by_task
 from aebench.report.learning import learning_curves
-from aebench.report.overview import critical_difference, overview
+from aebench.report.overview import critical_difference, focus, overview
 from aebench.report.panels import Plot
-from aebench.report.sensitivity import heat_maps, key_plots
-from aebench.report.style import THEME, save
+from aebench.report.profiles import budget_plots, key_plots
+from aebench.report.sensitivity import heat_maps
+from aebench.report.style import PAGE, THEME, save_both
 from aebench.report.wording import Names
 from aebench.results.selection import Row
 
 
 class Picture(NamedTuple):
-    png: Path
+    png: Path  # at page width
     title: str
     caption: str
 
-
-def _plots(findings: Findings, rows: list[Row]) -> Iterator[Plot]:
-    yield from overview(findings)
-    yield from critical_difference(findings)
-    yield from learning_curves(findings)
-    if not findings.oracle:  # these two choose on validation rows
-        yield from heat_maps(findings)
-        if findings.stem == findings.task:  # once a task: a key such as data.train_size spans its conditions
-            whole = [row for row in rows if row.task == findings.task]
-            yield from key_plots(Findings(whole, Names(whole)))
+    @property
+    def column(self) -> Path:
+        return self.png.with_stem(f"{self.png.stem}-column")
 
 
-def draw_figures(findings: Findings, rows: list[Row], folder: Path) -> list[Picture]:
-    """Save every figure as PNG and PDF, and remove those of an earlier report that no longer apply."""
+def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
+    for plots in focus, overview, critical_difference, learning_curves:
+        yield from plots(findings)
+    if findings.oracle:  # the others choose on validation rows
+        return
+    yield from budget_plots(findings)
+    yield from heat_maps(findings)
+    # A key such as data.train_size spans the conditions, so it is drawn once, with the first.
+    kind = findings.task, findings.metric.name
+    if findings is next(other for other in contents.tasks if (other.task, other.metric.name) == kind):
+        rows = [row for row in contents.rows if (row.task, row.metric.name) == kind]
+        yield from key_plots(Findings(rows, Names(rows, findings.names.shown), focus=contents.focus))
+
+
+def _stamped(plot: Plot, width: float) -> Figure:
+    """An oracle's figure says so itself, since it may travel without its caption."""
+    figure = plot.draw(width)
+    figure.text(0.995, 0.995, "Oracle", ha="right", va="top", color="#B3261E", size=8)
+    return figure
+
+
+def draw_figures(findings: Findings, contents: Contents, folder: Path) -> list[Picture]:
+    """Save every figure at both widths, as PNG and PDF."""
     pictures = []
-    with matplotlib.style.context(THEME, after_reset=True):
-        for plot in _plots(findings, rows):
-            if findings.oracle:
-                plot.figure.text(0.995, 0.01, "Oracle: selected on test rows", ha="right", color="#B3261E")
-            png = save(plot.figure, folder / f"{findings.stem}-{plot.stem}")
-            pictures.append(Picture(png, plot.title, plot.caption))
-    current = {picture.png.stem for picture in pictures}
-    for file in folder.glob(f"{findings.stem}-*.p[nd][gf]"):
-        if file.stem not in current:
-            file.unlink()
+    for plot in _plots(findings, contents):
+        draw = partial(_stamped, plot) if findings.oracle else plot.draw
+        pictures.append(
+            Picture(save_both(draw, folder / f"{findings.stem}-{plot.stem}"), plot.title, plot.caption)
+        )
     return pictures
 
 
@@ -56,6 +69,6 @@ def headline_images(rows: list[Row], folder: Path) -> list[Picture]:
         for findings in by_task(rows):
             for plot in (*overview(findings), *critical_difference(findings), *heat_maps(findings)):
                 png = folder / f"{findings.stem}-{plot.stem}.png"
-                plot.figure.savefig(png, dpi=100)
+                plot.draw(PAGE).savefig(png, dpi=150)
                 pictures.append(Picture(png, plot.title, plot.caption))
     return pictures

@@ -1,32 +1,54 @@
 """One task's results with their statistics: what the tables, figures and verdict are made from."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from itertools import groupby
 from statistics import fmean
 
 import numpy as np
 
+from aebench.report.numbers import Format, formats
 from aebench.report.wording import Names
-from aebench.results.paired import Standing, mean_error, scaled, standings
+from aebench.results.duels import Duel, best_variant, duels
+from aebench.results.paired import Standing, mean_cost, mean_error, standings
 from aebench.results.problems import by_condition
 from aebench.results.ranking import Entrant, Ranking, entrant, rank
 from aebench.results.selection import Row
+from aebench.training.task import task_named
+
+
+def is_trivial(row: Row) -> bool:
+    """Whether it is the task's reference that ignores its input."""
+    return any(record.config.model.target == task_named(row.task).trivial for record in row.trials[:1])
+
+
+def is_network(row: Row) -> bool:
+    return any(record.epochs is not None for record in row.chosen.values())
 
 
 class Findings:
-    """Rows of one task, in which each data set poses one problem.
+    """Rows of one task and metric, in which each data set poses one problem.
 
-    `condition` says what sets them apart from the task's other rows, and `oracle` that they were
-    selected on test errors.
+    `condition` says what sets them apart from the task's other rows, `oracle` that they were selected on test
+    rows, and `focus` names the method that the report is about.
     """
 
     def __init__(
-        self, rows: list[Row], names: Names, oracle: bool = False, condition: str = "", place: int = 1
+        self,
+        rows: list[Row],
+        names: Names,
+        *,
+        oracle: bool = False,
+        focus: str = "",
+        condition: str = "",
+        place: int = 1,
     ) -> None:
         self.rows, self.names, self.oracle, self.condition = rows, names, oracle, condition
-        self.task = rows[0].task
+        self.task, self.metric = rows[0].task, rows[0].metric
         self.data = sorted({row.data for row in rows})
+        self.focus = best_variant(rows, focus)
         self.title = f"{self.task}, {condition}" if condition else self.task
         self.stem = self.task if place == 1 else f"{self.task}{place}"  # of its files
 
@@ -36,36 +58,64 @@ class Findings:
 
     @cached_property
     def ranking(self) -> Ranking:
-        return rank(self.rows)
+        return rank(self.rows, self.focus)
+
+    @cached_property
+    def duels(self) -> list[Duel]:
+        """Beating a constant prediction is no finding, and would only weaken the other tests."""
+        return duels([row for row in self.rows if not is_trivial(row)], self.focus) if self.focus else []
+
+    @cached_property
+    def formats(self) -> dict[str, Format]:
+        means = {data: [mean_error(row) for row in self.on(data)] for data in self.data}
+        return formats(self.metric, means)
 
     @cached_property
     def gaps(self) -> dict[Entrant, dict[str, float]]:
-        """How far each mean is above the lowest on its data set, on the task's scale."""
+        """How far each mean's cost is above the best on its data set."""
         found: dict[Entrant, dict[str, float]] = defaultdict(dict)
         for data in self.data:
-            scored = [row for row in self.rows if row.data == data and row.errors]
-            means = scaled(self.task, [mean_error(row) for row in scored])
-            for row, above in zip(scored, means - means.min(initial=np.inf), strict=True):
-                found[entrant(row)][data] = float(above)
+            costs = {entrant(row): mean_cost(row) for row in self.on(data)}
+            for who, cost in costs.items():
+                found[who][data] = cost - min(costs.values())
         return dict(found)
 
     @cached_property
     def entrants(self) -> list[Entrant]:
-        """The ranked ones in order, then the others by their mean gap."""
+        """The focus, the ranked ones in order, then the others by their mean gap."""
         unranked = sorted({entrant(row) for row in self.rows} - set(self.ranking.entrants))
         unranked.sort(key=lambda e: fmean(self.gaps[e].values()) if e in self.gaps else np.inf)
-        return self.ranking.entrants + unranked
+        return sorted(self.ranking.entrants + unranked, key=lambda who: who != self.focus)
+
+    @cached_property
+    def contenders(self) -> list[Entrant]:
+        """Those worth drawing: a constant prediction would squeeze the others into a corner."""
+        shown = {entrant(row) for row in self.rows if row.errors and not is_trivial(row)}
+        return [who for who in self.entrants if who in shown]
+
+    def on(self, data: str) -> list[Row]:
+        """The rows that have a result on this data set."""
+        return [row for row in self.rows if row.data == data and row.errors]
 
     def name(self, who: Entrant) -> str:
         return self.names.of(*who)
 
+    def renamed(self, shown: Mapping[str, str]) -> "Findings":
+        """The same findings, and the statistics computed so far, under other names."""
+        other = copy(self)
+        other.names = copy(self.names)
+        other.names.shown = shown
+        return other
 
-def by_task(rows: list[Row], oracle: bool = False) -> list[Findings]:
-    """One for each task, or several where a data set's content or split differs between rows."""
+
+def by_task(
+    rows: list[Row], oracle: bool = False, focus: str = "", shown: Mapping[str, str] | None = None
+) -> list[Findings]:
+    """One for each task, or several where the metric, or a data set's content or split, differs."""
     tasks = [by_condition(list(part)) for _, part in groupby(rows, key=lambda row: row.task)]
-    names = Names(row for conditions in tasks for part in conditions.values() for row in part)
+    names = Names((row for conditions in tasks for part in conditions.values() for row in part), shown)
     return [
-        Findings(part, names, oracle, condition, place)
+        Findings(part, names, oracle=oracle, focus=focus, condition=condition, place=place)
         for conditions in tasks
         for place, (condition, part) in enumerate(conditions.items(), 1)
     ]

@@ -1,60 +1,140 @@
 """Figures that compare the methods over all data sets."""
 
+import textwrap
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from aebench.report.findings import Findings
-from aebench.report.panels import WIDTH, Plot, plain_ticks
+from aebench.report.panels import LETTER, Plot, gap_unit, is_column, plain_ticks, score_label
 from aebench.report.style import colour, marker
-from aebench.report.wording import TRIVIAL, UNITS
+from aebench.results.paired import ALPHA
 from aebench.results.ranking import Entrant, entrant
 
+INK = "#222222"
 
-def _ladder(findings: Findings, entrants: list[Entrant], x_label: str) -> tuple[Figure, Axes]:
+
+class Spread(NamedTuple):
+    dots: np.ndarray
+    centre: float
+    bar: tuple[float, float] | None
+
+
+def _ladder(findings: Findings, entrants: list[Entrant], x_label: str, width: float) -> tuple[Figure, Axes]:
     """Axes with a line for each entrant, the first on top."""
-    names = [findings.name(who) for who in entrants]
-    height = 0.9 + 0.28 * len(names)
-    figure = Figure(figsize=(WIDTH, height))
-    left = min(0.45, 0.03 + 0.0075 * max(map(len, names)))
-    ax = figure.add_axes((left, 0.55 / height, 0.97 - left, 1 - 0.85 / height))
-    ax.set_yticks(range(len(names)), names, size=9)
+    names = [textwrap.fill(findings.name(who), 20 if is_column(width) else 40) for who in entrants]
+    left = 0.14 + 1.15 * LETTER * max(len(line) for name in names for line in name.splitlines())
+    x_label = textwrap.fill(x_label, int((width - left) / LETTER))
+    step = 0.07 + 0.125 * max(name.count("\n") + 1 for name in names)
+    bottom = 0.42 + 0.19 * x_label.count("\n")
+    height = bottom + 0.05 + step * (len(names) + 0.2)
+    figure = Figure(figsize=(width, height))
+    ax = figure.add_axes(
+        (left / width, bottom / height, 1 - (left + 0.14) / width, 1 - (bottom + 0.05) / height)
+    )
+    for who, label in zip(entrants, ax.set_yticks(range(len(names)), names), strict=True):
+        label.label1.set_fontweight("bold" if who == findings.focus else "normal")
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=x_label, axisbelow=True)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    ax.grid()
+    ax.grid(linewidth=0.5)
     return figure, ax
+
+
+def _spreads(
+    findings: Findings,
+    spreads: dict[Entrant, Spread],
+    x_label: str,
+    log: bool,
+    level: float | None,
+    width: float,
+) -> Figure:
+    figure, ax = _ladder(findings, list(spreads), x_label, width)
+    for y, ((method, _), (dots, centre, bar)) in enumerate(spreads.items()):
+        ax.plot(
+            dots, np.full(len(dots), y + 0.24), "o", color=colour(method), alpha=0.5, markersize=2.6, mew=0
+        )
+        if bar:
+            ax.plot(bar, [y, y], "|-", color=colour(method), linewidth=1.1, markersize=4)
+        ax.plot(centre, y, marker(method), color=colour(method), markersize=6, mec="white", mew=0.5)
+    if level is not None:
+        ax.axvline(level, color=INK, linewidth=0.7, zorder=1)
+    if log and all(spread.dots.min() > 0 for spread in spreads.values()):
+        ax.set_xscale("log", nonpositive="clip")
+    plain_ticks(ax.xaxis, 4 if is_column(width) else 7)
+    return figure
+
+
+def _changes(findings: Findings, costs: np.ndarray, bar: tuple[float, float] | None) -> Spread:
+    """Differences of costs, as ratios or differences of the metric itself."""
+    metric = findings.metric
+    changes = metric.sign * np.array([*costs, costs.mean(), *(bar or ())])
+    shown = np.exp(changes) if metric.scale == "log" else changes * (100 if metric.percent else 1)
+    return Spread(shown[: len(costs)], shown[len(costs)], (shown[-2], shown[-1]) if bar else None)
+
+
+def _relative_to(findings: Findings, ours: str, theirs: str) -> str:
+    metric = findings.metric
+    if metric.scale == "log":
+        return f"test {metric.title}: {ours} / {theirs}"
+    return f"test {metric.title}: {ours} − {theirs}" + f" ({gap_unit(metric)})" * metric.percent
 
 
 def overview(findings: Findings) -> Iterator[Plot]:
     """Every result as a dot: one for each data set, or for each split if there is one data set."""
-    shown = [who for who in findings.entrants if who in findings.gaps and who[0] not in TRIVIAL]
-    if not shown:
-        return
-    ratios = findings.task == "reconstruction"
+    metric, spreads = findings.metric, {}
+    log = metric.scale == "log"
     if len(findings.data) == 1:
-        dots = {entrant(row): np.array(list(row.errors.values())) for row in findings.rows}
-        centres = {who: dots[who].mean() for who in shown}
-        x_label, each = f"test {UNITS[findings.task]} on {findings.data[0]}", "seed and fold"
+        scores = {entrant(row): np.array(list(row.errors.values())) for row in findings.rows}
+        for who in findings.contenders:
+            dots = scores[who] * (100 if metric.percent else 1)
+            mean, std = dots.mean(), dots.std(ddof=1) if len(dots) > 1 else 0
+            spreads[who] = Spread(
+                dots, mean, (max(mean - std, dots.min()) if log else mean - std, mean + std) if std else None
+            )
+        x_label, level = score_label("test", metric), None
+        caption = (
+            f"On {findings.data[0]}: a dot for each seed and fold, and their mean and standard deviation."
+        )
     else:
-        unit = np.exp if ratios else lambda gaps: 100 * gaps
-        gaps = {who: np.array(list(findings.gaps[who].values())) for who in shown}
-        dots = {who: unit(gaps[who]) for who in shown}
-        centres = {who: unit(gaps[who].mean()) for who in shown}
-        x_label = "test error divided by" if ratios else "percentage points of test error above"
-        x_label, each = f"{x_label} the lowest on the data set", "data set"
-    figure, ax = _ladder(findings, shown, x_label)
-    for y, who in enumerate(shown):
-        ink = colour(who[0])
-        ax.plot(dots[who], np.full(len(dots[who]), y), "o", color=ink, alpha=0.45, markersize=5, mew=0)
-        ax.plot(centres[who], y, marker(who[0]), color=ink, markersize=10, markeredgecolor="white")
-    if ratios and all(dots[who].min() > 0 for who in shown):
-        ax.set_xscale("log")
-    plain_ticks(ax.xaxis)
-    mean = "geometric mean" if ratios and each == "data set" else "mean"
-    yield Plot("overview", "All results", f"A dot for each {each}; the large mark is their {mean}.", figure)
+        for who in findings.contenders:
+            gaps = np.array(list(findings.gaps[who].values()))
+            error = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0
+            spreads[who] = _changes(
+                findings, gaps, (gaps.mean() - error, gaps.mean() + error) if error else None
+            )
+        x_label, level = _relative_to(findings, "method", "best"), float(log)
+        mean = "geometric mean" if log else "mean"
+        caption = (
+            f"Against the best on each data set: a dot for each, and their {mean} and its standard error."
+        )
+    if spreads:
+        yield Plot(
+            "overview", "All results", caption, partial(_spreads, findings, spreads, x_label, log, level)
+        )
+
+
+def focus(findings: Findings) -> Iterator[Plot]:
+    """The focus against each other method, as in its table."""
+    if not findings.focus or not findings.duels:
+        return
+    ours, log = findings.name(findings.focus), findings.metric.scale == "log"
+    spreads = {
+        duel.rival: _changes(findings, duel.gaps, (own.low, own.high) if (own := duel.interval) else None)
+        for duel in findings.duels
+    }
+    each = "data set" if any(len(duel.data) > 1 for duel in findings.duels) else "seed and fold"
+    caption = (
+        f"{'Right' if findings.metric.higher_is_better else 'Left'} of the line, {ours} is better. A dot for "
+        f"each {each}, and their {'geometric ' * log}mean with its {1 - ALPHA:.0%} interval."
+    )
+    draw = partial(_spreads, findings, spreads, _relative_to(findings, ours, "other"), log, float(log))
+    yield Plot("focus", f"{ours} against each other method", caption, draw)
 
 
 def critical_difference(findings: Findings) -> Iterator[Plot]:
@@ -62,20 +142,31 @@ def critical_difference(findings: Findings) -> Iterator[Plot]:
     ranking = findings.ranking
     if not ranking.testable:
         return
-    k = len(ranking.entrants)
-    figure, ax = _ladder(findings, ranking.entrants, f"mean rank on {len(ranking.data)} data sets")
-    for y, ((method, _), rank) in enumerate(zip(ranking.entrants, ranking.ranks, strict=True)):
-        ax.plot(rank, y, marker(method), color=colour(method), markersize=9, markeredgecolor="white")
-        ax.annotate(f"{rank:.2f}", (rank, y), (8, 0), textcoords="offset points", va="center", size=8)
-    cliques, step = ranking.cliques(), k / 70
+    test = "Wilcoxon's test with Holm's step-down" if ranking.adjusted else "Nemenyi's test"
+    caption = f"Mean ranks and standard errors. A vertical bar joins those that {test} does not tell apart."
+    if not ranking.adjusted:
+        caption += f" The shaded band is the critical difference, {ranking.critical_difference:.2f} ranks."
+    yield Plot("ranks", "Critical-difference diagram", caption, partial(_ranks, findings))
+
+
+def _ranks(findings: Findings, width: float) -> Figure:
+    ranking = findings.ranking
+    k, cliques = len(ranking.entrants), ranking.cliques()
+    figure, ax = _ladder(findings, ranking.entrants, f"mean rank over {len(ranking.data)} data sets", width)
+    for y, ((method, _), rank, error) in enumerate(
+        zip(ranking.entrants, ranking.ranks, ranking.rank_errors, strict=True)
+    ):
+        ax.plot([rank - error, rank + error], [y, y], "|-", color=colour(method), linewidth=1.1, markersize=4)
+        ax.plot(rank, y, marker(method), color=colour(method), markersize=6, mec="white", mew=0.5)
+        ax.annotate(f"{rank:.2f}", (rank + error, y), (4, 0), textcoords="offset points", va="center", size=8)
+    step = (k - 1) * 0.07 / width * 1.6
     for i, (first, last) in enumerate(cliques):
         x = 1 - step * (len(cliques) - i + 1)
-        ax.plot([x, x], [first - 0.15, last + 0.15], color="#222222", linewidth=3, solid_capstyle="round")
-    ax.set(xlim=(1 - step * (len(cliques) + 2.5), k + 4 * step), xticks=range(1, k + 1))
-    test = "Wilcoxon's test with Holm's step-down"
-    caption = "A vertical bar joins methods that {} does not tell apart."
+        ax.plot([x, x], [first - 0.15, last + 0.15], color=INK, linewidth=1.8, solid_capstyle="round")
+    ax.set_xlim(1 - step * (len(cliques) + 2.5), k + 4 * step)
+    ticks = MaxNLocator(6 if is_column(width) else 12, integer=True).tick_values(1, k)
+    ax.set_xticks([1, *(rank for rank in ticks if 1 < rank <= k)])
     if not ranking.adjusted:
-        test, reach = "Nemenyi's test", min(ranking.ranks[0] + ranking.critical_difference, k + 4 * step)
+        reach = min(ranking.ranks[0] + ranking.critical_difference, k + 4 * step)
         ax.axvspan(ranking.ranks[0], reach, color="#000000", alpha=0.06, linewidth=0)
-        caption += f" The shaded band is the critical difference, {ranking.critical_difference:.2f} ranks."
-    yield Plot("ranks", "Critical-difference diagram", caption.format(test), figure)
+    return figure

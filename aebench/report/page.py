@@ -1,41 +1,102 @@
 """Writing a report's folder: the page, the tables and the figures."""
 
 import base64
+import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aebench.files import replacing
-from aebench.report import markup, sheets
-from aebench.report.cautions import Caution
+from aebench.report import comparisons, sheets
+from aebench.report.contents import Contents
 from aebench.report.figures import draw_figures
 from aebench.report.findings import Findings
+from aebench.report.latex import latex
+from aebench.report.markup import markdown, markdown_text
+from aebench.report.published import citations
 from aebench.report.style import colour
 from aebench.report.verdict import ORACLE, verdict
-from aebench.report.wording import count, listing
+from aebench.report.wording import capital, count, listing
 from aebench.results.frames import write_csv
 from aebench.results.records import Record
-from aebench.results.selection import Row
+
+# What an earlier report may have left. The folder may be a paper's, so nothing else is removed.
+KINDS = r"(main|focus|ranks|oracle|overview|budget|(metric|details|published|curves|grid|by)-.*)(-column)?"
+FLOATS_AT_ONCE = 10  # LaTeX holds only so many floats that it has yet to place
 
 
-def write_report(
-    folder: Path,
-    tasks: list[Findings],
-    *,
-    title: str,
-    rows: list[Row],
-    honest: list[Row],
-    warnings: list[Caution],
-    command: str,
-) -> Path:
-    """Write everything and return the page's path. `honest` holds the rows as selected on validation."""
-    write_csv(sheets.table_frame(rows, warnings, tasks[0].oracle), folder / "table.csv")
-    _write(folder / "table.md", "\n\n".join(_markdown(f, honest, warnings) for f in tasks) + "\n")
-    floats = "\n".join(_latex(findings, warnings) for findings in tasks)
-    _write(folder / "table.tex", "% Needs \\usepackage{booktabs}.\n" + floats)
+class Chapter:
+    """Everything that the report shows of one set of findings."""
 
-    records = [record for row in honest for record in (*row.trials, *row.refits.values())]
+    def __init__(self, findings: Findings, contents: Contents, folder: Path) -> None:
+        self.name, self.stem, self.verdict = findings.title, findings.stem, verdict(findings)
+        self.focus = comparisons.focus_sheets(findings, contents.warnings)
+        self.main = sheets.main_sheet(findings, contents.warnings)
+        self.citations = citations(findings.rows)
+        self.comparisons = [
+            *comparisons.flattery_sheets(findings, contents.honest),
+            *comparisons.ranking_sheets(findings),
+            *sheets.further_sheets(findings),
+        ]
+        self.orderings = comparisons.ordering_sheets(findings)
+        self.details, self.diagnostics = sheets.detail_sheets(findings), sheets.diagnostic_sheets(findings)
+        self.pictures = draw_figures(findings, contents, folder / "figures")
+
+    def markdown(self, preface: list[str]) -> str:
+        parts = [
+            f"## {markdown_text(capital(self.name))}",
+            markdown_text(" ".join([*preface, self.verdict.headline, *self.verdict.evidence])),
+            *map(markdown, [*self.focus, self.main]),
+            *(markdown_text(f"Published: {citation}") for citation in self.citations),
+            *map(markdown, self.comparisons + self.orderings + self.details),
+            markdown_text(sheets.DETAIL_NOTE),
+        ]
+        return "\n\n".join(parts)
+
+    def latex(self) -> dict[str, str]:
+        """By the stem of each table's file, which is also its label."""
+        # The intervals would make the details wider than a page.
+        details = [
+            replace(s, headers=s.headers[:-2], lines=[line[:-2] for line in s.lines]) for s in self.details
+        ]
+        shown = [self.main, *self.focus, *self.comparisons, *self.orderings, *details]
+        return {f"{self.stem}-{sheet.stem}": latex(sheet, f"tab:{self.stem}-{sheet.stem}") for sheet in shown}
+
+
+def write_report(contents: Contents, out: str | Path | None = None) -> Path:
+    """Write everything, by default into the first study, and return the page's path."""
+    folder = Path(out).expanduser() if out else contents.studies[0] / "report"
+    write_csv(sheets.table_frame(contents.tasks, contents.rows, contents.warnings), folder / "table.csv")
+    (folder / "focus.csv").unlink(missing_ok=True)
+    if len(duels := comparisons.focus_frame(contents.tasks)):
+        write_csv(duels, folder / "focus.csv")
+    earlier = re.compile(
+        rf"({'|'.join(re.escape(f.task) for f in contents.tasks)})\d*-{KINDS}\.(tex|pdf|png)"
+    )
+    for file in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+        if earlier.fullmatch(file.name):
+            file.unlink()
+
+    chapters = [Chapter(findings, contents, folder) for findings in contents.tasks]
+    preface = [ORACLE] * contents.oracle + contents.notes
+    _write(folder / "table.md", "\n\n".join(chapter.markdown(preface) for chapter in chapters) + "\n")
+    _write_latex({stem: code for chapter in chapters for stem, code in chapter.latex().items()}, folder)
+    _write(folder / "index.html", _page(contents, chapters, preface))
+    return folder / "index.html"
+
+
+def _write_latex(tables: dict[str, str], folder: Path) -> None:
+    needs, parts = "% Needs \\usepackage{booktabs}.\n", []
+    for place, (stem, code) in enumerate(tables.items(), 1):
+        _write(folder / "tables" / f"{stem}.tex", needs + code)
+        parts.append(code + "\\clearpage\n" * (place % FLOATS_AT_ONCE == 0))
+    _write(folder / "table.tex", needs + "\n".join(parts))
+
+
+def _page(contents: Contents, chapters: list[Chapter], preface: list[str]) -> str:
+    records = [record for row in contents.honest for record in (*row.trials, *row.refits.values())]
     templates = Environment(
         loader=PackageLoader("aebench.report", "."),
         autoescape=True,
@@ -43,32 +104,20 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"colour": colour, "blocks": markup.blocks, "embedded": _embedded}
-    page = templates.get_template("page.html.j2").render(
-        title=title,
+    templates.filters |= {"colour": colour, "embedded": _embedded}
+    commands = [line for line, _ in Counter(r.command for r in records).most_common() if line]
+    return templates.get_template("page.html.j2").render(
+        title=" + ".join(study.resolve().name for study in contents.studies),
         scope=_scope(records),
-        oracle=ORACLE if tasks[0].oracle else "",
-        tasks=[
-            {
-                "name": findings.title,
-                "verdict": verdict(findings),
-                "main": sheets.main_sheet(findings, warnings),
-                "citations": sheets.citations(findings),
-                "comparisons": _comparisons(findings, honest),
-                "details": sheets.detail_sheets(findings),
-                "metrics": sheets.metric_sheets(findings),
-                "pictures": draw_figures(findings, rows, folder / "figures"),
-            }
-            for findings in tasks
-        ],
+        oracle=contents.oracle,
+        preface=preface,
+        tasks=chapters,
         detail_note=sheets.DETAIL_NOTE,
-        warnings=warnings,
-        datasets={r.data: r.dataset for r in records if r.dataset.digest and not r.parent},
-        commands=[*(line for line, _ in Counter(r.command for r in records).most_common() if line), command],
+        warnings=contents.warnings,
+        datasets={r.data: r.dataset for r in records if r.dataset.features and not r.parent},
+        commands=[*commands, contents.command],
         versions=sorted({f"{name} {version}" for r in records for name, version in r.versions.items()}),
     )
-    _write(folder / "index.html", page)
-    return folder / "index.html"
 
 
 def _write(path: Path, text: str) -> None:
@@ -91,32 +140,3 @@ def _scope(records: list[Record]) -> list[str]:
         count(len(records), "trial"),
         f"{seconds / size:.1f} {unit} of training" + (f" on {devices}" if devices else ""),
     ]
-
-
-def _comparisons(findings: Findings, honest: list[Row]) -> list[sheets.Sheet]:
-    return sheets.flattery_sheets(findings, honest) + sheets.ranking_sheets(findings)
-
-
-def _markdown(findings: Findings, honest: list[Row], warnings: list[Caution]) -> str:
-    headline, evidence = verdict(findings)
-    parts = [
-        f"## {markup.markdown_text(findings.title[0].upper() + findings.title[1:])}",
-        markup.markdown_text(" ".join([ORACLE] * findings.oracle + [headline, *evidence])),
-        markup.markdown(sheets.main_sheet(findings, warnings)),
-        *(markup.markdown_text(f"Published: {citation}") for citation in sheets.citations(findings)),
-        *map(markup.markdown, _comparisons(findings, honest) + sheets.detail_sheets(findings)),
-        markup.markdown_text(sheets.DETAIL_NOTE),
-    ]
-    return "\n\n".join(parts)
-
-
-def _latex(findings: Findings, warnings: list[Caution]) -> str:
-    """The main table, the ranks, and for each data set the counts and settings."""
-    floats = [markup.latex(sheets.main_sheet(findings, warnings))]
-    for sheet in sheets.ranking_sheets(findings):
-        floats.append(markup.latex(sheet, alignment="l".ljust(len(sheet.headers), "r")))
-    for sheet in sheets.detail_sheets(findings):
-        # The intervals would make the table wider than a page.
-        narrow = sheets.Sheet(sheet.title, sheet.headers[:-2], [line[:-2] for line in sheet.lines])
-        floats.append(markup.latex(narrow, alignment="lrrrrrp{4.2cm}"))
-    return "\n".join(floats)

@@ -3,8 +3,8 @@
 import math
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -12,20 +12,32 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from aebench.report.style import colour, marker
+from aebench.report.numbers import power
+from aebench.report.style import COLUMN, colour, marker
+from aebench.spec.metric import Metric
 
-WIDTH = 10.0  # inches, for every figure, so that text has one size on the page
+MOST_PANELS = 12  # more would not fit a page
 DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)))
+LETTER = 0.058  # inches, of 8-point type
+SYMBOLS = {
+    "model.lam": r"$\lambda$",
+    "model.noise": r"$\varepsilon$",
+    "model.beta": r"$\beta$",
+    "model.k": "$k$",
+}
+
+Look = dict[str, Any]
+T = TypeVar("T")
 
 
 class Plot(NamedTuple):
     stem: str
     title: str
     caption: str
-    figure: Figure
+    draw: Callable[[float], Figure]  # at a width in inches
 
 
-def looks(series: Iterable[tuple[str, str]]) -> dict[tuple[str, str], dict[str, Any]]:
+def looks(series: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Look]:
     """Line styles by (method, variant). A method's variants share its colour and differ in dashes."""
     seen, found = Counter[str](), {}
     for method, variant in series:
@@ -35,48 +47,113 @@ def looks(series: Iterable[tuple[str, str]]) -> dict[tuple[str, str], dict[str, 
     return found
 
 
+def runs(items: Sequence[T], most: int) -> list[Sequence[T]]:
+    """The fewest runs of at most `most` items, as even as they can be."""
+    parts = math.ceil(len(items) / most)
+    return [
+        items[math.ceil(i * len(items) / parts) : math.ceil((i + 1) * len(items) / parts)]
+        for i in range(parts)
+    ]
+
+
 def panels(
-    titles: list[str], x_label: str, y_label: str, legend: dict[str, dict[str, Any]] | None = None
+    width: float,
+    titles: Sequence[str],
+    x_label: str,
+    y_label: str,
+    legend: dict[str, Look] | None = None,
+    least: float = 0.95,
 ) -> tuple[Figure, list[Axes]]:
-    """A titled panel for each name, under a legend of line styles."""
-    columns = {1: 1, 2: 2, 3: 3, 4: 2, 5: 3, 6: 3, 9: 3}.get(len(titles), 4)
-    rows, legend = math.ceil(len(titles) / columns), legend or {}
-    across = max(1, min(8, 120 // (max(map(len, legend), default=0) + 8)))
-    top = 0.4 + 0.22 * math.ceil(len(legend) / across)
-    panel = 3.0 if columns < 3 else 2.2 if columns == 3 else 1.7
-    height = top + rows * (panel + 0.75)
-    figure = Figure(figsize=(WIDTH, height))
-    grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=0.09,
-        right=0.98,
-        top=1 - top / height,
-        bottom=0.75 / height,
-        wspace=0.08 * columns,
-        hspace=0.75 / panel,
-    )
+    """A panel for each title, `least` inches wide or more, under a legend. A label may be a config key."""
+    left, between, bottom, above = 0.64, 0.48, 0.42, 0.46
+    most = max(1, int((width - left - 0.06 + between) // (least + between)))
+    rows, legend = math.ceil(len(titles) / most), legend or {}
+    columns = math.ceil(len(titles) / rows)
+    panel_width = (width - left - 0.06 - (columns - 1) * between) / columns
+    panel = min(max(0.72, 0.68 * panel_width), 2.2, 7.0 / rows - above)
+    entries = [LETTER * len(name) + 0.4 for name in legend]
+    across = len(entries) if sum(entries) < width else max(1, int(width // max(entries)))
+    top = 0.22 + (0.08 + 0.15 * math.ceil(len(legend) / across) if legend else 0)
+    height = top + rows * (panel + above) - above + bottom
+    figure = Figure(figsize=(width, height))
+    edges = {
+        "left": left / width,
+        "right": 1 - 0.06 / width,
+        "top": 1 - top / height,
+        "bottom": bottom / height,
+    }
+    grid = figure.add_gridspec(rows, columns, wspace=between / panel_width, hspace=above / panel, **edges)
     axes = [figure.add_subplot(grid[i]) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
+        room = int((panel_width + 0.35) / (1.12 * LETTER))
+        short = title if len(title) <= room else f"{title[: room // 2]}…{title[-(room - room // 2 - 1) :]}"
         # Given places spare matplotlib from measuring every tick to place titles and labels.
-        ax.set_title(textwrap.fill(title, 104 // columns, max_lines=2, placeholder="…"), loc="left", y=1.0)
+        ax.set_title(
+            short, loc="right" if len(short) * 1.12 * LETTER > panel_width else "center", y=1.0, pad=4
+        )
         for axis in ax.xaxis, ax.yaxis:
             axis.set_label_coords(0, 0)
-    figure.supxlabel(x_label, y=0.08 / height, size=9.5)
-    figure.supylabel(y_label, x=0.008, size=9.5)
+    x, y = (edges["left"] + edges["right"]) / 2, (edges["top"] + edges["bottom"]) / 2
+    figure.supxlabel(
+        SYMBOLS.get(x_label, x_label), x=x, y=0.03 / height, size=9, parse_math=x_label in SYMBOLS
+    )
+    upright = SYMBOLS.get(y_label) or textwrap.fill(y_label, int((height - top) / LETTER))
+    figure.supylabel(
+        upright,
+        x=0.02 / width,
+        y=y,
+        size=8 if "\n" in upright else 9,
+        ma="center",
+        parse_math=y_label in SYMBOLS,
+    )
     if legend:
-        handles = [Line2D([], [], markersize=5, **look) for look in legend.values()]
-        figure.legend(handles, list(legend), loc="upper center", ncols=across, handlelength=2.8)
+        handles = [Line2D([], [], markersize=3.5, linewidth=1, **look) for look in legend.values()]
+        spacing = {"handlelength": 2, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
+        figure.legend(handles, list(legend), loc="upper center", ncols=across, borderaxespad=0, **spacing)
     return figure, axes
 
 
-def plain_ticks(axis: Axis) -> None:
+def tick(value: float, _: object = None) -> str:
+    """Short, and with a real minus sign or power of ten."""
+    digits, _, exponent = f"{value:.2e}".partition("e")
+    if not value or -4 < int(exponent) < 5:
+        return f"{value:.5g}".replace("-", "−")
+    return f"{float(digits):g}×{power(int(exponent))}".removeprefix("1×").replace("-", "−")
+
+
+def plain_ticks(axis: Axis, most: int = 4) -> None:
     """A few ticks in ordinary digits. Call it once the scale and limits are set."""
     low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log" and high > 4 * low:
-        subs = (1,) if high > 100 * low else (1, 2, 5) if high > 12 * low else (1, 2, 3, 5)
-        axis.set_major_locator(LogLocator(subs=subs, numticks=6))
+        subs = (1,) if high > 100 * low else (1, 3) if high > 12 * low else (1, 2, 5)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=most + 1))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.5g}".replace("e-0", "e-")))
+    axis.set_major_formatter(FuncFormatter(tick))
+
+
+def score_axis(axis: Axis, metric: Metric, most: int = 4) -> None:
+    """Ticks in the metric's own unit. Call it once the limits are set."""
+    plain_ticks(axis, most)
+    if metric.percent:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: tick(100 * value)))
+
+
+def score_label(part: str, metric: Metric) -> str:
+    return f"{part} {metric.title}" + " (%)" * metric.percent
+
+
+def gap_unit(metric: Metric) -> str:
+    return "%" if metric.scale == "log" else "percentage points" if metric.percent else metric.title
+
+
+def in_gap_unit(metric: Metric, costs: Any) -> Any:
+    """Differences of costs, which stay above zero for worse."""
+    if metric.scale == "log":
+        return 100 * metric.sign * (math.e ** (metric.sign * costs) - 1)
+    return 100 * costs if metric.percent else costs
+
+
+def is_column(width: float) -> bool:
+    return width <= COLUMN

@@ -11,6 +11,8 @@ from typing import Any
 
 from aebench.results.curves import band
 from aebench.results.frames import summary_frame, trials_frame, write_csvs
+from aebench.results.paired import mean_cost
+from aebench.results.problems import problem
 from aebench.results.records import Record
 from aebench.results.selection import label, preference, select
 
@@ -83,8 +85,9 @@ def log_study(run: Any, records: list[Record]) -> None:
     from aebench.report.figures import headline_images
 
     rows = select(records)
+    leaders = sorted(rows, key=lambda row: (problem(row), mean_cost(row) if row.errors else math.inf))
     frames = {
-        "leaderboard": summary_frame(rows).sort_values(["task", "data", "mean"]),
+        "leaderboard": summary_frame(leaders),
         "trials": trials_frame(rows),
     }
     media: dict[str, Any] = {}

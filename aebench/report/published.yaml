@@ -2,8 +2,10 @@
 - source: >-
     Cosentino, Balestriero, Baraniuk and Aazhang, "Deep Autoencoders: From Understanding to
     Generalization Guarantees", PMLR 145
-  caveat: The paper gives neither its scaling nor its widths, so compare orderings, not values.
+  caveat: The paper gives neither its scaling nor its widths, so only the order can be compared.
+  same_scale: false
   task: reconstruction
+  metric: mse
   columns: [[ae, AE], [dae, DAE], [cae_h, CAE+H], [lie1, Lie 1st], [lie2, Lie 2nd]]
   errors:
     images/cifar10: [5.6, 5.0, null, 4.9, null]
@@ -25,6 +27,7 @@
 - source: Vincent et al., "Stacked Denoising Autoencoders", JMLR 11, 2010, Table 3
   caveat: Its networks have three layers, and its SVM was refitted on training plus validation rows.
   task: classification
+  metric: error
   columns: [[svm, SVM-rbf], [ae, SAE-3], [dae, SDAE-3]]
   errors:
     mnist/full: [1.40, 1.40, 1.28]
@@ -40,6 +43,7 @@
 - source: Rifai et al., "Contractive Auto-Encoders", ICML 2011, Table 2
   caveat: CAE-1 has one layer and CAE-2 has two.
   task: classification
+  metric: error
   columns: [[cae, CAE-1], [cae, CAE-2]]
   errors:
     mnist/full: [1.14, null]
@@ -54,6 +58,7 @@
 - source: Rifai et al., "Contractive Auto-Encoders", ICML 2011, Table 1
   caveat: One tied sigmoid layer of 1000 units.
   task: classification
+  metric: error
   columns: [[ae, AE], [ae_wd, AE+wd], [dae, Gaussian DAE], [dae, masking DAE]]
   errors:
     mnist/full: [1.78, 1.68, 1.18, 1.57]

@@ -1,194 +1,249 @@
-"""The report's tables as plain cells, which `markup` spells in each format."""
+"""Tables as plain cells, which each format spells in its own way, and the tables of scores."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pandas as pd
 
 from aebench.report.cautions import Caution, notices
 from aebench.report.findings import Findings
+from aebench.report.numbers import Format, gap, number, p_value
 from aebench.report.published import published
-from aebench.report.tables import best_first, marking_rule
-from aebench.report.verdict import ORACLE, ranking_rules
-from aebench.report.wording import UNITS, choice, gap, number, p_value, score
+from aebench.report.verdict import ORACLE
+from aebench.report.wording import capital, choice, count, slug
 from aebench.results.frames import settings_tried, summary_frame
-from aebench.results.paired import ALPHA, Standing, mean_error, scaled, standings
-from aebench.results.ranking import entrant
+from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost
+from aebench.results.ranking import Entrant, entrant
+from aebench.results.rescoring import recorded, rescore
 from aebench.results.selection import Row
+
+Mark = Literal["", "best", "tied"]
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
-    bold: bool = False
+    mark: Mark = ""
+    spread: str = ""  # a standard deviation
+    unit: str = ""  # of the scores that it heads
     method: str | None = None  # whose colour it wears
     asides: Sequence[str] = ()  # published figures
+    words: bool = False  # set flush left
 
 
 @dataclass(frozen=True)
 class Sheet:
     """A table whose first column names its lines."""
 
+    stem: str  # of its file and label
     title: str
     headers: list[Cell]
     lines: list[list[Cell]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # the first belongs in a caption
+    corner: str = ""  # the first header once it is turned; "" if it cannot be
+    footer: bool = False  # the last line sums up the others
+
+    def turned(self) -> "Sheet":
+        headers, *lines = map(list, zip(self.headers, *self.lines, strict=True))
+        headers[0] = Cell(self.corner)
+        return replace(self, headers=headers, lines=lines, corner=self.headers[0].text, footer=False)
+
+    def upright(self) -> "Sheet":
+        """Turned, if that makes it much narrower."""
+        return self.turned() if self.corner and len(self.headers) > max(8, 2 * len(self.lines) + 1) else self
+
+    def blocks(self, parts: int) -> list["Sheet"]:
+        """Cut into narrower tables, each with the first column."""
+        ends = [1 + math.ceil(i * (len(self.headers) - 1) / parts) for i in range(parts + 1)]
+
+        def cut(line: list[Cell], i: int) -> list[Cell]:
+            return [line[0], *line[ends[i] : ends[i + 1]]]
+
+        return [
+            replace(self, headers=cut(self.headers, i), lines=[cut(line, i) for line in self.lines])
+            for i in range(parts)
+        ]
 
 
-def _cells(*texts: object) -> list[Cell]:
+def cells(*texts: object) -> list[Cell]:
     return [Cell(str(text)) for text in texts]
 
 
-def _named(findings: Findings, who: tuple[str, str]) -> Cell:
+def named(findings: Findings, who: Entrant) -> Cell:
     return Cell(findings.name(who), method=who[0])
 
 
-def _score(standing: Standing) -> Cell:
-    row = standing.row
-    lost = "failed" if row.count("failed") else "diverged" if row.count("diverged") else "-"
-    asides = [f"{figure.model} {figure.error:.4g}" for figure in published(row)]
-    return Cell(score(row) if row.errors else lost, standing.marked, asides=asides)
-
-
-def _title(findings: Findings, title: str) -> str:
+def titled(findings: Findings, title: str) -> str:
     title += f", with {findings.condition}" if findings.condition else ""
     return f"{title} (oracle: selected on test rows)" if findings.oracle else title
 
 
-def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
-    """Data sets against methods, with the longer of the two down the page."""
-    cells = {(s.row.data, entrant(s.row)): _score(s) for s in findings.standings}
-    grid = [[Cell("Data set"), *(_named(findings, who) for who in findings.entrants)]]
-    grid += [
-        [Cell(data), *(cells.get((data, who), Cell("-")) for who in findings.entrants)]
+def legend(findings: Findings) -> list[str]:
+    used = {row.variant for row in findings.rows}
+    return [f"{tag} {variant}." for tag, variant in findings.names.legend.items() if variant in used]
+
+
+def score(standing: Standing, spell: Format) -> Cell:
+    row = standing.row
+    asides = [f"{figure.model} {spell(figure.error)}" for figure in published(row) if figure.same_scale]
+    if not row.errors:
+        return Cell(
+            next((status for status in ("failed", "diverged") if row.count(status)), "-"), asides=asides
+        )
+    mean, std = mean_and_std(row)
+    mark: Mark = "best" if standing.first else "tied" if standing.marked else ""
+    return Cell(spell(mean), mark, "" if math.isnan(std) else spell(std), asides=asides)
+
+
+def best_first(standing: Standing) -> float:
+    return mean_cost(standing.row) if standing.best else math.inf
+
+
+def marking_rule(found: list[Standing], best: str, tied: str) -> str:
+    """What the marks mean, given what they are called."""
+    rivals = [s for s in found if s.best and s.best is not s.row]
+    few = f"fewer than {MIN_PAIRS} distinct splits in common"
+    if not any(s.behind for s in rivals):
+        return f"{best}: the best mean." + f" Nothing is tested with {few}." * bool(rivals)
+    return (
+        f"{best}: the best mean. {tied}: not significantly worse (paired t-test, Holm, level {ALPHA})."
+    ) + ("" if all(s.behind for s in rivals) else f" Results with {few} are not tested.")
+
+
+def splits_used(rows: list[Row]) -> str:
+    sizes = sorted({len(row.errors) for row in rows if row.errors} or {0})
+    return f"{sizes[0]} to {sizes[-1]} splits" if len(sizes) > 1 else count(sizes[0], "split")
+
+
+def matrix(findings: Findings) -> Sheet:
+    """Data sets against methods, with no notes."""
+    names, ranking, spell = findings.names, findings.ranking, findings.formats
+    units = Counter(own.unit for own in spell.values())
+    shared = next((unit for unit, n in units.items() if 2 * n > len(spell)), "")
+    scores = {(s.row.data, entrant(s.row)): score(s, spell[s.row.data]) for s in findings.standings}
+    lines = [
+        [
+            Cell(names.data(data), unit="" if spell[data].unit == shared else spell[data].unit or "×1"),
+            *(scores.get((data, who), Cell("-")) for who in findings.entrants),
+        ]
         for data in findings.data
     ]
-    if len(findings.entrants) > len(findings.data):
-        grid[0][0] = Cell("Method")
-        grid = [list(line) for line in zip(*grid, strict=True)]
-    sizes = sorted({len(row.errors) for row in findings.rows if row.errors} or {0})
-    n = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
-    used = {row.variant for row in findings.rows}
+    if footer := len(ranking.data) > 1 and len(ranking.entrants) > 1:
+        ranks = {
+            who: Cell(f"{rank:.2f}", "best" if rank == ranking.ranks[0] else "")
+            for who, rank in zip(ranking.entrants, ranking.ranks, strict=True)
+        }
+        part = f" ({len(ranking.data)} sets)" if ranking.data != findings.data else ""
+        lines.append([Cell(f"Mean rank{part}"), *(ranks.get(who, Cell("-")) for who in findings.entrants)])
+    corner = Cell(f"Data set ({names.family})" if names.family else "Data set")
+    headers = [corner, *(named(findings, who) for who in findings.entrants)]
+    unit = f" ({shared}{', unless another unit is given' * (len(units) > 1)})" if shared else ""
+    title = f"{capital(findings.task)}: test {findings.metric.title}{unit}"
+    return Sheet("main", titled(findings, title), headers, lines, corner="Method", footer=footer)
+
+
+def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
+    spread = " ± standard deviation" * any(len(row.errors) > 1 for row in findings.rows)
+    direction = "higher" if findings.metric.higher_is_better else "lower"
     notes = [
-        f"Test {UNITS[findings.task]}: mean ± standard deviation over seeds and folds (n = {n}).",
+        f"Mean{spread} over {splits_used(findings.rows)}; {direction} is better.",
+        marking_rule(findings.standings, "Bold", "Italic"),
         ORACLE if findings.oracle else "Each split's epoch and setting were chosen on validation rows.",
-        f"Bold marks {marking_rule(findings.standings)}",
-        *(f"{tag} {variant}" for tag, variant in findings.names.legend.items() if variant in used),
+        *legend(findings),
         *notices(warnings, findings.rows),
     ]
-    return Sheet(_title(findings, f"{findings.task.capitalize()} error"), grid[0], grid[1:], notes)
+    return replace(matrix(findings), notes=notes)
 
 
-def citations(findings: Findings) -> list[str]:
-    return list(dict.fromkeys(figure.citation for row in findings.rows for figure in published(row)))
+def further_sheets(findings: Findings) -> list[Sheet]:
+    """The same trials, scored by each further metric."""
+    sheets = []
+    for name in sorted(recorded(findings.rows).keys() - {findings.metric.name}):
+        if not findings.oracle and (rows := rescore(findings.rows, name, choose=False)):
+            focus = findings.focus[0] if findings.focus else ""
+            sheet = main_sheet(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
+            sheet.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
+            sheets.append(replace(sheet, stem=f"metric-{slug(name)}"))
+    return sheets
 
 
 def detail_sheets(findings: Findings) -> list[Sheet]:
     """For each data set: counts, search budgets, chosen settings and paired intervals."""
-    headers = _cells("Method", "Test error", "n", "Diverged", "Failed", "Tried", "Chosen setting")
-    headers += _cells(f"Above the best ({1 - ALPHA:.0%} interval)", "p")
     lines = defaultdict(list)
     for s in sorted(findings.standings, key=best_first):
-        row, above = s.row, ["best" if s.best is s.row else "-", "-"]
+        row, behind = s.row, ["best" if s.first else "-", "-"]
         if s.behind:
-            mean, low, high = (gap(row.task, value) for value in (s.behind.mean, s.behind.low, s.behind.high))
-            above = [f"{mean} ({low} to {high})", p_value(s.behind.p)]
+            low, high = sorted((s.behind.low, s.behind.high), reverse=row.metric.higher_is_better)
+            mean, start, end = (gap(row.metric, value) for value in (s.behind.mean, low, high))
+            behind = [f"{mean} ({start} to {end})", p_value(s.behind.p)]
         counts = len(row.errors), row.count("diverged"), row.count("failed"), settings_tried(row)
+        own = replace(score(s, findings.formats[row.data]), asides=())
         lines[row.data].append(
             [
-                _named(findings, entrant(row)),
-                Cell(score(row), s.marked),
-                *_cells(*counts, choice(row), *above),
+                named(findings, entrant(row)),
+                own,
+                *cells(*counts),
+                Cell(choice(row), words=True),
+                *cells(*behind),
             ]
         )
-    return [
-        Sheet(_title(findings, f"{data}, {findings.task}"), headers, lines[data]) for data in findings.data
-    ]
+    sheets = []
+    for place, data in enumerate(findings.data, 1):
+        headers = [
+            *(Cell("Method"), Cell("Score", unit=findings.formats[data].unit)),
+            *(*cells("n", "Diverged", "Failed", "Tried"), Cell("Chosen setting", words=True)),
+            *cells(f"Against the best ({1 - ALPHA:.0%} interval)", "p"),
+        ]
+        title = titled(findings, f"{data}: test {findings.metric.title}")
+        sheets.append(Sheet(f"details-{place}-{slug(data)}", title, headers, lines[data]))
+    return sheets
 
 
 DETAIL_NOTE = (
     "Tried is the number of settings searched. A percentage after a setting is the share of splits that "
-    "chose it. Intervals are paired by seed and fold, on log ratios for reconstruction, and widened where "
-    "splits overlap (Nadeau and Bengio, 2003). The p-values are two-sided, and Holm-adjusted over all "
-    "pairs; the intervals are not adjusted."
+    "chose it. Intervals are paired by seed and fold, and widened where splits overlap (Nadeau and Bengio, "
+    "2003). The p-values are two-sided, and Holm-adjusted over all pairs; the intervals are not adjusted."
 )
 
 
-def ranking_sheets(findings: Findings) -> list[Sheet]:
-    """Mean ranks and each entrant against the first; none for one data set or one method."""
-    ranking = findings.ranking
-    if len(ranking.data) < 2 or len(ranking.entrants) < 2:
-        return []
-    first = findings.name(ranking.entrants[0])
-    headers = _cells("Method", "Mean rank", "Sets won", f"Error against {first}", "Better / tied / worse")
-    lines = []
-    for j, who in enumerate(ranking.entrants):
-        change = ranking.change(j, 0)
-        tally = " / ".join(str(side.sum()) for side in (change < 0, change == 0, change > 0))
-        against = [gap(findings.task, change.mean()), tally] if j else ["-", "-"]
-        if ranking.adjusted:
-            against.append(p_value(ranking.adjusted[0, j]) if j else "-")
-        mean_rank = Cell(
-            f"{ranking.ranks[j]:.2f}", bold=not j or (ranking.testable and not ranking.differ(0, j))
-        )
-        lines.append([_named(findings, who), mean_rank, *_cells(ranking.sets_won(j), *against)])
-    headers += _cells("p (Holm)") if ranking.adjusted else []
-    title = _title(findings, f"Ranks on {len(ranking.data)} data sets")
-    return [Sheet(title, headers, lines, [ranking_rules(findings.task, ranking)])]
-
-
-def flattery_sheets(findings: Findings, honest: list[Row]) -> list[Sheet]:
-    """How much lower each method's error looks when it is selected on test rows."""
-    if not findings.oracle:
-        return []
-    fair = {id(row.trials): row for row in honest if row.errors}
-    changes = defaultdict(list)
-    for row in findings.rows:
-        if row.errors and (other := fair.get(id(row.trials))):
-            flattered, true = scaled(row.task, [mean_error(row), mean_error(other)])
-            changes[entrant(row)].append((flattered - true, row.data))
-    lines = []
-    for who in (who for who in findings.entrants if who in changes):
-        most, where = min(changes[who])
-        usual = fmean(change for change, _ in changes[who])
-        spelled = gap(findings.task, usual), f"{gap(findings.task, most)} on {where}" if most else "-"
-        lines.append([_named(findings, who), *_cells(*spelled)])
-    note = "The change in test error from selecting on test rows instead of validation rows."
-    return [Sheet("How much the oracle flatters", _cells("Method", "On average", "At most"), lines, [note])]
-
-
-def metric_sheets(findings: Findings) -> list[Sheet]:
+def diagnostic_sheets(findings: Findings) -> list[Sheet]:
     """For each data set, the chosen trials' means of whatever else was measured."""
+    scores = {f"{part}_{name}" for name in recorded(findings.rows) for part in ("val", "test")}
     sheets = []
     for data in findings.data:
         means = {
             entrant(row): pd.DataFrame([r.metrics for r in row.scored.values()], dtype=float).mean().dropna()
-            for row in findings.rows
-            if row.data == data
+            for row in findings.on(data)
         }
-        keys = sorted({key for found in means.values() for key in found.index} - {"mean_error"})
+        keys = sorted({key for found in means.values() for key in found.index} - {"mean_error", *scores})
         lines = [
-            [_named(findings, who), *_cells(*(number(means[who].get(key), 3) for key in keys))]
+            [named(findings, who), *cells(*(number(means[who].get(key)) for key in keys))]
             for who in findings.entrants
             if who in means and any(key in means[who] for key in keys)
         ]
-        sheets += [Sheet(data, _cells("Method", *keys), lines)] if lines else []
+        if lines:
+            sheets.append(Sheet("", data, cells("Method", *keys), lines, corner="Measurement").turned())
     return sheets
 
 
-def table_frame(rows: list[Row], warnings: list[Caution], oracle: bool) -> pd.DataFrame:
-    """The summary, with each row's test against the best. Gaps are log ratios for reconstruction."""
-    found = standings(rows)
+def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[Caution]) -> pd.DataFrame:
+    """The summary, with each row's test against the best. Gaps are costs: above zero is worse."""
+    tested = {id(s.row.trials): s for findings in tasks for s in findings.standings}
+    found = [tested[id(row.trials)] for row in rows]
     tests = {
         column: [getattr(s.behind, part, None) for s in found]
         for column, part in {"gap": "mean", "gap_low": "low", "gap_high": "high", "p_holm": "p"}.items()
     }
     return summary_frame(rows).assign(
-        selection="test (oracle)" if oracle else "validation",
-        bold=[s.marked for s in found],
+        selection="test (oracle)" if tasks[0].oracle else "validation",
+        bold=[s.first for s in found],
         **tests,
-        published=["; ".join(_score(s).asides) for s in found],
+        published=[
+            "; ".join(f"{f.model} {f.error:.4g}" for f in published(row) if f.same_scale) for row in rows
+        ],
+        tied=[s.marked and not s.first for s in found],
         warnings=["; ".join(w.title for w in warnings if w.concerns(row)) for row in rows],
     )

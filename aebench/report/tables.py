@@ -1,67 +1,102 @@
 """Tables for the terminal. Every sweep ends with one, so this loads neither matplotlib nor `scipy.stats`."""
 
-import math
+import re
 import textwrap
-from itertools import groupby
 
 from tabulate import tabulate
 
-from aebench.report.cautions import cautions, notices
-from aebench.report.findings import by_task
-from aebench.report.wording import UNITS, Names, choice, count, listing, number, score
+from aebench.report.cautions import Caution, cautions, notices
+from aebench.report.findings import Findings, by_task
+from aebench.report.numbers import LOWER, RAISED, number
+from aebench.report.sheets import Cell, Sheet, best_first, marking_rule, matrix, score, splits_used
+from aebench.report.wording import Names, choice, count, listing
 from aebench.results.frames import settings_tried
-from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_error
 from aebench.results.regression import Change
 from aebench.results.selection import Row
 
 WIDTH = 100
+MARKS = {"best": "*", "tied": "~", "": " "}
 
 
-def best_first(standing: Standing) -> float:
-    return mean_error(standing.row) if standing.best else math.inf
-
-
-def marking_rule(found: list[Standing]) -> str:
-    """What a marked row is, for the text under a table."""
-    rivals = [s for s in found if s.best and s.best is not s.row]
-    few = f"fewer than {MIN_PAIRS} distinct splits in common"
-    if not any(s.behind for s in rivals):
-        return f"the lowest mean. Nothing is tested with {few}." if rivals else "the lowest mean."
-    return (
-        "the lowest mean, and those not significantly worse (two-sided paired t-test, "
-        f"Holm-adjusted over all pairs, level {ALPHA})."
-    ) + ("" if all(s.behind for s in rivals) else f" Rows with {few} are not tested.")
+def plain(text: str) -> str:
+    """Our own symbols in ASCII, which every terminal and log file can hold."""
+    text = re.sub(f"[{RAISED}]+", lambda raised: "^" + raised[0].translate(LOWER), text)
+    return text.replace("×", "x").replace("±", "+-")
 
 
 def terminal_table(rows: list[Row]) -> str:
-    """One block per data set, best first, within 100 columns."""
-    if not rows:
-        return "No results yet."
-    tasks = by_task(rows)
-    names, found = tasks[0].names, [s for findings in tasks for s in findings.standings]
-    troubles = [status for status in ("diverged", "failed") if any(row.count(status) for row in rows)]
-    blocks = []
-    sets = (
-        (f, data, list(block)) for f in tasks for data, block in groupby(f.standings, lambda s: s.row.data)
-    )
-    for findings, data, block in sets:
-        lines = [
-            [
-                *(names(s.row), score(s.row, "+-") + " *" * s.marked, len(s.row.errors)),
-                *map(s.row.count, troubles),
-                *(settings_tried(s.row), choice(s.row)),
-            ]
-            for s in sorted(block, key=best_first)
-        ]
-        table = _fitted(lines, ["method", "test error", "n", *troubles, "tried", "chosen setting"])
-        blocks.append(f"{data}: {findings.title}, {UNITS[findings.task]}\n{table}")
+    """A matrix of data sets and methods or, for one data set, each method with its chosen setting."""
+    return terminal_text(by_task(rows), cautions(rows)) if rows else "No results yet."
+
+
+def terminal_text(tasks: list[Findings], warnings: list[Caution]) -> str:
+    rows = [row for findings in tasks for row in findings.rows]
+    blocks = [_one_set(findings) if len(findings.data) == 1 else _matrix(findings) for findings in tasks]
+    spread = " +- standard deviation" * any("+-" in block for block in blocks)
     notes = [
-        *(f"{tag} {variant}" for tag, variant in names.legend.items()),
-        "Mean +- standard deviation over n seeds and folds; tried counts the settings searched.",
-        f"* marks {marking_rule(found)}",
-        *notices(cautions(rows), rows),
+        *(f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()),
+        f"Mean{spread} over {splits_used(rows)} (seeds and folds).",
+        marking_rule([s for findings in tasks for s in findings.standings], "*", "~"),
+        *notices(warnings, rows),
     ]
-    return "\n\n".join([*blocks, "\n".join(textwrap.fill(note, WIDTH) for note in notes)])
+    return "\n\n".join([*blocks, "\n".join(textwrap.fill(plain(note), WIDTH) for note in notes)])
+
+
+def sheet_text(sheet: Sheet) -> str:
+    """As one block if it can be: turned, or without the deviations, before it is cut."""
+    views = [sheet, sheet.turned()] if sheet.corner else [sheet]
+    whole = (_block(view, sign) for sign in (" ± ", "±", "") for view in views)
+    narrow = min(views, key=lambda view: len(view.headers))
+    cut = ("\n\n".join(_block(b, "") for b in narrow.blocks(n)) for n in range(2, len(narrow.headers)))
+    text = ""
+    for text in (text for texts in (whole, cut) for text in texts):
+        if max(map(len, text.splitlines())) <= WIDTH:
+            break
+    return f"{textwrap.fill(plain(sheet.title), WIDTH)}\n{text}"
+
+
+def _spelled(cell: Cell, sign: str = " ± ") -> str:
+    """`sign` leads the deviation, which is left out without one."""
+    spread = sign + cell.spread if sign and cell.spread else ""
+    return plain(cell.text + spread + (f" ({cell.unit})" if cell.unit else ""))
+
+
+def _block(sheet: Sheet, sign: str) -> str:
+    def wrapped(cell: Cell, width: int) -> str:
+        return textwrap.fill(_spelled(cell), width)
+
+    headers = [
+        wrapped(sheet.headers[0], 32),
+        *(wrapped(cell, 20 if sign else 12) for cell in sheet.headers[1:]),
+    ]
+    lines = [
+        [wrapped(name, 32), *(_spelled(c, sign) + MARKS[c.mark] for c in rest)] for name, *rest in sheet.lines
+    ]
+    aligned = ["left"] + ["right"] * (len(headers) - 1)
+    return tabulate(lines, headers, disable_numparse=True, colalign=aligned, preserve_whitespace=True)
+
+
+def _matrix(findings: Findings) -> str:
+    troubles = {status: sum(row.count(status) for row in findings.rows) for status in ("diverged", "failed")}
+    lost = listing(f"{count(n, 'trial')} {status}" for status, n in troubles.items() if n)
+    return sheet_text(matrix(findings)) + f"\n{lost}." * bool(lost)
+
+
+def _one_set(findings: Findings) -> str:
+    (data,), spell = findings.data, findings.formats[findings.data[0]]
+    troubles = [
+        status for status in ("diverged", "failed") if any(row.count(status) for row in findings.rows)
+    ]
+    lines = []
+    for s in sorted(findings.standings, key=best_first):
+        cell, counts = (
+            score(s, spell),
+            [len(s.row.errors), *map(s.row.count, troubles), settings_tried(s.row)],
+        )
+        lines.append([findings.names(s.row), f"{_spelled(cell)} {MARKS[cell.mark]}", *counts, choice(s.row)])
+    heading = plain(f"test {findings.metric.name}" + f" ({spell.unit})" * bool(spell.unit))
+    table = _fitted(lines, ["method", heading, "n", *troubles, "tried", "chosen setting"])
+    return f"{data}: {findings.title}, {findings.metric.title}\n{table}"
 
 
 def regression_table(compared: list[Change], rows: list[Row], baseline: list[Row]) -> str:
@@ -71,7 +106,7 @@ def regression_table(compared: list[Change], rows: list[Row], baseline: list[Row
         outcome = ["WORSE" if change.worse else "ok"]
         outcome += [f"no result in {count(change.lost, 'split')}"] if change.lost else []
         outcome += [f"differs in {listing(change.edited)}"] if change.edited else []
-        figures = number(change.mean), number(change.stored), number(change.noise, 2)
+        figures = map(plain, (number(change.mean, 4), number(change.stored, 4), number(change.noise, 2)))
         lines.append([f"{change.row.data} {names(change.row)}", *figures, "; ".join(outcome)])
     table = _fitted(lines, ["result", "now", "baseline", "noise", "outcome"])
     worse = sum(change.worse for change in compared)

@@ -3,15 +3,19 @@
 import math
 from typing import NamedTuple
 
-from aebench.report.findings import Findings
-from aebench.report.wording import count, gap, listing, p_value, score
-from aebench.results.paired import ALPHA, MIN_PAIRS, difference, mean_error
-from aebench.results.ranking import TWINS, Ranking, entrant, sets_needed
+from aebench.report.findings import Findings, is_network
+from aebench.report.numbers import gap, p_value
+from aebench.report.wording import count, listing
+from aebench.results.duels import Duel
+from aebench.results.paired import ALPHA, MIN_PAIRS, Difference, difference, mean_cost, mean_error
+from aebench.results.ranking import TWINS, Entrant, entrant, sets_needed
+from aebench.results.selection import Row
+from aebench.spec.metric import Metric
 
-YARDSTICKS = ("ae", "pca", "svm")
+PLAIN = "ae"  # what a regularizer has to beat
 ORACLE = (
     "Oracle: the epoch and the setting were chosen on test rows. "
-    "These errors are too low to report as results."
+    "These scores are too good to report as results."
 )
 
 
@@ -21,37 +25,113 @@ class Verdict(NamedTuple):
 
 
 def verdict(findings: Findings) -> Verdict:
-    headline, evidence = _verdict(findings)
-    return Verdict(f"With {findings.condition}: {headline}" if findings.condition else headline, evidence)
-
-
-def _verdict(findings: Findings) -> Verdict:
-    ranking = findings.ranking
-    if not ranking.entrants:
-        return Verdict("No trial has finished with a result.", [])
-    if len(ranking.entrants) == 1:
-        shown = [f"{findings.names(row)} on {row.data}: {score(row)}" for row in findings.rows if row.errors]
-        return Verdict("No data set has two methods to compare.", [f"Test error of {listing(shown)}."])
-    headline, evidence = _within(findings) if len(ranking.data) == 1 else _across(findings)
-    evidence += _best_network(findings) + _left_out(findings)
+    headline, evidence = _overall(findings)
+    if findings.focus and findings.duels:
+        answer, reasons = _answer(findings, findings.focus)
+        headline, evidence = answer, [*reasons, headline, *_left_out(findings)]
     said = " ".join([headline, *evidence])
     tags = [
         f"{tag} stands for {variant}." for tag, variant in findings.names.legend.items() if f" {tag}" in said
     ]
-    return Verdict(headline, evidence + tags)
+    return Verdict(
+        f"With {findings.condition}: {headline}" if findings.condition else headline, evidence + tags
+    )
+
+
+def span(metric: Metric, interval: Difference | None) -> str:
+    """An interval of costs, as changes in the metric."""
+    if not interval:
+        return "-"
+    ends = sorted((interval.low, interval.high), reverse=metric.higher_is_better)
+    return " to ".join(gap(metric, end) for end in ends)
+
+
+def _answer(findings: Findings, focus: Entrant) -> Verdict:
+    """Is the focus better?"""
+    duels, ours = findings.duels, findings.name(focus)
+
+    def rivals(chosen: list[Duel]) -> str:
+        if len(chosen) == len(duels) > 2:
+            return f"all {len(duels)} other methods"
+        return listing((findings.name(duel.rival) for duel in chosen), 4)
+
+    sides = {
+        "ahead of": [duel for duel in duels if duel.mean < 0],
+        "level with": [duel for duel in duels if duel.mean == 0],
+        "behind": [duel for duel in duels if duel.mean > 0],
+    }
+    places = ", and ".join(f"{side} {rivals(chosen)}" for side, chosen in sides.items() if chosen)
+    proven = [duel for duel in duels if duel.significant]
+    if all(duel.p is None for duel in duels):
+        proof = "but there is too little data to test that"
+    elif not proven:
+        proof = "but no difference is significant" if len(duels) > 1 else "but not significantly"
+    elif len(proven) == len(duels):
+        proof = "and every difference is significant" if len(duels) > 1 else "and significantly so"
+    else:
+        proof = f"but significantly so only against {rivals(proven)}"
+    data = sorted({name for duel in duels for name in duel.data})
+    where = f"On {data[0]}" if len(data) == 1 else f"On average over {len(data)} data sets"
+
+    evidence = [_duel(findings, duels[0], ", the strongest of the others" * (len(duels) > 1))]
+    evidence += [_duel(findings, duel) for duel in duels[1:] if duel.rival in _yardsticks(findings)]
+    if 1 < len(data) < (needed := sets_needed(len(duels))):
+        evidence.append(
+            f"Against {count(len(duels), 'method')}, even a win on every data set takes {needed} of them "
+            "to be significant."
+        )
+    if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
+        evidence.append(f"{ours} was chosen among its variants on validation rows.")
+    return Verdict(f"{where}, {ours} is {places}, {proof}.", evidence)
+
+
+def _duel(findings: Findings, duel: Duel, aside: str = "") -> str:
+    wins, ties, losses = duel.tally
+    interval = f" ({1 - ALPHA:.0%} interval {span(findings.metric, duel.interval)})" if duel.interval else ""
+    return (
+        f"Against {findings.name(duel.rival)}{aside}: {gap(findings.metric, duel.mean)} in test "
+        f"{findings.metric.title}{interval}; it wins {wins}, ties {ties} and loses {losses} of "
+        f"{count(len(duel.gaps), 'data set' if len(duel.data) > 1 else 'split')}."
+    )
+
+
+def _yardsticks(findings: Findings) -> list[Entrant]:
+    """The plain autoencoder, and the best of the references."""
+    networks = {entrant(row) for row in findings.rows if is_network(row)}
+    others = [who for who in findings.contenders if who != findings.focus]
+    return [who for who in others if who[0] == PLAIN][:1] + [who for who in others if who not in networks][:1]
+
+
+def _score(findings: Findings, row: Row) -> str:
+    return findings.formats[row.data].alone(mean_error(row))
+
+
+def _overall(findings: Findings) -> Verdict:
+    ranking = findings.ranking
+    if not ranking.entrants:
+        return Verdict("No trial has finished with a result.", [])
+    if len(ranking.entrants) == 1:
+        shown = [
+            f"{findings.names(row)} on {row.data}: {_score(findings, row)}"
+            for row in findings.rows
+            if row.errors
+        ]
+        return Verdict(
+            "No data set has two methods to compare.", [f"Test {findings.metric.title} of {listing(shown)}."]
+        )
+    headline, evidence = _within(findings) if len(ranking.data) == 1 else _across(findings)
+    return Verdict(headline, evidence + _best_network(findings) + _left_out(findings))
 
 
 def _within(findings: Findings) -> Verdict:
-    name, (data,) = findings.names, findings.ranking.data
-    here = [s for s in findings.standings if s.row.data == data and s.best]
-    best = min((s.row for s in here), key=mean_error)
-    rivals = sorted(
-        (s for s in here if s.best is best and s.row is not best), key=lambda s: mean_error(s.row)
+    name, metric, (data,) = findings.names, findings.metric, findings.ranking.data
+    best, *rivals = sorted(
+        (s for s in findings.standings if s.row.data == data and s.best), key=lambda s: mean_cost(s.row)
     )
     level = [name(s.row) for s in rivals if s.behind and s.marked]
     beaten = [name(s.row) for s in rivals if s.behind and not s.marked]
     untested = [name(s.row) for s in rivals if not s.behind]
-    evidence = [f"Its test error is {score(best)} over {count(len(best.errors), 'split')}."]
+    evidence = [f"Its mean is {_score(findings, best.row)} over {count(len(best.row.errors), 'split')}."]
     if beaten:
         evidence.append(f"It is significantly better than {listing(beaten)}.")
     if level:
@@ -62,15 +142,18 @@ def _within(findings: Findings) -> Verdict:
             f"that takes {MIN_PAIRS} distinct splits in common."
         )
     for s in rivals:
-        if s.row.method in YARDSTICKS and not s.row.variant and (change := difference(best, s.row)):
-            mean, low, high = (gap(best.task, value) for value in (change.mean, change.low, change.high))
-            evidence.append(f"Against {name(s.row)}: {mean} ({1 - ALPHA:.0%} interval {low} to {high}).")
+        if entrant(s.row) in _yardsticks(findings) and (change := difference(best.row, s.row)):
+            interval = f"{1 - ALPHA:.0%} interval {span(metric, change)}, not adjusted"
+            evidence.append(f"Against {name(s.row)}: {gap(metric, change.mean)} ({interval}).")
+    prize = f"the {'highest' if metric.higher_is_better else 'lowest'} test {metric.title} on {data}"
+    if equals := [name(s.row) for s in rivals if s.first]:
+        return Verdict(f"{listing([name(best.row), *equals])} share {prize}.", evidence)
     doubt = ", but its lead is not significant" if level else ""
-    return Verdict(f"{name(best)} has the lowest error on {data}{doubt}.", evidence)
+    return Verdict(f"{name(best.row)} has {prize}{doubt}.", evidence)
 
 
 def _across(findings: Findings) -> Verdict:
-    ranking = findings.ranking
+    ranking, metric = findings.ranking, findings.metric
     names, sets = [findings.name(who) for who in ranking.entrants], count(len(ranking.data), "data set")
     leaders = [name for name, rank in zip(names, ranking.ranks, strict=True) if rank == ranking.ranks[0]]
     level = [names[j] for j in range(1, len(names)) if not ranking.differ(0, j)]
@@ -82,14 +165,13 @@ def _across(findings: Findings) -> Verdict:
         f"{names[0]} is first on {ranking.sets_won(0)} of them, and its mean rank is {ranking.ranks[0]:.2f}, "
         f"against {ranking.ranks[1]:.2f} for the next."
     ]
-    mean = "geometric mean" if findings.task == "reconstruction" else "mean"
-    for method in YARDSTICKS:
-        place = next((j for j, who in enumerate(ranking.entrants) if who[0] == method), 0)
-        if place:
+    mean = "geometric mean" if metric.scale == "log" else "mean"
+    for place, who in enumerate(ranking.entrants):
+        if place and who in _yardsticks(findings):
             change = ranking.change(0, place)
             evidence.append(
-                f"Its error against {names[place]}: {gap(findings.task, change.mean())} ({mean}), "
-                f"lower on {(change < 0).sum()} of {sets}."
+                f"Against {names[place]}: {gap(metric, change.mean())} in test {metric.title} ({mean}), "
+                f"and better on {(change < 0).sum()} of {sets}."
             )
     if not ranking.testable:
         evidence += _clear_wins(findings)
@@ -114,7 +196,7 @@ def _clear_wins(findings: Findings) -> list[str]:
 
 
 def _best_network(findings: Findings) -> list[str]:
-    networks = {entrant(row) for row in findings.rows if any(r.epochs for r in row.chosen.values())}
+    networks = {entrant(row) for row in findings.rows if is_network(row)}
     ranked = [who for who in findings.ranking.entrants if who in networks]
     if len(ranked) < 2 or ranked[0] == findings.ranking.entrants[0]:
         return []
@@ -133,13 +215,13 @@ def _left_out(findings: Findings) -> list[str]:
     missing = [findings.name(who) for who in findings.entrants if who not in ranking.entrants]
     missing += [data for data in findings.data if data not in ranking.data + ranking.repeats]
     if missing:
-        notes.append(f"Left out of the comparison, for lack of results in common: {listing(missing)}.")
+        notes.append(f"Left out of the ranking, for lack of results in common: {listing(missing)}.")
     return notes
 
 
-def ranking_rules(task: str, ranking: Ranking) -> str:
+def ranking_rules(findings: Findings) -> str:
     """The tests used across data sets, with their tie rule, sidedness and level."""
-    rules = ["Rank 1 is the lowest mean error on a data set; ties share the average rank."]
+    ranking, rules = findings.ranking, ["Rank 1 is the best mean on a data set; ties share the average rank."]
     if not ranking.testable:
         return f"{rules[0]} Nothing is tested on fewer than {sets_needed()} data sets."
     if ranking.friedman:
@@ -150,7 +232,7 @@ def ranking_rules(task: str, ranking: Ranking) -> str:
         )
     pairs = math.comb(len(ranking.entrants), 2)
     if ranking.adjusted:
-        scale = "log ratios" if task == "reconstruction" else "differences"
+        scale = "log ratios" if findings.metric.scale == "log" else "differences"
         rules.append(
             f"Pairs: exact two-sided Wilcoxon signed-rank tests on {scale}, zeros split between the signs, "
             f"with Holm's step-down over {count(pairs, 'pair')}, at level {ALPHA}."

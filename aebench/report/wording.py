@@ -1,34 +1,23 @@
-"""How numbers, methods and settings are spelled in every table and figure."""
+"""How methods, data sets and settings are spelled in every table and figure."""
 
-import math
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import yaml
 
 from aebench.results.frames import searched
-from aebench.results.paired import mean_and_std
 from aebench.results.selection import Row
-
-UNITS = {"reconstruction": "mean squared error", "classification": "misclassified fraction"}
-
-TRIVIAL = ("mean", "majority")  # references that ignore their input
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    """Significant digits, since errors run from 5e-6 to 1."""
-    if value is None or math.isnan(value):
-        return "-"
-    spelled = f"{value:#.{digits}g}" if value else "0"
-    if "e+" in spelled and abs(float(spelled)) < 1e6:
-        return f"{float(spelled):.0f}"
-    return spelled.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").removesuffix(".")
-
-
-def score(row: Row, plus_minus: str = "±") -> str:
-    """The mean test error, with its standard deviation where there is one."""
-    mean, std = mean_and_std(row)
-    return number(mean) if math.isnan(std) else f"{number(mean)} {plus_minus} {number(std, 2)}"
 
 
 def brief(setting: str) -> str:
+    """Without the commonest prefixes, and with 1e-05 written out."""
+    setting = re.sub(
+        r"(?<==)[\d.]+e-0\d\b", lambda found: np.format_float_positional(float(found[0])), setting
+    )
     return " ".join(part.removeprefix("model.").removeprefix("net.") for part in setting.split(" "))
 
 
@@ -38,17 +27,6 @@ def choice(row: Row) -> str:
     shown = ("model.", *(f"{key}=" for key in searched(row)))  # not a learning rate that never varied
     short = brief(" ".join(part for part in setting.split(" ") if part.startswith(shown)))
     return f"{short} ({share:.0%})" if 0 < share < 1 else short
-
-
-def gap(task: str, difference: float) -> str:
-    """A difference on the task's scale: a change in percent, or in percentage points of error."""
-    if task == "classification":
-        return f"{100 * difference:+.2f} pt"
-    return f"{math.expm1(difference):+.1%}" if difference < math.log(10) else f"×{math.exp(difference):,.0f}"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def count(n: int, noun: str) -> str:
@@ -63,18 +41,57 @@ def listing(names: Iterable[str], limit: int = 6) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def slug(text: str) -> str:
+    """For a file's name or a LaTeX label."""
+    return re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-")[:60]
+
+
+@cache
+def _shipped_names() -> dict[tuple[str, str], str]:
+    """By name and class. Older records lack a display name, and ours may have been improved since."""
+    folder = files("aebench.conf") / "model"
+    configs = (yaml.safe_load(file.read_bytes()) for file in folder.iterdir() if file.name.endswith(".yaml"))
+    return {(c.get("name"), c.get("_target_")): c["display_name"] for c in configs if c.get("display_name")}
+
+
+def display_names(rows: Iterable[Row]) -> dict[str, str]:
+    """By method, as the YAML files give them. A name that two methods share would tell nothing."""
+    found = {}
+    for model in (record.config.model for row in rows for record in row.chosen.values() or row.trials):
+        if name := model.display_name or _shipped_names().get((model.name, str(model.target))):
+            found[model.name] = name
+    uses = Counter(found.values())
+    return {method: name for method, name in found.items() if uses[name] == 1}
+
+
 class Names:
-    """Short names for methods and their variants. Long variants become "(v1)", explained in `legend`."""
+    """Short names for methods and data sets, with `shown` in place of those that it has.
+
+    Long variants become "(v1)", explained in `legend`.
+    """
 
     LONGEST = 24
 
-    def __init__(self, rows: Iterable[Row]) -> None:
+    def __init__(self, rows: Iterable[Row], shown: Mapping[str, str] | None = None) -> None:
+        rows, self.shown = list(rows), shown or {}
         long = sorted({row.variant for row in rows if len(brief(row.variant)) > self.LONGEST})
         self._tags = {variant: f"(v{i})" for i, variant in enumerate(long, 1)}
         self.legend = {tag: variant for variant, tag in self._tags.items()}
+        sets = {row.data for row in rows}
+        family, *others = {data.partition("/")[0] for data in sets} or {""}
+        self.family = (
+            "" if others or len(sets) < 2 or family in sets else family
+        )  # said once, not in each name
 
     def __call__(self, row: Row) -> str:
         return self.of(row.method, row.variant)
 
     def of(self, method: str, variant: str) -> str:
-        return f"{method} {self._tags.get(variant) or brief(variant)}".rstrip()
+        return f"{self.shown.get(method, method)} {self._tags.get(variant) or brief(variant)}".rstrip()
+
+    def data(self, name: str) -> str:
+        return self.shown.get(name) or name.removeprefix(f"{self.family}/")

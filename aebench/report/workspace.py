@@ -22,7 +22,7 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
             title=f"{name}: median and range of each method's settings",
             x="epoch",
             y=[f"curves/{name}"],
-            log_y=all(row.task == "reconstruction" for row in rows),
+            log_y=all(row.metric.scale == "log" for row in rows),
             groupby=wr.Config("method"),
             groupby_aggfunc="median",
             groupby_rangefunc="minmax",

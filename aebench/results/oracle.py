@@ -11,7 +11,9 @@ def _peeked(record: Record) -> Record:
     """The trial as if it had stopped at its best test epoch."""
     curve = record.curves.get("test_error", [])
     known = [(error, epoch) for epoch, error in enumerate(curve) if error is not None]
-    error, epoch = min(known, default=(record.test_error, record.best_epoch))
+    error, epoch = min(
+        known, key=lambda at: record.metric.sign * at[0], default=(record.test_error, record.best_epoch)
+    )
     return replace(record, test_error=error, best_epoch=epoch)
 
 
@@ -31,7 +33,7 @@ def select_on_test(rows: list[Row]) -> list[Row]:
 
 def _oracle(row: Row) -> Row:
     candidates = [_peeked(record) for record in row.trials if record.status == "ok"]
-    candidates.sort(key=lambda r: (r.test_error, label(r.settings)), reverse=True)
+    candidates.sort(key=lambda r: (r.metric.sign * (r.test_error or 0.0), label(r.settings)), reverse=True)
     best = {(r.seed, r.fold): r for r in candidates}
     chosen = {split: best[split] for split in row.chosen}
     return replace(row, chosen=chosen, refits={}, fixed=row.fixed | {"refit": False})

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from aebench.results.problems import problem
@@ -24,7 +23,7 @@ ROUNDING = 1e-9  # differences below this are ties
 
 @dataclass(frozen=True)
 class Difference:
-    """A mean difference on the task's scale, its interval at level ALPHA, and the two-sided p-value."""
+    """A mean difference of costs, its interval at level ALPHA, and the two-sided p-value."""
 
     mean: float
     low: float
@@ -42,11 +41,14 @@ class Standing:
     behind: Difference | None = None  # row minus best, p adjusted; None for the best or too few pairs
 
     @property
+    def first(self) -> bool:
+        """Whether it is the best, or equals it."""
+        return self.best is not None and mean_cost(self.row) - mean_cost(self.best) < ROUNDING
+
+    @property
     def marked(self) -> bool:
-        """Whether it is the best, equals it, or was tested and not found worse."""
-        if self.behind:
-            return self.behind.p >= ALPHA or self.behind.mean <= 0
-        return self.best is not None and math.isclose(mean_error(self.row), mean_error(self.best))
+        """Whether it is first, or was tested and not found worse."""
+        return self.first or (self.behind is not None and (self.behind.p >= ALPHA or self.behind.mean <= 0))
 
 
 def mean_and_std(row: Row) -> tuple[float, float]:
@@ -61,10 +63,9 @@ def mean_error(row: Row) -> float:
     return mean_and_std(row)[0]
 
 
-def scaled(task: str, errors: ArrayLike) -> np.ndarray:
-    """Errors on the scale where differences are compared: squared errors span decades, so take logs."""
-    errors = np.asarray(errors, dtype=float)
-    return np.log(np.maximum(errors, np.finfo(np.float32).tiny)) if task == "reconstruction" else errors
+def mean_cost(row: Row) -> float:
+    """The mean on the scale where differences are compared, with lower as better."""
+    return float(row.metric.costs(mean_error(row)))
 
 
 def t_test(
@@ -84,23 +85,23 @@ def t_test(
     return Difference(mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / error)), n)
 
 
-def _step(row: Row) -> float:
+def one_row(row: Row) -> float:
     """What one test row is worth, if every score is a share of its test rows; otherwise 0."""
     sizes = np.array([record.dataset.test for record in row.scored.values()])
-    counts = scaled(row.task, list(row.errors.values())) * sizes
+    counts = row.metric.costs(list(row.errors.values())) * sizes
     return 1 / sizes.min() if sizes.all() and np.allclose(counts, counts.round(), 1e-6, 0) else 0.0
 
 
 def difference(row: Row, other: Row) -> Difference | None:
-    """`row` minus `other` over the splits that both finished, if there are enough."""
+    """`row`'s cost minus `other`'s, over the splits that both finished, if there are enough."""
     ours, theirs = row.errors, other.errors
     splits = [split for split in ours if split in theirs]
     # Records of format 1 say less about their splits, so ask the newer row.
     witness = max(row, other, key=lambda candidate: candidate.trials[0].dataset.redrawn is not None)
     if len(splits) < MIN_PAIRS or not (repeats := correction(witness, splits)):
         return None
-    first, second = scaled(row.task, [(ours[split], theirs[split]) for split in splits]).T
-    return t_test(first - second, *repeats, step=min(_step(row), _step(other)))
+    first, second = row.metric.costs([(ours[split], theirs[split]) for split in splits]).T
+    return t_test(first - second, *repeats, step=min(one_row(row), one_row(other)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -111,14 +112,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def standings(rows: Iterable[Row]) -> list[Standing]:
-    """Test each row against the one with the lowest mean on its problem. Keeps the rows' order."""
+    """Test each row against the one with the best mean on its problem. Keeps the rows' order."""
     found = [Standing(row) for row in rows]
     contests = defaultdict(list)
     for standing in found:
         if standing.row.errors:
             contests[problem(standing.row)].append(standing)
     for contest in contests.values():
-        best = min(contest, key=lambda standing: mean_error(standing.row))
+        best = min(contest, key=lambda standing: mean_cost(standing.row))
         for standing in contest:
             standing.best = best.row
         # The same errors pick the best, so any pair could have been the one tested: adjust for them all.

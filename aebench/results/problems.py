@@ -7,12 +7,12 @@ from typing import Any
 
 from aebench.results.selection import DIGEST, SAME_CONTENT, Row, label, text
 
-SPLIT_KEYS = ("metric", "folds", "data.train_size", "data.test_size")
+SPLIT_KEYS = ("folds", "data.train_size", "data.test_size")
 
 
 def problem(row: Row) -> tuple[str, ...]:
     """Equal for rows that may be compared."""
-    return row.task, row.data, *(text(row.fixed.get(key)) for key in (DIGEST, *SPLIT_KEYS))
+    return row.task, row.metric.name, row.data, *(text(row.fixed.get(key)) for key in (DIGEST, *SPLIT_KEYS))
 
 
 def named_settings(row: Row) -> dict[str, Any]:
@@ -48,9 +48,12 @@ def by_condition(rows: list[Row]) -> dict[str, list[Row]]:
     for row in rows:
         sets[row.data].append(row)
     telling = {key for same in sets.values() for key in _varying(same, SPLIT_KEYS) | content_keys(same)}
+    telling |= {"metric"} if len({row.metric.name for row in rows}) > 1 else set()
 
     def condition(row: Row) -> dict[str, Any]:
-        return {key: value for key, value in row.fixed.items() if key in telling}
+        return {
+            key: value for key, value in (row.fixed | {"metric": row.metric.name}).items() if key in telling
+        }
 
     digests = defaultdict(set)
     for row in rows:
@@ -58,8 +61,10 @@ def by_condition(rows: list[Row]) -> dict[str, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         own = condition(row)
-        if len(digests[row.data, label(own)] - {None}) > 1:
+        if len(digests[row.data, label(own)] - {""}) > 1:
             own[DIGEST] = row.fixed[DIGEST]
         rest = {key: value for key, value in named_settings(row).items() if key not in {DIGEST, *telling}}
         groups[label(own)].append(replace(row, variant=label(rest)))
-    return dict(sorted(groups.items(), key=lambda group: (len(group[0]), group[0])))
+    return dict(
+        sorted(groups.items(), key=lambda group: ("metric" in group[1][0].fixed, len(group[0]), group[0]))
+    )

@@ -9,8 +9,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from aebench.results.paired import ALPHA, holm, mean_error, scaled
+from aebench.results.paired import ALPHA, holm, mean_cost
 from aebench.results.selection import Row
+from aebench.spec.metric import Metric
 
 Entrant = tuple[str, str]  # method, variant
 TWINS = ("ucr/FiftyWords", "ucr/WordSynonyms")  # the same 905 series, reversed in time and relabelled
@@ -20,6 +21,11 @@ SHUFFLES = 20_000  # a p-value near 0.05 is then right to 0.003
 
 def entrant(row: Row) -> Entrant:
     return row.method, row.variant
+
+
+def repeated(data: list[str], metric: Metric) -> list[str]:
+    """The data sets that are no further evidence. Where rows are rebuilt, other labels make no difference."""
+    return [TWINS[1]] if set(TWINS) <= set(data) and metric.target.startswith("aebench.metrics.rows.") else []
 
 
 def sets_needed(comparisons: int = 1) -> int:
@@ -81,13 +87,18 @@ class Ranking:
 
     entrants: list[Entrant]
     data: list[str]
-    scores: np.ndarray  # (data, entrant) mean errors, on the task's scale
+    scores: np.ndarray  # (data, entrant) the means, as costs
     ranks: np.ndarray  # (entrant,) mean ranks
     repeats: list[str]  # data sets left out because another holds the same rows
 
     @property
     def testable(self) -> bool:
         return len(self.entrants) > 1 and len(self.data) >= sets_needed()
+
+    @property
+    def rank_errors(self) -> np.ndarray:
+        """The standard error of each mean rank."""
+        return _ranks(self.scores).std(0, ddof=1) / math.sqrt(len(self.data))
 
     def change(self, i: int, j: int) -> np.ndarray:
         """Place i's scores minus place j's: (data,), with ties exactly zero."""
@@ -147,21 +158,24 @@ class Ranking:
         return found
 
 
-def rank(rows: list[Row]) -> Ranking:
-    """Rank rows of one task and condition, on the largest block of data sets and entrants that has no gap."""
+def rank(rows: list[Row], focus: Entrant | None = None) -> Ranking:
+    """Rank rows of one task and condition, on the largest block of data sets and entrants that has no gap.
+
+    The block holds the `focus`, however few its data sets.
+    """
     means: dict[str, dict[Entrant, float]] = defaultdict(dict)
     for row in rows:
         if row.errors:
-            means[row.data][entrant(row)] = float(scaled(row.task, mean_error(row)))
+            means[row.data][entrant(row)] = mean_cost(row)
 
     def covered(field: set[Entrant]) -> list[str]:
         return [data for data, results in sorted(means.items()) if field <= results.keys()]
 
     fields = [a.keys() & b.keys() for a in means.values() for b in means.values()]
     fields.append(set.intersection(*fields) if fields else set())
-    field = max(fields, key=lambda f: (len(f) > 1, len(f) * len(covered(f)), len(f)))
+    field = max(fields, key=lambda f: (len(f) > 1, focus in f, len(f) * len(covered(f)), len(f)))
     data, entrants = covered(field), sorted(field)
-    repeats = [TWINS[1]] if set(TWINS) <= set(data) and rows[0].task == "reconstruction" else []
+    repeats = repeated(data, rows[0].metric)
     data = [name for name in data if name not in repeats]
     if not data:
         return Ranking([], [], np.empty((0, 0)), np.empty(0), [])

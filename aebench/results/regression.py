@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
-from aebench.results.paired import mean_and_std
-from aebench.results.selection import Row
+from aebench.results.paired import mean_and_std, one_row
+from aebench.results.selection import CODE, Row
 
 STANDARD_ERRORS = 3
 DRIFT = 0.02  # float32 rounding alone moves an error by up to about 1% between machines or stacks
@@ -24,12 +24,14 @@ class Change:
 
     @property
     def worse(self) -> bool:
-        return bool(self.lost) or not self.mean <= self.stored + self.noise
+        return bool(self.lost) or not self.row.metric.sign * (self.mean - self.stored) <= self.noise
 
 
 def disagreements(row: Row, other: Row) -> list[str]:
-    """The fixed settings that both have, with different values."""
-    return sorted(key for key in row.fixed.keys() & other.fixed.keys() if row.fixed[key] != other.fixed[key])
+    """The fixed settings that both have, with different values. Code differs between any two methods."""
+    return sorted(
+        key for key in row.fixed.keys() & other.fixed.keys() - {CODE} if row.fixed[key] != other.fixed[key]
+    )
 
 
 def changes(rows: list[Row], baseline: list[Row]) -> list[Change]:
@@ -40,7 +42,8 @@ def changes(rows: list[Row], baseline: list[Row]) -> list[Change]:
     """
 
     def kin(row: Row, among: list[Row]) -> list[Row]:
-        return [r for r in among if (r.task, r.data, r.method) == (row.task, row.data, row.method)]
+        kind = row.task, row.data, row.method, row.metric.name
+        return [r for r in among if (r.task, r.data, r.method, r.metric.name) == kind]
 
     found = []
     for row in rows:
@@ -60,10 +63,9 @@ def _change(row: Row, stored: Row) -> Change:
         now, then = ({split: errors[split] for split in shared} for errors in (now, then))
     before, std = fmean(then.values()), mean_and_std(stored)[1]
     # Only the stored spread counts: a change that makes results erratic must not widen its own allowance.
-    noise = [DRIFT * before]
+    noise = [DRIFT * abs(before)]
     if now and not math.isnan(std):
         noise.append(STANDARD_ERRORS * std * math.sqrt(1 / len(now) + 1 / len(then)))
-    if row.task == "classification" and (tested := stored.trials[0].dataset.test):
-        noise.append(1.5 / tested)  # rounding can flip one test row
+    noise.append(1.5 * one_row(stored))  # rounding can flip one test row
     mean = fmean(now.values()) if now else math.nan
     return Change(row, mean, before, max(noise), lost, disagreements(row, stored))

@@ -23,6 +23,7 @@ SAMPLE_ROWS = 2000
 class Reconstruction(Task):
     metrics = ("mse", "nmse", "mae", *OF_CODES)
     trivial = "aebench.methods.references.Mean"
+    compresses = True
 
     def cautions(self, dataset: Dataset, metric: Metric) -> list[str]:
         return dominant_columns(dataset) if metric.name == "mse" else []

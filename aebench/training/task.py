@@ -24,6 +24,7 @@ class Task:
     metrics: tuple[str, ...]  # those of ours that it can be scored by; the first is its default
     trivial: str  # the reference that has learned nothing, whose score shows whether a model has collapsed
     scored_halves: tuple[str, ...] = ("encoder", "decoder")  # of the network, which a method must train
+    compresses = False  # whether a code as wide as the data would make the task trivial
     reference_output = "predict"  # the method of a reference that gives what a network would
 
     def check(self, dataset: Dataset, config: Config) -> None:

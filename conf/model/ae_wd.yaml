@@ -1,4 +1,5 @@
 name: ae_wd
+display_name: AE+wd
 _target_: aebench.methods.ae_wd.WeightDecay
 lam: 0.01
 grid:

@@ -1,4 +1,5 @@
 name: cae
+display_name: CAE
 _target_: aebench.methods.cae.Contractive
 lam: 0.1
 grid:

@@ -1,4 +1,5 @@
 name: cae_h
+display_name: CAE+H
 _target_: aebench.methods.cae_h.HigherOrderContractive
 lam: 0.1
 noise: 0.1    # the standard deviation of the steps to nearby points

@@ -1,4 +1,5 @@
 name: dae
+display_name: DAE
 _target_: aebench.methods.dae.Denoising
 noise: 0.3            # a standard deviation, or the fraction of features that is hit
 corruption: gaussian  # gaussian, masking or salt_pepper

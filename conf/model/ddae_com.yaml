@@ -1,4 +1,5 @@
 name: ddae_com
+display_name: DDAE-COM
 _target_: aebench.methods.ddae_com.Combined
 lam: 1.0
 noise: 0.3

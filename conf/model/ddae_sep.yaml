@@ -1,4 +1,5 @@
 name: ddae_sep
+display_name: DDAE-SEP
 _target_: aebench.methods.ddae_sep.Separate
 noise: 0.3
 corruption: gaussian     # gaussian, masking or salt_pepper

@@ -1,4 +1,5 @@
 name: geometric
+display_name: Geometric AE
 _target_: aebench.methods.geometric.Geometric
 lam: 0.1
 grid:

@@ -1,4 +1,5 @@
 name: isometric
+display_name: Isometric AE
 _target_: aebench.methods.isometric.Isometric
 lam: 10.0
 grid:

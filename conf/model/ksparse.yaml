@@ -1,4 +1,5 @@
 name: ksparse
+display_name: k-sparse AE
 _target_: aebench.methods.ksparse.KSparse
 k: 0.5   # code units kept; below 1, a fraction of the code
 grid:

@@ -1,4 +1,5 @@
 name: lie1
+display_name: Lie 1st
 _target_: aebench.methods.lie1.FirstOrder
 lam: 1.0
 step: 0.1             # to the neighbouring code, as a share of the codes' spread

@@ -1,4 +1,5 @@
 name: lie2
+display_name: Lie 2nd
 _target_: aebench.methods.lie2.SecondOrder
 lam: 10.0
 generators: low_rank  # low_rank, dense, structured or none (the control)

@@ -1,4 +1,5 @@
 name: logistic
+display_name: Logistic
 _target_: aebench.methods.references.Logistic
 tasks: [classification]
 uses: []   # of the settings that networks have

@@ -1,4 +1,5 @@
 name: mean
+display_name: Mean
 _target_: aebench.methods.references.Mean
 tasks: [reconstruction]
 uses: []   # of the settings that networks have

@@ -1,4 +1,5 @@
 name: orbit
+display_name: Orbit AE
 _target_: aebench.methods.orbit.Orbit
 lam: 0.6         # the distance along the orbit, as a multiple of that between neighbouring rows
 warps: learned   # learned, or fixed: the same distance, shared equally by all directions

@@ -1,4 +1,5 @@
 name: svm
+display_name: SVM
 _target_: aebench.methods.references.SVM
 tasks: [classification]
 uses: []   # of the settings that networks have

@@ -1,20 +1,28 @@
 """Made-up records with known answers."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 
-from aebench.results.records import from_stored
+from aebench.metrics.catalog import METRICS
+from aebench.results.records import Study, from_stored
 
 NETWORK = {"net.latent": 10, "net.encoder": [64, 32], "optimizer.lr": 0.001, "trainer.max_epochs": 20}
+TARGETS = {"mean": "aebench.methods.references.Mean", "own": "my_file.Own"}
 
 
 def record(method="ae", error=0.1, *, data="ucr/CBF", seed=0, fold=None, settings=None, **fields):
-    """A finished trial whose validation error equals its test error, unless `fields` say otherwise."""
+    """A finished trial whose validation error equals its test error, unless `fields` say otherwise.
+
+    `further` gives the validation and test scores of further metrics.
+    """
     reference = method in ("pca", "mean", "svm", "majority")
     own = {"net.latent": 10} if method == "pca" else {} if reference else NETWORK
     settings = own | {"folds": None} | (settings or {})
     status, task = fields.pop("status", "ok"), fields.pop("task", "reconstruction")
+    metric, further = fields.pop("metric", None), fields.pop("further", {})
+    settings |= {"metric": metric} if metric else {}
     key = repr((task, data, method, seed, fold, settings, fields.get("parent"), fields.get("dataset")))
     defaults = {
         "dataset": {"digest": "d0", "features": 128, "train": 80, "val": 20, "test": 50, "notes": []},
@@ -29,12 +37,26 @@ def record(method="ae", error=0.1, *, data="ucr/CBF", seed=0, fold=None, setting
         defaults |= {} if reference else {"best_epoch": 10, "epochs": 20}
     trial = hashlib.sha256(key.encode()).hexdigest()[:16]
     place = {"trial": trial, "task": task, "data": data, "method": method, "seed": seed, "fold": fold}
-    return from_stored(place | {"format": 1, "status": status, "settings": settings} | defaults | fields)
+    if method in TARGETS:
+        defaults["config"] = {"model": {"_target_": TARGETS[method]}}
+    found = from_stored(place | {"format": 1, "status": status, "settings": settings} | defaults | fields)
+    scoring = (METRICS[metric] if metric else found.metric, *(METRICS[name] for name in further))
+    scores = {
+        f"{part}_{name}": score
+        for name, both in further.items()
+        for part, score in zip(("val", "test"), both, strict=True)
+    }
+    return replace(found, scoring=scoring, metrics=found.metrics | scores)
 
 
 def runs(method, errors, **fields):
     """One trial per error, under seeds 0, 1, ..."""
     return [record(method, error, seed=seed, **fields) for seed, error in enumerate(errors)]
+
+
+def stored(folder, records):
+    Study(folder).pack(records)
+    return str(folder)
 
 
 GRIDS = {

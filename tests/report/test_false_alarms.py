@@ -1,5 +1,6 @@
 """With no real difference between methods, at most about one comparison in twenty is called significant."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -39,7 +40,8 @@ def alarms(sizes, seeds, folds=None, own=False, methods=2, effect=0.0):
             # On a data set's own split the claim is about those very test rows.
             luck = rng.normal(0, 0 if own else 0.1, len(sizes))[groups]
             for where, trial in row.chosen.items():
-                trial.test_error = np.exp(luck[tests[where]].mean() + rng.normal(effect * place, 0.005))
+                error = np.exp(luck[tests[where]].mean() + rng.normal(effect * place, 0.005))
+                row.chosen[where] = replace(trial, test_error=error)
         found += any(s.behind and not s.marked for s in standings(rows))
     return found / REPEATS
 
@@ -66,12 +68,16 @@ def test_a_real_difference_between_subjects_is_still_found():
     assert alarms([10] * 7, seeds=10, effect=0.3) > 0.8
 
 
+def redraw(rows, draw):
+    for row in rows:
+        row.chosen = {where: replace(trial, test_error=draw()) for where, trial in row.chosen.items()}
+
+
 def test_error_rates_that_move_in_steps():
     rng, found = np.random.default_rng(0), 0
     rows = select(record(method, seed=seed, task="classification") for method in "abcde" for seed in range(3))
     for _ in range(REPEATS):
-        for trial in (trial for row in rows for trial in row.trials):
-            trial.test_error = rng.binomial(50, 0.02) / 50
+        redraw(rows, lambda: rng.binomial(50, 0.02) / 50)
         found += any(not s.marked for s in standings(rows))
     assert found / REPEATS <= ALLOWED
 
@@ -82,8 +88,7 @@ def test_equal_methods_across_data_sets(monkeypatch, sets, methods, levels):
     rng, found = np.random.default_rng(0), 0
     rows = select(record(f"m{j}", data=f"d{i}") for i in range(sets) for j in range(methods))
     for _ in range(REPEATS):
-        for row in rows:
-            row.trials[0].test_error = 1 + rng.integers(levels) / levels
+        redraw(rows, lambda: 1 + rng.integers(levels) / levels)
         ranked = ranking.rank(rows)
         found += any(ranked.differ(i, j) for i, j in ranked.pairs)
     assert found / REPEATS <= ALLOWED

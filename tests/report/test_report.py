@@ -1,20 +1,17 @@
 import csv
 import gzip
 import re
-import shutil
-import subprocess
+from dataclasses import replace
 from html import escape
+from itertools import product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report.synthetic import GRIDS, record, runs, study
+from report.synthetic import GRIDS, record, runs, stored, study
 
-from aebench.report import sensitivity
 from aebench.report.cli import main
-from aebench.report.findings import by_task
-from aebench.report.learning import learning_curves
 from aebench.report.markup import markdown_text
 from aebench.report.style import LOOKS, colour
 from aebench.report.tables import terminal_table
@@ -23,12 +20,7 @@ from aebench.results.records import Study, read_studies
 from aebench.results.selection import select
 
 NAMES = ["<b>a_b & 50%</b>", "=1+1", r"[x] $\nope{ ~^#|*$"]
-
-
-def stored(folder, records):
-    for r in records:
-        Study(folder).write(r)
-    return str(folder)
+pytestmark = pytest.mark.usefixtures("no_drawing")
 
 
 @pytest.fixture(scope="module")
@@ -41,24 +33,25 @@ def report(tmp_path_factory):
 def test_the_page_stands_alone_and_opens_on_the_verdict(report):
     page = (report / "index.html").read_text(encoding="utf-8")
     assert re.findall(r'<section id="(\w+)"', page) == [
-        *("verdict", "results", "warnings", "figures", "details", "reproduce")
+        *("verdict", "results", "warnings", "figures", "published", "details", "reproduce")
     ]
     assert all(
         link.startswith(("#", "data:image/png")) for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     assert "lie2 has the best mean rank of 4 methods over 6 data sets" in page
-    assert "DAE 0.5266" in page
     assert "aebench -m model=ae,dae" in page
     assert "<b>" not in page
     assert all(escape(name) in page for name in NAMES)
 
 
-def test_every_figure_comes_as_png_and_pdf(report):
-    stems = ["overview", "ranks", "curves-1", "grid-1", "by-model.lam", "by-model.noise"]
-    starts = {file.name: file.read_bytes()[1:4] for file in (report / "figures").iterdir()}
-    assert starts == {
-        f"reconstruction-{s}.{kind}": kind.upper().encode() for s in stems for kind in ("png", "pdf")
-    }
+def test_every_figure_comes_at_both_widths_as_png_and_pdf(report):
+    stems = ["overview", "ranks", "curves-1", "budget", "grid-1", "by-model.lam", "by-model.noise"]
+    files = {file.name: file.read_bytes() for file in (report / "figures").iterdir()}
+    assert len(files) == 4 * len(stems)
+    for stem, (ending, inches) in product(stems, [("", 6.3), ("-column", 3.15)]):
+        assert files[f"reconstruction-{stem}{ending}.png"][1:4] == b"PNG"
+        box = re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", files[f"reconstruction-{stem}{ending}.pdf"])
+        assert float(box[1]) == pytest.approx(72 * inches)
 
 
 def test_markdown_and_csv_keep_names_as_text(report):
@@ -76,56 +69,10 @@ def test_any_text_survives_markdown(text):
     assert rendered == escape(" ".join(text.split()))
 
 
-@pytest.mark.skipif(
-    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs TeX and Poppler"
-)
-def test_the_latex_compiles(report, tmp_path):
-    shutil.copy(report / "table.tex", tmp_path)
-    source = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
-    (tmp_path / "paper.tex").write_text(source)
-    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True)
-    text = subprocess.check_output(["pdftotext", tmp_path / "paper.pdf", "-"], text=True)
-    assert re.search(r"<b>a.b & 50%</b>", text)  # the default font draws an underscore as a rule
-    assert "=1+1" in text
-
-
-def test_figures_show_the_recorded_numbers():
-    records = study(data=["a"], seeds=1)
-    (findings,) = by_task(select(records))
-    lie2 = {(r.settings["model.lam"], r.settings["model.noise"]): r for r in records if r.method == "lie2"}
-
-    def drawn(plot):
-        return next(
-            line for line in plot.figure.axes[0].lines if line.get_color() == colour("lie2")
-        ).get_ydata()
-
-    assert drawn(*learning_curves(findings)) == pytest.approx(lie2[1, 0.1].curves["test_error"])
-    by_lam, _ = sensitivity.key_plots(findings)
-    assert list(drawn(by_lam)) == pytest.approx([lie2[lam, 0.1].test_error for lam in (0.1, 1, 10)])
-    (heat,) = sensitivity.heat_maps(findings)
-    cells = {text.get_position(): float(text.get_text()) for text in heat.figure.axes[0].texts}
-    assert cells[2.5, 0.5] == round(100 * (lie2[10, 0.03].val_error / lie2[1, 0.1].val_error - 1))
-
-
-def test_a_variant_key_is_plotted_in_numeric_order():
-    records = [record("ae", 1 / h, settings={"net.latent": h}) for h in (2, 10, 100)]
-    (plot,) = sensitivity.key_plots(*by_task(select(records)))
-    (ax,) = plot.figure.axes
-    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["2", "10", "100"]
-    assert list(ax.lines[0].get_ydata()) == [0.5, 0.1, 0.01]
-
-
-def test_many_panels_are_averaged_over_data_sets(monkeypatch):
-    monkeypatch.setattr(sensitivity, "MOST_PANELS", 1)
-    (findings,) = by_task(select(study(seeds=1)))
-    plots = [*sensitivity.heat_maps(findings), *sensitivity.key_plots(findings)]
-    assert [len(plot.figure.axes) for plot in plots] == [1, 1, 1]
-
-
 def test_methods_differ_in_look_and_a_new_one_keeps_its_colour():
     looks = [look for method, look in LOOKS.items() if method not in ("majority", "svm")]
     assert len({ink for ink, _ in looks}) == len(looks)
-    assert colour("mine") == "#CC3311"
+    assert colour("mine") == "#E7298A"
 
 
 def test_a_study_of_failures_and_zeros_still_gets_a_report(tmp_path, capsys):
@@ -134,9 +81,7 @@ def test_a_study_of_failures_and_zeros_still_gets_a_report(tmp_path, capsys):
     records += runs("pca", [0, 0, 0], data="exact")
     assert main([stored(tmp_path, records)]) == 0
     assert capsys.readouterr().out.splitlines()[-1] == str(tmp_path / "report" / "index.html")
-    assert re.search(
-        r"\| +failed \(published", (tmp_path / "report" / "table.md").read_text(encoding="utf-8")
-    )
+    assert re.search(r"\| +failed ", (tmp_path / "report" / "table.md").read_text(encoding="utf-8"))
 
 
 def test_the_oracle_is_labelled_everywhere(tmp_path, capsys):
@@ -144,12 +89,13 @@ def test_the_oracle_is_labelled_everywhere(tmp_path, capsys):
     old = tmp_path / "report" / "figures" / "reconstruction-grid-1.png"
     old.parent.mkdir(parents=True)
     old.touch()
+    (kept := old.with_name("reconstruction-sketch.png")).touch()
     assert main([stored(tmp_path, runs("ae", [0.2] * 3, curves=curves)), "--select", "test"]) == 0
     assert "Oracle" in capsys.readouterr().out
     for name in "index.html", "table.md", "table.tex", "table.csv":
         assert "oracle" in (tmp_path / "report" / name).read_text(encoding="utf-8")
     assert "-50.0% on ucr/CBF" in (tmp_path / "report" / "index.html").read_text(encoding="utf-8")
-    assert not old.exists()
+    assert (old.exists(), kept.exists()) == (False, True)
 
 
 @pytest.mark.parametrize(("error", "status"), [(0.101, 0), (0.15, 1)])
@@ -165,6 +111,11 @@ def test_against_sets_the_exit_status(tmp_path, capsys, error, status):
         (["nowhere"], "No trial records in nowhere"),
         (["ae", "--select", "test"], "track_test=true"),
         (["ae", "--against", "dae"], "no result for any"),
+        (["ae", "dae", "--focus", "dea"], "Did you mean 'dae'?"),
+        (["ae", "--data", "CBG"], "Did you mean 'CBF'?"),
+        (["ae", "--methods", "ae,pca"], "Unknown method 'pca'"),
+        (["ae", "--names", "dae=Denoising"], "Unknown method or data set 'dae'"),
+        (["ae", "--metric", "knn"], "Choose from: mse"),
         (["ae", "--out", "file/report"], "file"),
     ],
 )
@@ -218,13 +169,12 @@ def test_a_pack_has_the_same_results_and_no_local_path(tmp_path):
         grids={"dae": GRIDS["dae"]},
         config={
             "data": {"root": "/home/me/data", "path": "/home/me/my x.csv", "name": "a/b"},
-            "output_dir": "me",
         },
         command="aebench -m 'seed=range(3)' output_dir=/home/me/o --config-dir /home/me/c -cd=me "
         "'data.path=/home/me/my x.csv' ++data.root=../me hydra/launcher=joblib",
     )
-    failed = record(status="failed")
-    failed.error = 'File "/home/me/venv/torch/x.py", line 1\nOSError: C:\\Users\\me\\y.py'
+    traceback = 'File "/home/me/venv/torch/x.py", line 1\nOSError: C:\\Users\\me\\y.py'
+    failed = replace(record(status="failed"), error=traceback)
     assert main([stored(tmp_path / "a", [failed]), "--pack", str(tmp_path / "pack")]) == 0
     pack(records, tmp_path / "pack")
     assert not re.search(rb"\bme\b", gzip.decompress((tmp_path / "pack" / "records.jsonl.gz").read_bytes()))

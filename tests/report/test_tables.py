@@ -1,18 +1,21 @@
 import csv
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from report.synthetic import record, runs, study
+from report.synthetic import GRIDS, record, runs, study
 
+from aebench.metrics.catalog import METRICS
 from aebench.report.cautions import cautions
 from aebench.report.findings import by_task
+from aebench.report.numbers import formats, number
 from aebench.report.published import published
 from aebench.report.tables import terminal_table
 from aebench.report.verdict import verdict
-from aebench.report.wording import number, score
 from aebench.results.frames import results_frame, write_csvs
+from aebench.results.paired import mean_and_std
 from aebench.results.selection import select
 
 
@@ -59,14 +62,50 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("value", "spelled"),
-    [(5e-6, "5.000e-6"), (0.27806, "0.2781"), (1, "1.000"), (0, "0"), (1234.5, "1234"), (np.nan, "-")],
+    [
+        (5.318e-6, "5.32×10⁻⁶"),
+        (0.00027806, "0.000278"),
+        (0.99999, "1.00"),
+        (0, "0"),
+        (1234.5, "1230"),
+        (np.nan, "-"),
+    ],
 )
 def test_numbers_keep_significant_digits(value, spelled):
     assert number(value) == spelled
 
 
-def test_a_large_spread_has_no_exponent_until_it_is_long():
-    assert [number(value, 2) for value in (143.0, 99.9, 54321.0, 2.5e6)] == ["140", "100", "54000", "2.5e6"]
+@pytest.mark.parametrize(
+    ("metric", "means", "spelled"),
+    [
+        ("mse", [[0.29, 0.4], [3.5]], ["0.290", "3.500"]),
+        ("mse", [[0.29, 0.4], [0.0039], [5.318e-6]], ["290.00×10⁻³", "3.90×10⁻³", "5.32×10⁻⁶"]),
+        ("mse", [[1e-15, 0.2, 0.3], [2.5e7, 3e7], [0.004]], ["0.00×10⁻³", "2.50×10⁷", "4.00×10⁻³"]),
+        ("mse", [[3e9, 0.2, 0.3]], [">9999"]),
+        ("auroc", [[0.9871], [0.5]], ["98.71%", "50.00%"]),
+        ("mcc", [[-0.0001, 0.002], [0.8]], ["0.000", "0.800"]),
+    ],
+)
+def test_a_table_has_one_format(metric, means, spelled):
+    found = formats(METRICS[metric], dict(enumerate(means))).values()
+    assert [spell(own[0]) + spell.unit for spell, own in zip(found, means, strict=True)] == spelled
+
+
+@pytest.mark.parametrize(("sets", "methods", "blocks"), [(12, 6, 1), (3, 17, 1), (40, 17, 2)])
+def test_the_terminal_shows_one_matrix(sets, methods, blocks):
+    rng = np.random.default_rng(0)
+    records = [
+        trial
+        for i, j in np.ndindex(sets, methods)
+        for trial in runs(f"m{j}", rng.uniform(0.1, 0.2, 3), data=f"ucr/Set{i}")
+    ]
+    lines = terminal_table(select(records)).splitlines()
+    assert max(map(len, lines)) <= 100
+    assert len(lines) <= blocks * (max(sets, methods) + 4) + 5
+    assert (
+        sum(len(re.findall(r"\b0\.\d{3}\b(?!\d)", re.sub(r"\+- ?0\.\d+", "", line))) for line in lines)
+        == sets * methods
+    )
 
 
 def test_the_terminal_table_fits_with_long_labels():
@@ -79,7 +118,8 @@ def test_the_terminal_table_fits_with_long_labels():
         )
     table = terminal_table(select(records))
     assert max(map(len, table.splitlines())) <= 100
-    assert "5.500e-6 +- 7.1e-7" in table
+    assert "5.50 +- 0.71" in table
+    assert "(x10^-6)" in table
     assert "(v1) net.encoder=[1000," in table
     assert "Nothing is tested with fewer than 3" in " ".join(table.split())
 
@@ -127,19 +167,39 @@ def grid(errors, values=(0.1, 1, 10)):
             "not comparable",
             "trainer.max_epochs",
         ),
+        ([record(metric="auroc", error=0.505, metrics={"mean_error": 0.5})], "collapsed", "1 of 1"),
+        (
+            [record(m, e, metric="knn", metrics={}) for m, e in (("own", 0.7), ("pca", 0.8))],
+            "loses to PCA",
+            "0.7000",
+        ),
+        (
+            [
+                *grid([0.2, 0.1, 0.3]),
+                record("dae", settings={"model.noise": 1}, tuning=["model.noise"]),
+                record(),
+            ],
+            "budgets differ",
+            "3 for cae; 1 for dae",
+        ),
         ([record(settings={"refit": True})], "unfinished", "refit"),
     ],
 )
 def test_each_fault_raises_its_warning_alone(records, title, case):
     (warning,) = cautions(select(records))
     assert title in warning.title
-    assert case in warning.cases[0]
+    assert case in " ".join(warning.cases)
 
 
 @pytest.mark.parametrize(
     "records",
     [
-        study(),
+        study(grids={"ae": [{}], "lie2": GRIDS["lie2"]}),
+        [
+            record(metric="auroc", error=0.9, metrics={"mean_error": 0.5}),
+            record("pca", 0.8, metric="auroc", metrics={}),
+        ],
+        [record(task="classification", dataset={"features": 6})],
         grid([0.1, 0.2, 0.3], values=(0, 1, 10)),
         [record("mean", 1.0), record("pca", 0.2)],
         [
@@ -200,7 +260,7 @@ def test_a_leader_on_average_is_not_said_to_lead_everywhere():
 
 
 def test_equal_errors_have_no_spread():
-    assert score(*select(runs("ae", [53 / 990] * 3))) == "0.05354 ± 0"
+    assert mean_and_std(*select(runs("ae", [53 / 990] * 3)))[1] == 0
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,159 @@
+"""Tables that compare methods over all data sets: with the focus, by rank, with an oracle or a paper."""
+
+from collections import defaultdict
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+
+from aebench.report.cautions import Caution, notices
+from aebench.report.findings import Findings
+from aebench.report.numbers import gap, p_value
+from aebench.report.published import published
+from aebench.report.sheets import Cell, Mark, Sheet, cells, legend, named, titled
+from aebench.report.verdict import ranking_rules, span
+from aebench.results.duels import best_variant
+from aebench.results.paired import ALPHA, mean_cost
+from aebench.results.ranking import DECIMALS, entrant
+from aebench.results.selection import Row
+
+
+def focus_sheets(findings: Findings, warnings: list[Caution]) -> list[Sheet]:
+    """The focus against each other method, the strongest first."""
+    if not findings.focus or not findings.duels:
+        return []
+    metric, ours, sizes = (
+        findings.metric,
+        findings.name(findings.focus),
+        {len(d.data) for d in findings.duels},
+    )
+    lines = [
+        [
+            named(findings, duel.rival),
+            *cells("/".join(map(str, duel.tally)), gap(metric, duel.mean), span(metric, duel.interval)),
+            Cell(p_value(duel.p), "best" if duel.significant else ""),
+        ]
+        for duel in findings.duels
+    ]
+    across = (
+        "Wins, ties and losses (W/T/L) count data sets by their means. The interval is Student's over data "
+        "sets, and p is from Wilcoxon's exact signed-rank test"
+    )
+    within = "wins, ties and losses (W/T/L) count splits, and the interval and p are from a paired t-test"
+    rules = [across] * (max(sizes) > 1) + [f"On one data set, {within}"] * (1 in sizes)
+    mean = "geometric mean" if metric.scale == "log" else "mean"
+    better = "above" if metric.higher_is_better else "below"
+    notes = [
+        f"The change is the {mean} of its test {metric.title} against theirs; {better} zero it is better.",
+        f"{'. '.join(rules)}, Holm-adjusted and bold if below {ALPHA}. The intervals are not adjusted.",
+        *legend(findings),
+        *notices(warnings, findings.rows),
+    ]
+    headers = cells("Against", "W/T/L", "Change", f"{1 - ALPHA:.0%} interval", "p")
+    return [Sheet("focus", titled(findings, f"{ours} against each other method"), headers, lines, notes)]
+
+
+def focus_frame(tasks: list[Findings]) -> pd.DataFrame:
+    """The same in numbers. Gaps are costs: below zero the focus is better."""
+    columns = [
+        *("task", "condition", "metric", "focus", "focus_variant", "method", "variant", "data_sets"),
+        *("wins", "ties", "losses", "gap", "gap_low", "gap_high", "p_holm"),
+    ]
+    lines = [
+        (
+            *(findings.task, findings.condition, findings.metric.name, *findings.focus, *duel.rival),
+            *(len(duel.data), *duel.tally, duel.mean),
+            *(getattr(duel.interval, "low", None), getattr(duel.interval, "high", None), duel.p),
+        )
+        for findings in tasks
+        if findings.focus
+        for duel in findings.duels
+    ]
+    return pd.DataFrame(lines, columns=columns)
+
+
+def ranking_sheets(findings: Findings) -> list[Sheet]:
+    """Mean ranks and each entrant against the first; none for one data set or one method."""
+    ranking = findings.ranking
+    if len(ranking.data) < 2 or len(ranking.entrants) < 2:
+        return []
+    lines = []
+    for j, (who, rank) in enumerate(zip(ranking.entrants, ranking.ranks, strict=True)):
+        change = ranking.change(j, 0)
+        tally = "/".join(str(side.sum()) for side in (change < 0, change == 0, change > 0))
+        against = [gap(findings.metric, change.mean()), tally] if j else ["-", "-"]
+        against += [p_value(ranking.adjusted.get((0, j)))] if ranking.adjusted else []
+        tied: Mark = "tied" if j and ranking.testable and not ranking.differ(0, j) else ""
+        mean_rank = Cell(f"{rank:.2f}", "best" if rank == ranking.ranks[0] else tied)
+        lines.append([named(findings, who), mean_rank, *cells(ranking.sets_won(j), *against)])
+    headers = cells("Method", "Mean rank", "Sets won", "Change", "W/T/L", *["p"] * bool(ranking.adjusted))
+    notes = [
+        f"The change in test {findings.metric.title}, and the wins, ties and losses (W/T/L), are against "
+        f"{findings.name(ranking.entrants[0])}." + " Italic: not significantly worse." * ranking.testable,
+        ranking_rules(findings),
+        *legend(findings),
+    ]
+    return [
+        Sheet("ranks", titled(findings, f"Ranks over {len(ranking.data)} data sets"), headers, lines, notes)
+    ]
+
+
+def flattery_sheets(findings: Findings, honest: list[Row]) -> list[Sheet]:
+    """How much better each method looks when it is selected on test rows."""
+    if not findings.oracle:
+        return []
+    fair = {id(row.trials): row for row in honest if row.errors}
+    changes = defaultdict(list)
+    for row in findings.rows:
+        if row.errors and (other := fair.get(id(row.trials))):
+            changes[entrant(row)].append((mean_cost(row) - mean_cost(other), row.data))
+    lines = []
+    for who in (who for who in findings.entrants if who in changes):
+        most, where = min(changes[who])
+        usual = fmean(change for change, _ in changes[who])
+        spelled = gap(findings.metric, usual), f"{gap(findings.metric, most)} on {where}" if most else "-"
+        lines.append([named(findings, who), *cells(*spelled)])
+    note = (
+        f"The change in test {findings.metric.title} from selecting on test rows instead of validation rows."
+    )
+    headers = cells("Method", "On average", "At most")
+    return [Sheet("oracle", "How much the oracle flatters", headers, lines, [note])] if lines else []
+
+
+def ordering_sheets(findings: Findings) -> list[Sheet]:
+    """For a paper whose errors are on an unknown scale: its order of the methods beside ours."""
+    chosen = {best_variant(findings.rows, method) for method in {row.method for row in findings.rows}}
+    papers: dict[str, dict[str, dict]] = defaultdict(lambda: defaultdict(dict))
+    for row in findings.rows:
+        for figure in published(row):
+            if row.errors and entrant(row) in chosen and not figure.same_scale:
+                papers[figure.citation][row.data][entrant(row)] = (
+                    figure.error,
+                    round(mean_cost(row), DECIMALS),
+                )
+    sheets: list[Sheet] = []
+    for citation, sets in papers.items():
+        ranks = {
+            data: pd.DataFrame(errors).rank(axis="columns")
+            for data, errors in sets.items()
+            if len(errors) > 1
+        }
+        shown = [who for who in findings.entrants if any(who in own for own in ranks.values())]
+        lines, agreed = [], []
+        for data, own in ranks.items():
+            same = [np.ptp(np.sign(own[a] - own[b])) == 0 for a, b in combinations(own, 2)]
+            places = ("{:g} / {:g}".format(*own[who]) if who in own else "-" for who in shown)
+            lines.append(cells(findings.names.data(data), *places, f"{sum(same)} of {len(same)}"))
+            agreed += same
+        if lines:
+            lines.append(cells("All", *[""] * len(shown), f"{sum(agreed)} of {len(agreed)}"))
+            headers = [
+                Cell("Data set"),
+                *(named(findings, who) for who in shown),
+                Cell("Pairs in the same order"),
+            ]
+            notes = ["Each cell gives a method's rank in the paper, then here.", citation, *legend(findings)]
+            title = titled(findings, "The published order, and ours")
+            sheets.append(Sheet(f"published-{len(sheets) + 1}", title, headers, lines, notes, footer=True))
+    return sheets

@@ -1,0 +1,203 @@
+"""The score against a swept key, and against the size of the search."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import offset_copy
+
+from aebench.report.findings import Findings, is_trivial
+from aebench.report.panels import (
+    LETTER,
+    MOST_PANELS,
+    Look,
+    Plot,
+    gap_unit,
+    in_gap_unit,
+    looks,
+    panels,
+    plain_ticks,
+    score_axis,
+    score_label,
+    tick,
+)
+from aebench.report.wording import capital
+from aebench.results.budget import expected_curves
+from aebench.results.frames import searched
+from aebench.results.problems import named_settings
+from aebench.results.ranking import Entrant, entrant
+from aebench.results.records import Record
+from aebench.results.selection import CODE, DIGEST, Row, label, preference
+from aebench.spec.flat import text
+from aebench.spec.metric import Metric
+
+POOLED = "Mean over data sets"
+BUDGET = "settings tried"
+
+Profile = dict[
+    Entrant, dict[str, list[float]]
+]  # for each line and each value on its x axis, the splits' scores
+
+
+def winners(row: Row, *keys: str) -> dict[tuple[str, ...], list[Record]]:
+    """For each value of `keys`, each split's best trial on validation rows over the other axes."""
+    best: dict[tuple[str, ...], dict[Any, Record]] = defaultdict(dict)
+    finished = [r for r in row.trials if r.status == "ok" and all(key in r.settings for key in keys)]
+    for r in sorted(finished, key=preference):
+        best[tuple(text(r.settings[key]) for key in keys)].setdefault((r.seed, r.fold), r)
+    return {values: list(splits.values()) for values, splits in best.items()}
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """Numbers by size, and lists such as [64,32] by their numbers."""
+
+    def size(value: str) -> tuple[list[float], str]:
+        return [float(n) for n in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", value)], value
+
+    return sorted(set(values), key=size)
+
+
+def value_tick(value: str) -> str:
+    return tick(float(value)) if _is_number(value) else value
+
+
+def _is_number(value: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+\.?\d*(e[-+]?\d+)?", value))
+
+
+def key_plots(findings: Findings) -> Iterator[Plot]:
+    """For each key that some method was run at several values of, whether it is tuned or makes variants."""
+    found: dict[str, dict[str, Profile]] = defaultdict(lambda: defaultdict(lambda: defaultdict(dict)))
+    for row in findings.rows:
+        if is_trivial(row) or not row.errors:
+            continue
+        for key in searched(row):
+            for (value,), records in winners(row, key).items():
+                found[key][row.data][entrant(row)][value] = [r.test_error or 0.0 for r in records]
+        named = named_settings(row)
+        for key in named.keys() - {DIGEST, CODE}:
+            rest = label({other: value for other, value in named.items() if other != key})
+            found[key][row.data][row.method, rest][text(named[key])] = list(row.errors.values())
+    for key, sets in sorted(found.items()):
+        swept = {
+            data: {who: points for who, points in own.items() if len(points) > 1}
+            for data, own in sets.items()
+        }
+        if swept := {data: profile for data, profile in swept.items() if profile}:
+            stem, title = "by-" + re.sub(r"[^\w.]", "_", key), f"Test {findings.metric.title} against {key}"
+            yield _plot(
+                findings, swept, key, "test", stem, title, "The other axes are chosen on validation rows."
+            )
+
+
+def budget_plots(findings: Findings) -> Iterator[Plot]:
+    """Only if something was searched. A method with one setting is a level line."""
+    sets: dict[str, Profile] = defaultdict(dict)
+    for row in findings.rows:
+        if row.errors and not is_trivial(row):
+            curves = expected_curves(row).T
+            sets[row.data][entrant(row)] = {str(n): list(scores) for n, scores in enumerate(curves, 1)}
+    if sets := {data: own for data, own in sets.items() if any(len(points) > 1 for points in own.values())}:
+        note = (
+            "The best of so many settings, drawn at random from those tried (Dodge et al., 2019). "
+            "Level lines have one setting."
+        )
+        title = capital(f"expected best validation {findings.metric.title} against the search budget")
+        yield _plot(findings, sets, BUDGET, "expected best validation", "budget", title, note)
+
+
+def _plot(
+    findings: Findings, sets: dict[str, Profile], key: str, part: str, stem: str, title: str, note: str
+) -> Plot:
+    metric, pool = findings.metric, len(sets) > MOST_PANELS
+    y_label = f"{part} score, behind the best ({gap_unit(metric)})" if pool else score_label(part, metric)
+    shown = (
+        {POOLED: _pooled(metric, sets)} if pool else {findings.names.data(d): own for d, own in sets.items()}
+    )
+    order = {who: place for place, who in enumerate(findings.entrants)}
+    styles = looks(
+        sorted({who for own in shown.values() for who in own}, key=lambda who: (order.get(who, 0), who))
+    )
+    caption = f"{note} Bars are standard errors over {'data sets' if pool else 'seeds and folds'}."
+    return Plot(stem, title, caption, partial(_figure, findings, shown, styles, key, y_label))
+
+
+def _pooled(metric: Metric, sets: dict[str, Profile]) -> Profile:
+    """Each point's gap behind the best on its data set."""
+    gaps: Profile = defaultdict(lambda: defaultdict(list))
+    for profile in sets.values():
+        costs = {
+            (who, x): float(metric.costs(fmean(scores)))
+            for who in profile
+            for x, scores in profile[who].items()
+        }
+        best = min(costs.values())
+        for (who, x), cost in costs.items():
+            gaps[who][x].append(cost - best)
+    return gaps
+
+
+def _figure(
+    findings: Findings,
+    sets: dict[str, Profile],
+    styles: dict[Entrant, Look],
+    key: str,
+    y_label: str,
+    width: float,
+) -> Figure:
+    metric, legend = findings.metric, {findings.name(who): style for who, style in styles.items()}
+    figure, axes = panels(width, list(sets), key, y_label, legend)
+    for ax, (name, profile) in zip(axes, sets.items(), strict=True):
+        places = _x_axis(ax, in_order(value for points in profile.values() for value in points), key)
+        for place, (who, points) in enumerate(profile.items()):
+            own = in_order(points)
+            means = np.array([fmean(points[x]) for x in own])
+            errors = np.array(
+                [stdev(seen) / math.sqrt(len(seen)) if len(seen := points[x]) > 1 else 0 for x in own]
+            )
+            low, high = means - errors, means + errors
+            if name == POOLED:
+                low, means, high = (in_gap_unit(metric, values) for values in (low, means, high))
+            x = [places[value] for value in own]
+            if len(own) == 1:
+                ax.axhline(
+                    means[0], linewidth=0.8, color=styles[who]["color"], linestyle=styles[who]["linestyle"]
+                )
+            ax.plot(x, means, markersize=3, linewidth=1, markevery=1 + len(x) // 12, **styles[who])
+            # Side by side, or the last line's bars would hide all the others.
+            shift = min(1.0, 6 / len(profile)) * (place - (len(profile) - 1) / 2)
+            bars = ax.vlines(x, low, high, color=styles[who]["color"], linewidth=0.6, alpha=0.7)
+            bars.set_transform(offset_copy(ax.transData, figure, x=shift, units="points"))
+        if name != POOLED and metric.scale == "log" and ax.dataLim.ymin > 0:
+            ax.set_yscale("log")
+        plain_ticks(ax.yaxis) if name == POOLED else score_axis(ax.yaxis, metric)
+    return figure
+
+
+def _x_axis(ax: Axes, values: list[str], key: str) -> dict[str, float]:
+    """Where each value stands. A grid's are evenly spaced, which suits decades, zero, lists and words."""
+    if key == BUDGET:
+        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+        return {value: float(value) for value in values}
+    if len(values) > 10 and all(map(_is_number, values)):  # drawn at random
+        low, high = float(values[0]), float(values[-1])
+        ax.set_xscale("log" if 0 < 10 * low <= high else "linear")
+        ax.update_datalim([(low, 0), (high, 0)], updatey=False)
+        ax.autoscale_view(scaley=False)
+        plain_ticks(ax.xaxis, 3)
+        return {value: float(value) for value in values}
+    ticks = [value_tick(value) for value in values]
+    room = ax.bbox.width / ax.figure.dpi / len(values) / LETTER  # letters from one tick to the next
+    step = math.ceil((max((len(a) + len(b)) / 2 for a, b in pairwise([*ticks, ""])) + 0.7) / room)
+    ax.set_xticks(range(0, len(values), step), ticks[::step])
+    ax.set_xlim(-0.5, len(values) - 0.5)
+    return {value: place for place, value in enumerate(values)}

@@ -1,0 +1,111 @@
+from itertools import product
+
+import matplotlib.style
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from report.synthetic import record, study
+
+from aebench.report.findings import by_task
+from aebench.report.learning import learning_curves
+from aebench.report.overview import critical_difference, focus, overview
+from aebench.report.profiles import budget_plots, key_plots
+from aebench.report.sensitivity import heat_maps
+from aebench.report.style import COLUMN, PAGE, THEME, colour
+from aebench.report.wording import choice
+from aebench.results.budget import expected_best, expected_curves
+from aebench.results.selection import select
+
+
+def drawn(plot, method):
+    return next(
+        line for line in plot.draw(PAGE).axes[0].lines if line.get_color() == colour(method)
+    ).get_ydata()
+
+
+def test_figures_show_the_recorded_numbers():
+    records = study(data=["a"], seeds=1)
+    (findings,) = by_task(select(records))
+    lie2 = {(r.settings["model.lam"], r.settings["model.noise"]): r for r in records if r.method == "lie2"}
+    assert drawn(*learning_curves(findings), "lie2") == pytest.approx(lie2[1, 0.1].curves["test_error"])
+    by_lam, _ = key_plots(findings)
+    assert list(drawn(by_lam, "lie2")) == pytest.approx([lie2[lam, 0.1].test_error for lam in (0.1, 1, 10)])
+    expected = drawn(*budget_plots(findings), "lie2")
+    assert (len(expected), expected[0]) == (9, pytest.approx(np.mean([r.val_error for r in lie2.values()])))
+    (heat,) = heat_maps(findings)
+    cells = [float(text.get_text()) for text in heat.draw(PAGE).axes[0].texts]
+    assert cells[2] == round(100 * (lie2[10, 0.03].val_error / lie2[1, 0.1].val_error - 1))
+
+
+def test_a_heat_map_outlines_the_setting_in_the_table():
+    # Two seeds choose lam=1 narrowly, and the third finds it so bad that lam=10 has the better mean.
+    errors = {
+        (1, 0.1): [0.1, 0.1, 0.9],
+        (10, 0.1): [0.11, 0.11, 0.11],
+        (1, 0.3): [0.5] * 3,
+        (10, 0.3): [0.5] * 3,
+    }
+    keys = ["model.lam", "model.noise"]
+    rows = select(
+        record("lie2", error, seed=seed, settings=dict(zip(keys, cell, strict=True)), tuning=keys)
+        for cell in errors
+        for seed, error in enumerate(errors[cell])
+    )
+    (heat,) = heat_maps(*by_task(rows))
+    (ax,) = heat.draw(PAGE).axes
+    assert choice(*rows) == "lam=1 noise=0.1 (67%)"
+    assert (ax.patches[0].get_xy().min(0).tolist(), ax.texts[1].get_text()) == ([0, 0], "0")
+    assert "need not be the cell with the best mean" in heat.caption
+
+
+@pytest.mark.parametrize("draws", [1, 2, 3, 4])
+def test_the_expected_best_equals_counting_every_draw(draws):
+    scores = np.array([0.9, 0.5, 0.5, 0.2])
+    counted = np.mean([min(drawn) for drawn in product(scores, repeat=draws)])
+    assert expected_best(scores, 4)[draws - 1] == pytest.approx(counted)
+
+
+def test_a_diverged_trial_uses_up_a_draw():
+    fields = {"tuning": ["model.lam"], "metric": "auroc"}
+    records = [record("cae", score, settings={"model.lam": score}, **fields) for score in (0.6, 0.9)]
+    (row,) = select([*records, record("cae", status="diverged", settings={"model.lam": 5}, **fields)])
+    assert expected_curves(row)[0, :2] == pytest.approx([0.7, 0.6 + 0.3 * 5 / 9])
+
+
+def test_a_variant_key_is_plotted_in_numeric_order():
+    records = [record("ae", 1 / h, settings={"net.latent": h}) for h in (2, 10, 100)]
+    (plot,) = key_plots(*by_task(select(records)))
+    assert [tick.get_text() for tick in plot.draw(PAGE).axes[0].get_xticklabels()] == ["2", "10", "100"]
+    assert list(drawn(plot, "ae")) == [0.5, 0.1, 0.01]
+
+
+def test_random_draws_make_no_heat_map_and_keep_their_distances():
+    keys, draws = ["model.lam", "model.noise"], np.random.default_rng(0).lognormal(0, 2, (12, 2)).round(4)
+    rows = select(
+        record("lie2", settings=dict(zip(keys, own, strict=True)), tuning=keys) for own in draws.tolist()
+    )
+    (findings,) = by_task(rows)
+    (ax,) = next(key_plots(findings)).draw(PAGE).axes
+    assert not list(heat_maps(findings))
+    assert (ax.get_xscale(), list(ax.lines[0].get_xdata())) == ("log", sorted(draws[:, 0]))
+
+
+def test_many_panels_are_averaged_over_data_sets():
+    (findings,) = by_task(select(study(data=map(str, range(25)), seeds=1, epochs=2)))
+    plots = [*heat_maps(findings), *key_plots(findings), *budget_plots(findings)]
+    assert [len(plot.draw(PAGE).axes) for plot in plots] == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("width", [COLUMN, PAGE])
+def test_all_type_is_readable_and_inside_the_figure(width):
+    records = study(
+        data=["ItalyPowerDemand", "DistalPhalanxOutlineCorrect", "$a_b$", *"bcd"], seeds=2, epochs=4
+    )
+    (findings,) = by_task(select(records), focus="dae", shown={"dae": "Denoising autoencoder, masking noise"})
+    kinds = overview, focus, critical_difference, learning_curves, budget_plots, heat_maps
+    for plot in (plot for kind in kinds for plot in kind(findings)):
+        with matplotlib.style.context(THEME):
+            figure = plot.draw(width)
+            ink = figure.get_tightbbox()
+        assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+        assert max(*-ink.min, *ink.max - figure.get_size_inches()) < 0.01, plot.stem

@@ -45,9 +45,11 @@ def reader(family: str) -> ModuleType:
 def is_unused(key: str, config: Mapping[str, Any]) -> bool:
     """Whether `key` is a reader's later option at its default. Leaving those out keeps stored trials' ids."""
     option = key.removeprefix("data.")
-    if option == key or option in (*ALWAYS_HASHED, *Data.names()):
+    family = config.get("data.family", "")
+    was_hashed = option in ALWAYS_HASHED and (family, option) != ("images", "grouped")
+    if option == key or was_hashed or option in Data.names():
         return False
-    defaults = _defaults(config.get("data.family", ""))
+    defaults = _defaults(family)
     if option not in defaults:
         return False
     default = canonical(defaults[option])

@@ -7,10 +7,12 @@ from aebench.cpa.regions import cross, region_code
 from aebench.cpa.slopes import slope, slope_in
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
-from aebench.nets.layers import Dense, Gate, Layer, Sigmoid, Switch
+from aebench.nets.layers import Dense, Gate, Gelu, Layer, Sigmoid, Silu, Switch
 from aebench.nets.spatial import Conv
+from aebench.nets.wrapped import Wrapped
 
 CHUNK = 512  # probes at a time
+STEEPEST: dict[type, float] = {Sigmoid: 0.25, Gelu: 1.129, Silu: 1.1}  # slopes, rounded up
 
 
 def jacobians(net: Autoencoder, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -36,8 +38,13 @@ def rank(values: Tensor) -> Tensor:
     return (values > 1e-6 * values[..., :1]).sum(-1)
 
 
-def slope_bound(encoder: Chain) -> Tensor:
-    """The product of the layers' Frobenius norms, which no |A_E|_F exceeds (section 3.3): (member,)."""
+def slope_bound(encoder: Chain) -> Tensor | None:
+    """The product of the layers' Frobenius norms, which no |A_E|_F exceeds (section 3.3): (member,).
+
+    A user's module is wired in ways that we do not know, and has none.
+    """
+    if isinstance(encoder.layers[0], Wrapped):
+        return None
     bound = torch.stack(torch.broadcast_tensors(*map(_gain, encoder.layers))).prod(0)
     return bound + _gain(encoder.skip) if encoder.skip else bound
 
@@ -51,7 +58,7 @@ def _gain(layer: Layer) -> Tensor:
         return torch.conv2d(ones, squares, None, layer.stride, layer.padding)[0].sum((1, 2)).sqrt()
     if isinstance(layer, Gate):
         return layer.factor.abs().amax((1, 2))
-    return torch.tensor(0.25 if isinstance(layer, Sigmoid) else 1.0)
+    return torch.tensor(STEEPEST.get(type(layer), 1.0))
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from matplotlib.figure import Figure
 
 from aebench.cpa.measures import regions_in_balls
-from aebench.inspection.drawing import GREY, INK, sheet
+from aebench.inspection.drawing import GREY, INK, by_width, sheet
 from aebench.inspection.subject import Finding, Subject, evenly
 from aebench.report.panels import plain_ticks
 from aebench.report.style import colour
@@ -19,8 +20,7 @@ CENTRES = 5
 
 
 def balls(subject: Subject) -> Finding:
-    decoder, probes = subject.single.decoder, subject.options.probes
-    subject.with_regions(decoder)
+    (decoder,), probes = subject.with_regions(subject.single.decoder), subject.options.probes
     radii = subject.spread * torch.tensor(RADII)
     centres = subject.codes[evenly(np.arange(len(subject.codes)), CENTRES)]
     regions = torch.stack(
@@ -46,34 +46,34 @@ def balls(subject: Subject) -> Finding:
         f"at least {numbers['regions_at_least'][at]:,} regions and {numbers['samples'][at]:,} training rows "
         "within one code spread of a row"
     )
-    return Finding(summary, numbers, ball_figure({subject.record.method: (subject.record.method, numbers)}))
-
-
-def ball_figure(models: Mapping[str, tuple[str, dict[str, Any]]]) -> Figure:
-    """A panel for each title, from a method's name and its numbers."""
-    columns = min(len(models), 3)
-    rows = -(-len(models) // columns)
-    title = (
+    caption = (
         "Regions of the decoder and training rows in a ball about a training row's code; the median of "
-        f"{CENTRES} balls. Regions are counted at random probes, so the count is a lower bound, and it "
-        "cannot pass the number of probes."
+        f"{CENTRES} balls. The radius is relative to the root mean square distance of the codes from their "
+        "mean. Regions are counted at random probes, so the count is a lower bound, and cannot pass theirs."
     )
-    figure, axes = sheet(title, rows, columns, 0.9 + 3.2 * rows, sharey=True)
-    for ax, (name, (method, found)) in zip(axes.flat, models.items(), strict=False):
-        ax.plot(
-            found["radius"], found["regions_at_least"], "o-", color=colour(method), label="regions, at least"
-        )
-        ax.plot(found["radius"], found["samples"], "s--", color=INK, ms=4, label="training rows")
-        ax.plot(found["radius"], found["probes"], ":", color=GREY, label="probes")
-        ax.set(xscale="log", yscale="log", xlabel="radius, in spreads of the code")
-        ax.set_title(textwrap.fill(name, 110 // columns), loc="left")
+    method = subject.record.method
+    return Finding(summary, numbers, partial(ball_figure, {method: (method, numbers)}), caption)
+
+
+def ball_figure(models: Mapping[str, tuple[str, dict[str, Any]]], width: float) -> Figure:
+    """A panel for each title, from a method's name and its numbers."""
+    across = min(len(models), by_width(width, 1, 3))
+    figure, axes = sheet(width, len(models), across, 2.5 if len(models) <= across else 1.9, sharey=True)
+    for ax, (name, (method, found)) in zip(axes, models.items(), strict=True):
+        radii = found["radius"]
+        ax.plot(radii, found["regions_at_least"], "o-", color=colour(method), ms=4, label="regions, at least")
+        ax.plot(radii, found["samples"], "s--", color=INK, ms=3, lw=1, label="training rows")
+        ax.plot(radii, found["probes"], ":", color=GREY, label="probes")
+        ax.set(xscale="log", yscale="log", xlabel="relative radius")
+        if len(models) > 1:
+            ax.set_title(textwrap.fill(name, int(14 * width / across)), loc="left")
         ax.grid()
-    for ax in axes.flat[: len(models)]:
-        ax.set_xticks(RADII, [f"1/{1 / r:g}" if r < 1 else f"{r:g}" for r in RADII])
+    for ax in axes:
+        ax.set_xticks(RADII[::2], [f"1/{1 / r:g}" if r < 1 else f"{r:g}" for r in RADII[::2]])
         ax.set_xticks([], minor=True)
         plain_ticks(ax.yaxis)
-    for ax in axes.flat[len(models) :]:
-        ax.set_axis_off()
-    axes[0, 0].set_ylabel("count in the ball")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    for ax in axes[::across]:
+        ax.set_ylabel("count in the ball")
+    look = {"ncols": 3, "columnspacing": 1, "handlelength": 1.6}
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", **look)
     return figure

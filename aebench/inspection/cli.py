@@ -10,8 +10,8 @@ from aebench.results.records import Record
 from aebench.sweep.own_code import importable
 
 EXAMPLES = """sections:
-  reconstructions, filters, biorthogonality, spectrum, hidden, curvature,
-  balls, partition, surface, generators
+  reconstructions, codes, filters, biorthogonality, spectrum, hidden,
+  curvature, balls, partition, surface, generators
 
 examples:
   aebench-inspect multirun_outputs/group_ae --data ucr/CBF --method lie2
@@ -62,7 +62,12 @@ def _parser() -> argparse.ArgumentParser:
         help="points that count a ball's regions (default: %(default)s)",
     )
     add("--source", type=Path, metavar="PATH", help="the data folder or file, if it has moved since training")
-    add("--config-dir", type=Path, metavar="DIR", help="the folder of your own method, as in its sweep")
+    add(
+        "--config-dir",
+        type=Path,
+        metavar="DIR",
+        help="the folder of your own method or network, as in its sweep",
+    )
     add("--out", type=Path, metavar="DIR", help="where to write (default: under inspect/ in the study)")
     return parser
 

@@ -1,9 +1,9 @@
 """What the inspection's figures share."""
 
-import textwrap
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,26 +11,42 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset
-from aebench.report.style import save
-
-WIDTH = 10.0
+from aebench.report.style import COLUMN, save_both
 
 GREY, INK = "#999999", "#222222"
+T = TypeVar("T")
 
 
-def sheet(title: str, rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
-    """A figure under a sentence that says how to read it, and its axes (row, column)."""
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
-    figure.suptitle(textwrap.fill(title, 140), x=0.01, ha="left", size=9.5)
-    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+def by_width(width: float, column: T, page: T) -> T:
+    return column if width <= COLUMN else page
 
 
-def store(figure: Figure, stem: Path) -> None:
-    """Lay the figure out once. Left to itself, matplotlib lays out and draws twice for each format."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-    save(figure, stem)
+def sheet(width: float, panels: int, across: int, height: float, **options: Any) -> tuple[Figure, list[Any]]:
+    """A figure and its axes, in lines of `across` that are each `height` inches high."""
+    lines = math.ceil(panels / across)
+    figure = Figure(figsize=(width, lines * height), layout="constrained")
+    axes = list(figure.subplots(lines, min(across, panels), squeeze=False, **options).flat)
+    for spare in axes[panels:]:
+        spare.remove()
+    return figure, axes[:panels]
+
+
+def maths(ax: Axes, **texts: str) -> None:
+    """Set labels that hold our own formulas. Other text is literal, since a name may hold dollar signs."""
+    for name, text in texts.items():
+        getattr(ax, f"set_{name}")(text, parse_math=True, **({"loc": "left"} if name == "title" else {}))
+
+
+def store(draw: Callable[[float], Figure], stem: Path) -> None:
+    def laid_out(width: float) -> Figure:
+        """Left to itself, matplotlib lays out and draws twice for each format."""
+        figure = draw(width)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        return figure
+
+    save_both(laid_out, stem)
 
 
 def histograms(ax: Axes, label: str, series: Mapping[str, tuple[Tensor, str]]) -> None:
@@ -47,11 +63,20 @@ def histograms(ax: Axes, label: str, series: Mapping[str, tuple[Tensor, str]]) -
             alpha=0.75,
             label=name,
         )
-    ax.set(xlabel=label, ylabel="test rows")
-    ax.locator_params("y", integer=True)
+    maths(ax, xlabel=label, ylabel="test rows")
+    ax.locator_params("x", nbins=4)
+    ax.locator_params("y", integer=True, nbins=5)
     if len(series) > 1:
-        ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
-        ax.legend(loc="upper center", ncols=2, columnspacing=1, handlelength=1)
+        ax.set_ylim(0, 1.3 * ax.get_ylim()[1])  # room for the legend
+        ax.legend(
+            loc="upper center",
+            ncols=2,
+            columnspacing=0.6,
+            handlelength=0.7,
+            handletextpad=0.3,
+            borderaxespad=0,
+            borderpad=0,
+        )
 
 
 def picture(ax: Axes, image: np.ndarray, limits: tuple[float, float] | None = None) -> None:
@@ -70,8 +95,8 @@ def profile(ax: Axes, dataset: Dataset, row: np.ndarray, **look: Any) -> None:
     lines = row.reshape(-1, dataset.shape[-1])
     gaps = np.full((len(lines), 1), np.nan)
     few = dataset.kind == "table" and len(row) <= 40
-    ax.plot(np.hstack([lines, gaps]).ravel(), lw=1.1, marker="." if few else "", **look)
-    ax.locator_params("x", integer=True)
+    ax.plot(np.hstack([lines, gaps]).ravel(), lw=0.9, marker="." if few else "", ms=3, **look)
+    ax.locator_params("x", integer=True, nbins=4)
 
 
 def label_of(dataset: Dataset, row: int) -> str:

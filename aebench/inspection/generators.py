@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy.integrate import solve_ivp
 
-from aebench.inspection.drawing import GREY, INK, picture, profile, sheet
+from aebench.inspection.drawing import GREY, INK, by_width, maths, picture, profile, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly
 from aebench.lie.algebras import Warps
 from aebench.methods.orbit import Orbit
@@ -86,42 +87,50 @@ def generators(subject: Subject) -> Finding:
             [act(part)[:, :shown, kept] for part in np.array_split(basis, 8) if len(part)]
         )
 
-    title = f"Learned generators ({shown} of {len(tangents)}), and the path exp(tG)x of test row {row}"
-    title += "." if images else ", from t < 0 (blue) through the row (black) to t > 0 (red)."
-    columns = 2 * FRAMES + 2 if images else 3
-    layout = {} if images else {"width_ratios": [1, 3, 1.4]}
-    figure, axes = sheet(title, shown, columns, 0.7 + shown * (1.3 if images else 1.75), **layout)
-    spans = []
-    for k, panels in enumerate(axes):
-        times, points = path(field(k), x / scale, REACH * spread)
-        if isinstance(subject.method, Orbit) and isinstance(subject.method.algebra, Warps):
-            points = _warped(subject.method, k, x, times) / scale
-        spans.append([times[0], times[-1]])
-        frames = points[::SUBSTEPS] * scale
-        if images:
-            picture(panels[0], tangents[k].reshape(dataset.shape))
-            for ax, t, image in zip(panels[1:], times[::SUBSTEPS], frames, strict=True):
+    paths = [path(field(k), x / scale, REACH * spread) for k in range(shown)]
+    if isinstance(subject.method, Orbit) and isinstance(subject.method.algebra, Warps):
+        paths = [(times, _warped(subject.method, k, x, times) / scale) for k, (times, _) in enumerate(paths)]
+
+    def pictures(width: float) -> Figure:
+        stride = by_width(width, FRAMES, 1) * SUBSTEPS
+        across = 2 + 2 * FRAMES * SUBSTEPS // stride
+        figure, axes = sheet(width, shown * across, across, width / across + 0.1)
+        for k, (times, points) in enumerate(paths):
+            first, *others = axes[k * across : (k + 1) * across]
+            picture(first, tangents[k].reshape(dataset.shape))
+            maths(first, xlabel=f"$G_{{{k + 1}}}\\,x$")
+            for ax, t, image in zip(others, times[::stride], points[::stride] * scale, strict=True):
                 picture(ax, image.reshape(dataset.shape), (x.min(), x.max()))
-                ax.set_xlabel(f"t = {t:.2g}", size=8)
-        else:
-            picture(panels[0], matrices[:, k].T[None])
-            lines = points[::SUBSTEPS] - origin if dataset.kind == "table" else frames
-            for i, line in enumerate(lines):
+                maths(ax, xlabel=f"$t = {t + 0:.2g}$")
+        return figure
+
+    def lines(width: float) -> Figure:
+        ratios = by_width(width, [1, 2.6], [1, 3.5, 1.4])
+        figure, axes = sheet(width, shown * len(ratios), len(ratios), 0.85 + 0.4 / shown, width_ratios=ratios)
+        for k, (_, points) in enumerate(paths):
+            first, second, *third = axes[k * len(ratios) : (k + 1) * len(ratios)]
+            picture(first, matrices[:, k].T[None])
+            maths(first, ylabel=f"$G_{{{k + 1}}}$")
+            for i, line in enumerate(
+                (points - origin if dataset.kind == "table" else points * scale)[::SUBSTEPS]
+            ):
                 look = {"color": INK, "zorder": 3} if i == FRAMES else {"color": SHADES(i / (2 * FRAMES))}
-                profile(panels[1], dataset, line, **look)
-            panels[1].set_ylabel(f"t from {times[0]:.2g} to {times[-1]:.2g}", size=8)
-            _among(panels[2], (train.numpy() - mean) @ frame, (points - origin - mean) @ frame)
-        panels[0].set_ylabel(f"G{k + 1}")
-    headings = (
-        ["G x"]
-        if images
-        else ["G" if len(x) <= MATRIX_SIDE else "G, its middle", "exp(tG)x", "Among training rows (PCA)"]
-    )
-    for ax, heading in zip(axes[0], headings, strict=False):
-        ax.set_title(heading, loc="left")
-    speeds = np.linalg.norm(tangents, axis=1).tolist()
+                profile(second, dataset, line, **look)
+            second.tick_params(labelbottom=k == shown - 1)
+            for ax in third:
+                _among(ax, (train.numpy() - mean) @ frame, (points - origin - mean) @ frame)
+        headings = "$G$" if len(x) <= MATRIX_SIDE else "$G$, middle", r"$\exp(tG)\,x$", "among the rows"
+        for ax, heading in zip(axes[: len(ratios)], headings, strict=False):
+            maths(ax, title=heading)
+        second.set_xlabel("column" if dataset.kind == "table" else "time")
+        return figure
+
+    caption = f"Learned generators G ({shown} of {len(tangents)}), and the path exp(tG)x of test row {row}"
+    caption += "." if images else ", from t < 0 (blue) through the row (black) to t > 0 (red)."
+    speeds, spans = np.linalg.norm(tangents, axis=1).tolist(), [[times[0], times[-1]] for times, _ in paths]
     numbers = {"count": len(tangents), "row": row, "speed": speeds, "times": spans}
-    return Finding(f"{len(tangents)}, followed from test row {row}", numbers, figure)
+    summary = f"{len(tangents)}, followed from test row {row}"
+    return Finding(summary, numbers, pictures if images else lines, caption)
 
 
 def _warped(method: Orbit, k: int, x: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from torch import Tensor
 
 from aebench.cpa import diagnostics, measures
 from aebench.cpa.slopes import slope
-from aebench.inspection.drawing import GREY, INK, histograms, sheet
+from aebench.inspection.drawing import GREY, INK, by_width, histograms, maths, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly, statistics
 from aebench.nets.autoencoder import Autoencoder
 from aebench.report.panels import plain_ticks
@@ -42,40 +43,57 @@ def biorthogonality(subject: Subject) -> Finding:
     if latent > features:
         raise Skipped(f"a code of {latent} units cannot be bi-orthogonal on {features} features")
     both = _both(subject, diagnostics.biorthogonality)
-    title = "Bi-orthogonality (Proposition 1): A_E A_D is the identity where a surface is rebuilt exactly."
-    figure, ((*maps, ax),) = sheet(title, 1, 3, 3.3)
     products = _both(subject, lambda net, x: torch.matmul(*measures.jacobians(net, x)))
-    for panel, (name, (product, _)) in zip(maps, products.items(), strict=True):
-        image = panel.imshow(product.mean(0).numpy(), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
-        panel.set_title(f"Mean A_E A_D, {name}", loc="left")
-        panel.locator_params(integer=True, min_n_ticks=1)
-    figure.colorbar(image, ax=maps, shrink=0.8)
-    histograms(ax, "|A_E A_D - I| / |I|", both)
+
+    def draw(width: float) -> Figure:
+        figure = Figure(figsize=(width, by_width(width, 3.1, 1.9)), layout="constrained")
+        axes = figure.subplot_mosaic(
+            by_width(width, "ab;hh", "abh"), width_ratios=by_width(width, None, [1, 1, 1.3])
+        )
+        for key, (name, (product, _)) in zip("ab", products.items(), strict=True):
+            look = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1, "extent": (0.5, latent + 0.5, latent + 0.5, 0.5)}
+            image = axes[key].imshow(product.mean(0).numpy(), interpolation="nearest", **look)
+            maths(axes[key], title=f"$A_E A_D$, {name}")
+            axes[key].locator_params(integer=True, min_n_ticks=1, nbins=4)
+        figure.colorbar(image, ax=[axes["a"], axes["b"]], shrink=0.7, ticks=[-1, 0, 1])
+        histograms(axes["h"], r"$\Vert A_E A_D - I\,\Vert \,/\, \Vert I\,\Vert$", both)
+        return figure
+
+    caption = (
+        "Bi-orthogonality: the product of the encoder's and the decoder's slopes, which is the identity "
+        "where a surface is rebuilt exactly. Its mean over test rows, and its distance from I at each."
+    )
     numbers = {"rows": len(subject.test)} | _statistics(both)
     before, after = (values.mean() for values, _ in both.values())
     summary = f"|A_E A_D - I| / |I| is {after:.3f}; untrained, {before:.3f}"
-    return Finding(summary, numbers, figure)
+    return Finding(summary, numbers, draw, caption)
 
 
 def spectrum(subject: Subject) -> Finding:
     both = _both(subject, measures.spectrum)
     norms = _both(subject, lambda net, x: slope(net.encoder, x).norm2().sqrt())
-    ranks, bound = measures.rank(both["trained"][0]), float(measures.slope_bound(subject.net.encoder))
-    title = (
-        "Singular values of the Jacobian A_D A_E (Eq. 7): the median, and the middle 80% of test rows. "
-        f"The encoder's slope cannot exceed the product of its layers' norms, {bound:.4g}."
+    ranks, bounds = measures.rank(both["trained"][0]), measures.slope_bound(subject.net.encoder)
+    bound = None if bounds is None else float(bounds)
+
+    def draw(width: float) -> Figure:
+        figure, (left, right) = sheet(width, 2, by_width(width, 1, 2), by_width(width, 1.7, 2.2))
+        for name, (values, shade) in both.items():
+            low, median, high = np.quantile(values.numpy(), [0.1, 0.5, 0.9], 0)
+            order = np.arange(1, len(median) + 1)
+            left.plot(order, median, "o-" if len(order) <= 32 else "-", color=shade, ms=3, label=name)
+            left.fill_between(order, low, high, color=shade, alpha=0.2, lw=0)
+        left.axhline(1, color=INK, lw=0.6, ls=":")
+        left.set_ylim(0, None)
+        maths(left, xlabel="order", ylabel="singular value of $A_D A_E$")
+        left.locator_params("x", integer=True, min_n_ticks=1)
+        left.legend()
+        histograms(right, r"$\Vert A_E \Vert$", norms)
+        return figure
+
+    caption = (
+        "Singular values of the autoencoder's Jacobian (the median, and the middle 80% of test rows), and "
+        "the norm of the encoder's."
     )
-    figure, ((left, right),) = sheet(title, 1, 2, 3.6)
-    for name, (values, shade) in both.items():
-        low, median, high = np.quantile(values.numpy(), [0.1, 0.5, 0.9], 0)
-        order = np.arange(1, len(median) + 1)
-        left.plot(order, median, "o-" if len(order) <= 32 else "-", color=shade, ms=4, label=name)
-        left.fill_between(order, low, high, color=shade, alpha=0.2, lw=0)
-    left.axhline(1, color=INK, lw=0.6, ls=":")
-    left.set(xlabel="order", ylabel="singular value", ylim=(0, None))
-    left.locator_params("x", integer=True, min_n_ticks=1)
-    left.legend()
-    histograms(right, "|A_E|, the encoder's Jacobian norm", norms)
     numbers = {
         "rows": len(subject.test),
         "singular_values": {name: values.quantile(0.5, 0).tolist() for name, (values, _) in both.items()},
@@ -85,76 +103,83 @@ def spectrum(subject: Subject) -> Finding:
     }
     summary = (
         f"rank {int(ranks.median())} of {both['trained'][0].shape[1]}; "
-        f"|A_E| is {norms['trained'][0].mean():.3g}, and its bound {bound:.3g}"
+        f"|A_E| is {norms['trained'][0].mean():.3g}"
     )
-    return Finding(summary, numbers, figure)
+    summary += "" if bound is None else f", and its bound {bound:.3g}"
+    return Finding(summary, numbers, draw, caption)
 
 
 def curvature(subject: Subject) -> Finding:
-    decoder = subject.single.decoder
-    subject.with_regions(decoder)
+    (decoder,) = subject.with_regions(subject.single.decoder)
     codes = subject.net.encode(subject.rows(evenly(subject.test_rows, CURVED_ROWS))[None]).float()
     rays = torch.randn(RAYS, decoder.inputs, generator=torch.Generator().manual_seed(0), dtype=codes.dtype)
     sums, counts = (part[0] for part in measures.curvature(decoder, codes, rays))
     # An encoder can inflate the code while the decoder shrinks; the ratio does not change with that.
     relative = sums / counts.clamp_min(1) / slope(decoder, codes).norm2()[0].sqrt().clamp_min(1e-30)
-    title = (
-        f"Curvature of the decoder (Eq. 9) on the regions of test rows. Neighbours are those that {RAYS} "
+    caption = (
+        f"Curvature of the decoder on the regions of test rows. Neighbours are the regions that {RAYS} "
         "rays enter, so the sum and their number are lower bounds."
     )
-    figure, axes = sheet(title, 1, 3, 3.2)
     found = {
-        "sum_at_least": ("sum of |A - A'| over neighbours", sums),
+        "sum_at_least": (r"$\Sigma\, \Vert A - A\prime \Vert$ over neighbours", sums),
         "neighbours_at_least": ("neighbours found", counts),
-        "relative_jump": ("mean |A - A'| / |A|", relative),
+        "relative_jump": (r"mean $\Vert A - A\prime \Vert \,/\, \Vert A \Vert$", relative),
     }
-    for ax, (label, values) in zip(axes[0], found.values(), strict=True):
-        histograms(ax, label, {label: (values, colour(subject.record.method))})
+
+    def draw(width: float) -> Figure:
+        figure, axes = sheet(width, 3, by_width(width, 1, 3), by_width(width, 1.3, 1.9))
+        for ax, (label, values) in zip(axes, found.values(), strict=True):
+            histograms(ax, label, {label: (values, colour(subject.record.method))})
+        return figure
+
     numbers = {"rows": len(sums), "rays": RAYS} | {key: statistics(v) for key, (_, v) in found.items()}
     summary = f"at least {sums.mean():.3g}; the slope changes by {relative.mean():.1%} at a boundary"
-    return Finding(summary, numbers, figure)
+    return Finding(summary, numbers, draw, caption)
 
 
 def hidden(subject: Subject) -> Finding:
     x, shade = subject.test, colour(subject.record.method)
     noise = PROBE_NOISE * torch.randn(x.shape, generator=torch.Generator().manual_seed(0), dtype=x.dtype)
-    saturates = diagnostics.saturation(subject.net, x[None, :1]) is not None
-    title = (
-        "The code's reconstruction error against its bound, one dot a test row. The bound holds below the "
-        f"line; it is a Taylor bound, sure only as g(h) nears x. "
-        f"Corrupted rows have noise of deviation {PROBE_NOISE}."
-    )
-    figure, (axes,) = sheet(title, 1, 3 + saturates, 3.4)
-    numbers: dict[str, Any] = {"rows": len(x), "noise": PROBE_NOISE}
-    for ax, (name, rows) in zip(axes, {"clean": x, "corrupted": x + noise}.items(), strict=False):
-        sides = _each(lambda net, x: torch.stack(diagnostics.hidden_bound(net, x), -1), subject.net, rows)
-        error, bound, _ = sides.T
+    numbers: dict[str, Any] = {"rows": len(x), "noise": PROBE_NOISE, "saturation": None}
+    sides = {}
+    for name, rows in {"clean": x, "corrupted": x + noise}.items():
+        found = _each(lambda net, x: torch.stack(diagnostics.hidden_bound(net, x), -1), subject.net, rows)
+        error, bound, _ = found.T
         holds = float((error <= bound).double().mean())
         numbers[name] = {"hidden_error": statistics(error), "bound": statistics(bound), "holds": holds}
-        sides = sides[:, :2].clamp_min(1e-12 * float(sides[:, :2].max()) + 1e-30)  # zero has no logarithm
-        ends = float(sides.min()) / 1.5, float(sides.max()) * 1.5
-        ax.plot(ends, ends, color=INK, lw=0.7)
-        ax.scatter(*sides.numpy().T[::-1], s=8, color=shade, alpha=0.6, lw=0)
-        ax.set(
-            xscale="log",
-            yscale="log",
-            xlim=ends,
-            ylim=ends,
-            xlabel="|J|² |x - g(h)|²",
-            ylabel="|h - f(g(h))|²",
-        )
-        ax.set_title(f"{name.capitalize()}: holds at {holds:.0%}", loc="left")
-        for axis in ax.xaxis, ax.yaxis:
-            plain_ticks(axis)
-        ax.tick_params("x", labelrotation=45)
+        sides[name] = found[:, :2].clamp_min(
+            1e-12 * float(found[:, :2].max()) + 1e-30
+        )  # zero has no logarithm
     norms = _both(subject, lambda net, x: slope(net.encoder, x).norm2().sqrt())
-    histograms(axes[2], "|J|, the encoder's Jacobian norm", norms)
-    numbers |= {"jacobian_norm": _statistics(norms), "saturation": None}
-    if saturates:
+    numbers["jacobian_norm"], spreads = _statistics(norms), {r"$\Vert A_E \Vert$": norms}
+    if diagnostics.saturation(subject.net, x[None, :1]) is not None:
         shares = _both(subject, lambda net, x: torch.as_tensor(diagnostics.saturation(net, x)))
-        histograms(axes[3], "share of saturated units", shares)
-        numbers["saturation"] = _statistics(shares)
+        numbers["saturation"], spreads["share of saturated units"] = _statistics(shares), shares
+
+    def draw(width: float) -> Figure:
+        across = by_width(width, 1, 3 if len(spreads) == 1 else 2)
+        figure, axes = sheet(width, 2 + len(spreads), across, by_width(width, 1.6, 2.1))
+        for ax, (name, dots) in zip(axes, sides.items(), strict=False):
+            ends = float(dots.min()) / 1.5, float(dots.max()) * 1.5
+            ax.plot(ends, ends, color=INK, lw=0.7)
+            ax.scatter(*dots.numpy().T[::-1], s=6, color=shade, alpha=0.6, lw=0)
+            ax.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
+            maths(
+                ax,
+                xlabel=r"$\Vert A_E \Vert^2\, \Vert x - g(h) \Vert^2$",
+                ylabel=r"$\Vert h - f(g(h)) \Vert^2$",
+            )
+            ax.set_title(f"{name} rows", loc="left")
+            for axis in ax.xaxis, ax.yaxis:
+                plain_ticks(axis)
+        for ax, (label, values) in zip(axes[2:], spreads.items(), strict=True):
+            histograms(ax, label, values)
+        return figure
+
     clean, corrupted = numbers["clean"]["holds"], numbers["corrupted"]["holds"]
-    return Finding(
-        f"the bound holds at {clean:.0%} of clean and {corrupted:.0%} of corrupted rows", numbers, figure
+    summary = f"the bound holds at {clean:.0%} of clean and {corrupted:.0%} of corrupted rows"
+    caption = (
+        "The code's reconstruction error against its Taylor bound, one dot a test row. Below the line, "
+        f"{summary}. Corrupted rows have Gaussian noise of deviation {PROBE_NOISE}."
     )
+    return Finding(summary, numbers, draw, caption)

@@ -1,7 +1,6 @@
 """Exact partitions (Fig. 1) and the decoder's piecewise-flat surface (Fig. 2)."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,13 +9,14 @@ import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from torch import Tensor
 
 from aebench.cpa.partition import Partition, Plane, TooManyRegions, around, partition
 from aebench.cpa.polygons import join
 from aebench.errors import UserError
-from aebench.inspection.drawing import INK, sheet
+from aebench.inspection.drawing import INK, by_width, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.chain import Chain
@@ -32,7 +32,8 @@ class View(NamedTuple):
     regions: Partition
     zoom: float  # the window's side, as a share of the one that holds the samples
     through: list[int]  # the rows that give a slice; none where the window lies in the space itself
-    points: Tensor  # (sample, 2)
+    points: Tensor  # (sample, 2): the rows of `through`, which lie in the plane
+    shadows: Tensor  # (sample, 2): training rows, projected on the plane
 
 
 def _shown(subject: Subject) -> np.ndarray:
@@ -53,36 +54,44 @@ def _far_apart(subject: Subject) -> list[int]:
 @lru_cache(2)  # the surface is drawn on the code's partition
 def _view(subject: Subject, space: str) -> View:
     net = subject.net
-    chains = [net.decoder] if space == "code" else [net.encoder, net.decoder]
-    subject.with_regions(*chains)
+    chains = subject.with_regions(*([net.decoder] if space == "code" else [net.encoder, net.decoder]))
     through = [] if chains[0].inputs <= 2 else list(subject.options.through or _far_apart(subject))
-    samples = subject.rows(np.array(through) if through else _shown(subject))
-    samples = net.encode(samples[None])[0] if space == "code" else samples
+    rows = subject.rows(np.array([*through, *_shown(subject)]))
+    rows = net.encode(rows[None])[0] if space == "code" else rows
+    samples, rows = rows[: len(through)], rows[len(through) :]
     try:
         plane = Plane.through(samples) if through else Plane.whole(chains[0].inputs)
     except UserError:
         raise Skipped(
             f"rows {through} lie on one line of the {space} space; choose others with --through"
         ) from None
-    points = plane.project(samples)
+    points, shadows = plane.project(samples), plane.project(rows)
     limit = subject.options.regions or (
         CONV_REGIONS if subject.record.settings.get("net.channels") else REGIONS
     )
-    return View(*_largest(chains, plane, points, limit), through, points)
+    return View(
+        *_largest(chains, plane, points if through else shadows, shadows, limit), through, points, shadows
+    )
 
 
-def _largest(chains: Sequence[Chain], plane: Plane, points: Tensor, limit: int) -> tuple[Partition, float]:
-    """Grow a window from its middle until it holds the points, or nearly `limit` regions.
+def _largest(
+    chains: Sequence[Chain], plane: Plane, points: Tensor, rows: Tensor, limit: int
+) -> tuple[Partition, float]:
+    """Grow a window from the most central of `rows`, until it holds `points` or nearly `limit` regions.
 
-    A small window is cheap and shows how far the next may grow: regions go about as the area.
+    The middle of the points may be far from any row. A small window is cheap and shows how far the next may
+    grow: regions go about as the area.
     """
     window = torch.tensor(around(points), dtype=torch.float64)
     middle = window.mean(1, keepdim=True)
     square = (window - middle).amax() * torch.tensor([-1.0, 1.0])
+    central = rows[torch.cdist(rows, rows).sqrt().sum(1).argmin()].unsqueeze(1)
+    central = central.clamp(middle + square[0], middle + square[1])
     zoom, too_far, fitted = 2.0**-12, math.inf, None
     while True:
         try:
-            fitted = partition(chains, plane, (middle + zoom * square).tolist(), limit), zoom
+            centre = torch.lerp(central, middle, zoom**2)
+            fitted = partition(chains, plane, (centre + zoom * square).tolist(), limit), zoom
         except TooManyRegions:
             if fitted is None:
                 raise Skipped(f"even a tiny window has more than {limit} regions; raise --regions") from None
@@ -107,6 +116,12 @@ def _slopes(view: View, frame: Tensor | None = None) -> tuple[Tensor, Tensor, Te
     return norms, slopes, offsets
 
 
+def _inside(view: View) -> Tensor:
+    """Which of the training rows fall in the window."""
+    low, high = torch.tensor(view.regions.window, dtype=torch.float64).T
+    return ((view.shadows >= low) & (view.shadows <= high)).all(1)
+
+
 def _numbers(view: View) -> dict[str, Any]:
     (left, right), (bottom, top) = view.regions.window
     return {
@@ -114,6 +129,7 @@ def _numbers(view: View) -> dict[str, Any]:
         "through": view.through,
         "window": view.regions.window,
         "zoom": view.zoom,
+        "rows_shown": int(_inside(view).sum()),
         "window_area": (right - left) * (top - bottom),
         "area_sum": float(view.regions.areas.sum()),
     }
@@ -122,11 +138,11 @@ def _numbers(view: View) -> dict[str, Any]:
 def _place(view: View, space: str) -> str:
     rows = ", ".join(map(str, view.through))
     place = f"{space} space, on the plane through rows {rows}" if rows else f"{space} space"
-    return place + (f" (the middle {view.zoom:.1%} of their span)" if view.zoom < 1 else "")
+    return place + (f" (a window of {view.zoom:.1%} of their span)" if view.zoom < 1 else "")
 
 
 def _line_width(view: View) -> float:
-    return float(np.clip(18 / len(view.regions) ** 0.5, 0.08, 0.7))
+    return float(np.clip(10 / len(view.regions) ** 0.5, 0.05, 0.5))
 
 
 def _draw(ax: Axes, view: View) -> PolyCollection:
@@ -134,13 +150,16 @@ def _draw(ax: Axes, view: View) -> PolyCollection:
     cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
     cells.set_linewidth(_line_width(view))
     ax.add_collection(cells)
-    u, v = view.points.numpy().T
-    ax.scatter(u, v, s=45 if view.through else 12, color="#D55E00", edgecolors="white", lw=0.6)
+    ax.scatter(*view.shadows.numpy().T, s=12, color="#D55E00", edgecolors="white", lw=0.5)
+    ax.scatter(*view.points.numpy().T, s=30, marker="D", color="#D55E00", edgecolors="white", lw=0.6)
     for row, point in zip(view.through, view.points.tolist(), strict=False):
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
-        ax.annotate(f"row {row}", tuple(point), (0, 7), textcoords="offset points", ha="center", bbox=box)
-    ax.set(xlim=view.regions.window[0], ylim=view.regions.window[1])
-    if not view.through and not view.points[:, 1].any():  # a space of one dimension
+        ax.annotate(
+            f"row {row}", tuple(point), (0, 7), textcoords="offset points", ha="center", bbox=box, size=8
+        )
+    ax.set(xlim=view.regions.window[0], ylim=view.regions.window[1], aspect="equal")
+    ax.locator_params(nbins=5)
+    if not view.through and not view.shadows[:, 1].any():  # a space of one dimension
         ax.set_yticks([])
     return cells
 
@@ -155,23 +174,28 @@ def partitions(subject: Subject) -> Finding:
             numbers[space] = {"skipped": str(reason)}
     if not views:
         raise Skipped(numbers["input"]["skipped"])
-    title = "Exact regions, on each of which the network is affine. Dots are rows of the data."
-    figure, axes = sheet(title, 1, len(views), 6.3)
-    figure.set_figwidth(2.0 + 4.0 * len(views))
-    for ax, (space, view) in zip(axes[0], views.items(), strict=True):
-        whose = "the decoder" if space == "code" else "decoder after encoder"
-        ax.set_title(f"{space.capitalize()}: {len(view.regions):,} regions of {whose}", loc="left")
-        ax.set_xlabel(textwrap.fill(_place(view, space), 70))
-        figure.colorbar(
-            _draw(ax, view), ax=ax, location="bottom", shrink=0.6, label="|A|, the slope in this plane"
+
+    def draw(width: float) -> Figure:
+        figure, axes = sheet(
+            width, len(views), by_width(width, 1, 2), 2.6 if len(views) > 1 else min(0.8 * width, 4)
         )
+        for ax, (space, view) in zip(axes, views.items(), strict=True):
+            ax.set_title(f"{space} space: {len(view.regions):,} regions", loc="left")
+            bar = figure.colorbar(_draw(ax, view), ax=ax, shrink=0.8)
+            bar.set_label(r"slope in the plane, $\Vert A \Vert$", parse_math=True)
+        return figure
+
+    whose = {"input": "decoder after encoder", "code": "the decoder"}
+    places = "; ".join(f"of {whose[space]} in the {_place(view, space)}" for space, view in views.items())
+    caption = f"Exact regions, on each of which the network is affine: {places}. Dots are training rows"
+    caption += ", projected on the plane." if any(view.through for view in views.values()) else "."
     counts = [
         f"{found['regions']:,} regions in the {space} window"
         if space in views
         else f"{space}: {found['skipped']}"
         for space, found in numbers.items()
     ]
-    return Finding("; ".join(counts), numbers, figure)
+    return Finding("; ".join(counts), numbers, draw, caption)
 
 
 def surface(subject: Subject) -> Finding:
@@ -191,28 +215,35 @@ def surface(subject: Subject) -> Finding:
     light = 0.6 + 0.38 * (normals @ torch.tensor([0.48, 0.36, 0.8], dtype=normals.dtype)).abs()
 
     what = "logits" if net.sigmoid_output else "rows"
-    title = (
+    caption = (
         f"The decoder's {len(facets):,} flat pieces over the {_place(view, 'code')}, along the first three "
-        f"principal components of the training {what} ({kept:.0%} of their variance), from two sides."
+        f"principal components of the training {what} ({kept:.0%} of their variance)."
     )
-    title += " Dots, drawn in front, are training rows." * (view.zoom == 1)
-    figure, axes = sheet(title, 1, 2, 4.8, subplot_kw={"projection": "3d", "computed_zorder": False})
+    caption += " Dots, drawn in front, are training rows." * (view.zoom == 1)
     low, high = (
         end(np.concatenate([corners, dots]) if view.zoom == 1 else corners, 0) for end in (np.min, np.max)
     )
     pad = 0.05 * (high - low).max() or 1.0
-    for ax, azimuth in zip(axes[0], (-60, 35), strict=True):
-        width = 1.5 if net.latent == 1 else _line_width(view)
-        faces = light.unsqueeze(1).expand(-1, 3).numpy()
-        ax.add_collection3d(
-            Poly3DCollection(facets, facecolors=faces, edgecolors="#B3261E", linewidths=width)
-        )
-        if view.zoom == 1:
-            ax.scatter(*dots.T, s=6, color=colour("ae"), depthshade=False, zorder=3)
-        for i, name in enumerate("xyz"):
-            ax.set(**{f"{name}lim": (low[i] - pad, high[i] + pad), f"{name}label": f"component {i + 1}"})
-        ax.locator_params(nbins=4)
-        ax.set_box_aspect(None, zoom=0.88)
-        ax.view_init(25, azimuth)
+
+    def draw(width: float) -> Figure:
+        azimuths, space = by_width(width, [-60], [-60, 35]), {"projection": "3d", "computed_zorder": False}
+        figure, axes = sheet(width, len(azimuths), 2, 2.8, subplot_kw=space)
+        for ax, azimuth in zip(axes, azimuths, strict=True):
+            line = 1.5 if net.latent == 1 else _line_width(view)
+            faces = light.unsqueeze(1).expand(-1, 3).numpy()
+            ax.add_collection3d(
+                Poly3DCollection(facets, facecolors=faces, edgecolors="#B3261E", linewidths=line)
+            )
+            if view.zoom == 1:
+                ax.scatter(*dots.T, s=4, lw=0, color=colour("ae"), depthshade=False, zorder=3)
+            for i, name in enumerate("xyz"):
+                getattr(ax, f"set_{name}lim")(low[i] - pad, high[i] + pad)
+                getattr(ax, f"set_{name}label")(f"component {i + 1}", labelpad=-4)
+            ax.locator_params(nbins=3)
+            ax.tick_params(pad=-2)
+            ax.set_box_aspect(None, zoom=0.85)
+            ax.view_init(25, azimuth)
+        return figure
+
     numbers = _numbers(view) | {"variance_shown": kept}
-    return Finding(f"{len(facets):,} flat pieces", numbers, figure)
+    return Finding(f"{len(facets):,} flat pieces", numbers, draw, caption)

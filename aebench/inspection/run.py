@@ -2,23 +2,23 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import matplotlib.style
 import torch
 
 from aebench.errors import UserError
 from aebench.files import replacing
-from aebench.inspection import balls, generators, jacobians, pieces, samples
+from aebench.inspection import balls, codes, generators, jacobians, pieces, samples
 from aebench.inspection.drawing import store
 from aebench.inspection.subject import Finding, Skipped, Subject
-from aebench.report.style import THEME
 from aebench.results.records import Record
 
 FORMAT = 1
 SECTIONS: dict[str, Callable[[Subject], Finding]] = {
     "reconstructions": samples.reconstructions,
+    "codes": codes.codes,
     "filters": samples.filters,
     "biorthogonality": jacobians.biorthogonality,
     "spectrum": jacobians.spectrum,
@@ -33,7 +33,6 @@ COMPARED = ("biorthogonality", "balls")
 
 
 @torch.no_grad()
-@matplotlib.style.context(THEME, after_reset=True)
 def inspect(subject: Subject, sections: Sequence[str], out: Path) -> None:
     """Write `numbers.json` and a figure for each section."""
     out.mkdir(parents=True, exist_ok=True)
@@ -41,12 +40,11 @@ def inspect(subject: Subject, sections: Sequence[str], out: Path) -> None:
     for name in sections:
         _remove(out, name)
         if name in findings:
-            store(findings[name].figure, out / name)
+            store(findings[name].draw, out / name)
     _write(out, numbers)
 
 
 @torch.no_grad()
-@matplotlib.style.context(THEME, after_reset=True)
 def compare(
     records: Mapping[str, Record], load: Callable[[Record], Subject], sections: Sequence[str], out: Path
 ) -> None:
@@ -58,14 +56,14 @@ def compare(
     counted = {m["name"]: (m["method"], m["balls"]) for m in models if "radius" in m.get("balls", {})}
     _remove(out, "balls")
     if counted:
-        store(balls.ball_figure(counted), out / "balls")
+        store(partial(balls.ball_figure, counted), out / "balls")
     _write(out, {"models": models})
 
 
 def _examine(
     subject: Subject, name: str, sections: Sequence[str]
 ) -> tuple[dict[str, Any], dict[str, Finding]]:
-    record, findings = subject.record, {}
+    record, findings, captions = subject.record, {}, {}
     keys = ("task", "data", "method", "seed", "fold", "settings", "best_epoch", "test_error")
     numbers: dict[str, Any] = {"trial": record.id} | {key: getattr(record, key) for key in keys}
     fold = "" if record.fold is None else f", fold {record.fold}"
@@ -74,18 +72,18 @@ def _examine(
         print("  This is the classifier's first autoencoder, as pre-training left it.")
     for section in sections:
         try:
-            findings[section] = SECTIONS[section](subject)
-            summary, numbers[section], _ = findings[section]
+            found = findings[section] = SECTIONS[section](subject)
+            summary, numbers[section], captions[section] = found.summary, found.numbers, found.caption
         except Skipped as reason:
             summary, numbers[section] = f"skipped: {reason}", {"skipped": str(reason)}
         print(f"  {section:16} {summary}", flush=True)
-    return numbers, findings
+    return numbers | {"captions": captions}, findings
 
 
 def _remove(out: Path, section: str) -> None:
     """Another model's figure must not pass for that of a section that is now skipped."""
-    for kind in ("png", "pdf"):
-        (out / f"{section}.{kind}").unlink(missing_ok=True)
+    for ending in (".png", ".pdf", "-column.png", "-column.pdf"):
+        (out / f"{section}{ending}").unlink(missing_ok=True)
 
 
 def _write(out: Path, numbers: dict[str, Any]) -> None:

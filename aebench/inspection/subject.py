@@ -1,5 +1,6 @@
 """The model under inspection with its rows, and what a section of the inspection returns."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,11 +12,12 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from aebench.cpa.unroll import with_regions
 from aebench.errors import UserError
 from aebench.inspection.choice import has_autoencoder
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
-from aebench.nets.layers import LEFT_SLOPES, Switch
+from aebench.nets.layers import SMOOTH, Switch
 from aebench.results.records import Record
 from aebench.trained import load_method, load_weights
 from aebench.training.assemble import DataChanged, build_datamodule, build_method, method_class
@@ -28,7 +30,8 @@ SLOPE_VALUES = 1 << 22  # in all their slopes together; a large network gets few
 class Finding(NamedTuple):
     summary: str
     numbers: dict[str, Any]
-    figure: Figure
+    draw: Callable[[float], Figure]  # at a width in inches
+    caption: str
 
 
 class Skipped(Exception):
@@ -110,16 +113,23 @@ class Subject:
             raise Skipped("every training row has the same code")
         return spread
 
-    def with_regions(self, *chains: Chain) -> None:
-        """Skip a question about the regions of these chains, unless they have some."""
+    def with_regions(self, *chains: Chain) -> list[Chain]:
+        """These chains as layers whose regions can be followed. Without regions, the question is skipped."""
         if any(chain.sparsity for chain in chains):
             raise Skipped("a k-sparse code jumps between regions, so the encoder is not continuous")
-        if (activation := self.record.settings.get("net.activation", "relu")) not in LEFT_SLOPES:
-            raise Skipped(
-                f"{activation} is smooth, so the network has no regions (relu, leaky_relu and abs do)"
-            )
-        if not any(isinstance(layer, Switch) for chain in chains for layer in chain.layers):
+        layers = [layer for half in (self.net.encoder, self.net.decoder) for layer in half.layers]
+        for name, kind in SMOOTH.items():
+            if any(isinstance(layer, kind) for layer in layers):
+                raise Skipped(
+                    f"{name} is smooth, so the network has no regions (relu, leaky_relu and abs do)"
+                )
+        try:
+            opened = [with_regions(chain, "this") for chain in chains]
+        except UserError as refusal:
+            raise Skipped(str(refusal)) from None
+        if not any(isinstance(layer, Switch) for chain in opened for layer in chain.layers):
             raise Skipped("with no hidden layer, the map is affine: it has a single region")
+        return opened
 
 
 def evenly(items: np.ndarray, most: int) -> np.ndarray:

@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 
+import matplotlib.style
 import numpy as np
 import pytest
 import torch
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
 from PIL import Image
 from scipy.linalg import expm
 from training.trials import CLASSIFY, clusters, plan, save, train
@@ -16,6 +18,7 @@ from training.trials import CLASSIFY, clusters, plan, save, train
 from aebench import UserError, geometry, load_model
 from aebench.inspection import cli, run
 from aebench.inspection.generators import path
+from aebench.report.style import COLUMN, PAGE, THEME
 from aebench.results.records import Study
 
 QUICK = ["--regions", "150", "--probes", "100"]
@@ -70,10 +73,16 @@ def inspect(study, tmp_path, monkeypatch):
     """Runs the command and reads its numbers. Figures are drawn small and not saved, which is far faster."""
     drawn = {}
 
-    def draw(figure, stem):
-        figure.set(dpi=20, layout_engine=None)
-        FigureCanvasAgg(figure).draw()
-        drawn[stem.name] = figure
+    def draw(make, stem):
+        for width in (COLUMN, PAGE):
+            with matplotlib.style.context(THEME):
+                figure = drawn[stem.name] = make(width)
+                figure.set(dpi=20, layout_engine=None)
+                if width == COLUMN:
+                    FigureCanvasAgg(figure).draw()
+            texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+            assert figure.get_figwidth() == width and not figure.get_suptitle()
+            assert all(text.get_size() >= 7 and len(text.get_text()) < 60 for text in texts)
 
     def command(*words):
         monkeypatch.setattr(run, "store", draw)
@@ -95,6 +104,7 @@ def test_the_chosen_trial_gets_every_figure_and_numbers_that_its_model_confirms(
     for section in run.SECTIONS:
         assert np.array(Image.open(folder / f"{section}.png")).std() > 5
         assert (folder / f"{section}.pdf").read_bytes().startswith(b"%PDF")
+        assert Image.open(folder / f"{section}-column.png").width == 200 * COLUMN
 
     numbers = json.loads((folder / "numbers.json").read_text(encoding="utf-8"))
     assert (numbers["format"], numbers["trial"]) == (1, record.id)
@@ -125,7 +135,7 @@ def test_the_chosen_trial_gets_every_figure_and_numbers_that_its_model_confirms(
     ],
 )
 def test_every_kind_of_model_is_drawn_or_told_why_not(study, inspect, capsys, name, reasons):
-    numbers, drawn = inspect("--trial", study.trials[name].trial[:10])
+    numbers, drawn = inspect("--trial", study.trials[name].id[:10])
     left_out, said = skipped(numbers), capsys.readouterr().out
     assert set(drawn) == set(run.SECTIONS) - set(left_out) and bool(left_out) == bool(reasons)
     assert all(reason in left_out[section] and reason in said for section, reason in reasons.items())
@@ -139,7 +149,7 @@ def test_every_kind_of_model_is_drawn_or_told_why_not(study, inspect, capsys, na
 
 
 def test_a_slice_passes_through_the_rows_asked_for_and_a_crowded_window_shrinks(study, inspect):
-    trial = study.trials["large"].trial
+    trial = study.trials["large"].id
     numbers, _ = inspect(
         "--trial", trial, "--only", "partition", "--through", "5", "3", "9", "--regions", "12"
     )
@@ -147,6 +157,26 @@ def test_a_slice_passes_through_the_rows_asked_for_and_a_crowded_window_shrinks(
     assert found["through"] == [5, 3, 9] and found["zoom"] < 1 and 3 < found["regions"] <= 12
     numbers, _ = inspect("--trial", trial, "--only", "surface", "--through", "5", "5", "9")
     assert "one line" in skipped(numbers)["surface"]
+
+
+@pytest.mark.parametrize("name", ["large", "lie2"])
+def test_a_shrunken_window_still_shows_rows(study, inspect, name):
+    numbers, drawn = inspect("--trial", study.trials[name].id, "--only", "partition", "--regions", "6")
+    assert numbers["partition"]["input"]["zoom"] < 1
+    for ax, found in zip(drawn["partition"].axes, numbers["partition"].values(), strict=False):
+        dots, (low, high) = ax.collections[1].get_offsets(), np.transpose([ax.get_xlim(), ax.get_ylim()])
+        assert ((dots >= low) & (dots <= high)).all(1).sum() == found["rows_shown"] > 0
+
+
+def test_codes_are_drawn_by_class(study, inspect):
+    trial = study.trials["lie2"].id
+    numbers, drawn = inspect("--trial", trial, "--only", "codes")
+    codes = load_model(study.path, trial).encode(study.arrays["series"]).detach().numpy()
+    groups = drawn["codes"].axes[0].collections
+    assert len(groups) == 2 and sum(len(group.get_offsets()) for group in groups) == numbers["codes"]["rows"]
+    for label, group in enumerate(groups):
+        gaps = np.linalg.norm(group.get_offsets()[:, None] - codes[clusters()[1] == label], axis=-1)
+        assert gaps.min(1).max() < 1e-5
 
 
 def test_compare_puts_variants_in_one_figure_and_leaves_references_out(inspect):
@@ -168,7 +198,7 @@ def test_compare_puts_variants_in_one_figure_and_leaves_references_out(inspect):
 def test_a_skipped_section_leaves_no_older_figure_behind(study, inspect, tmp_path):
     for name in ("balls.png", "notes.png"):
         (tmp_path / name).touch()
-    inspect("--trial", study.trials["smooth"].trial, "--only", "balls")
+    inspect("--trial", study.trials["smooth"].id, "--only", "balls")
     assert {file.name for file in tmp_path.iterdir()} == {"numbers.json", "notes.png"}
 
 
@@ -199,7 +229,7 @@ def test_a_mistake_gets_a_message_and_writes_nothing(study, tmp_path, capsys, wo
 
 
 def test_data_may_move_but_not_change(study, inspect, tmp_path, capsys):
-    words = ["--trial", study.trials["small"].trial, "--only", "filters", "--source"]
+    words = ["--trial", study.trials["small"].id, "--only", "filters", "--source"]
     moved = shutil.copy(study.path.parent / "table.npz", tmp_path / "moved.npz")
     assert inspect(*words, str(moved))[0]["filters"]["count"] == 3
     save(tmp_path / "other.npz", *clusters(seed=1))
@@ -209,7 +239,7 @@ def test_data_may_move_but_not_change(study, inspect, tmp_path, capsys):
 
 @pytest.mark.parametrize("name", ["lie2", "orbit"])
 def test_a_loaded_models_halves_have_affine_maps_in_the_datas_own_units(study, name):
-    model, x = load_model(study.path, study.trials[name].trial), torch.tensor(study.arrays["series"][:1])
+    model, x = load_model(study.path, study.trials[name].id), torch.tensor(study.arrays["series"][:1])
     for half, rows in (model.encode, x), (model.decode, model.encode(x).detach()):
         (a,), (b,) = geometry.affine_map(half, rows)
         torch.testing.assert_close(a, torch.autograd.functional.jacobian(half, rows).reshape(a.shape))
@@ -222,7 +252,7 @@ def test_a_loaded_models_halves_have_affine_maps_in_the_datas_own_units(study, n
 )
 def test_a_loaded_model_with_no_such_map_says_why(study, name, message):
     with pytest.raises(UserError, match=message):
-        geometry.affine_map(load_model(study.path, study.trials[name].trial).decode, torch.zeros(1, 3))
+        geometry.affine_map(load_model(study.path, study.trials[name].id).decode, torch.zeros(1, 3))
 
 
 @pytest.mark.parametrize("size", [1.0, 100.0, 0.0])

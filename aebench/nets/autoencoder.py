@@ -34,11 +34,15 @@ class Autoencoder(nn.Module):
 
     def loss(self, code: Tensor, target: Tensor) -> Tensor:
         """L(target, g(code)), summed over features: (member, row)."""
+        return self.errors(code, target).sum(-1)
+
+    def errors(self, code: Tensor, target: Tensor) -> Tensor:
+        """Each feature's part of the loss: (member, row, feature)."""
         output = self.decoder(code)
         if not self.sigmoid_output:
-            return nn.functional.mse_loss(output, target, reduction="none").sum(-1)
+            return nn.functional.mse_loss(output, target, reduction="none")
         size = output.abs()  # written out, since torch's own cross-entropy takes three times as long
-        return (output * (0.5 - target) + size / 2 - size.sigmoid().log()).sum(-1)
+        return output * (0.5 - target) + size / 2 - size.sigmoid().log()
 
     def matrices(self) -> list[Tensor]:
         """The weight matrices and kernels, each once: no bias, and no gain of a norm or a gate."""

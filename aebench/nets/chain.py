@@ -54,6 +54,15 @@ class Chain(nn.Module):
             y = y + self.skip.forward(x)
         return self.sparsity(y) if self.sparsity else y
 
+    def with_hidden(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and what the last linear layer read, for a second head; or x, if there is none."""
+        y = hidden = x
+        for layer in self.layers:
+            y, hidden = layer.with_hidden(y, hidden)
+        if self.skip:
+            y = y + self.skip.forward(x)
+        return self.sparsity(y) if self.sparsity else y, hidden
+
     def trace(self, x: Tensor) -> Trace:
         """Of the network as it is scored, so with no dropout."""
         inputs, states, y = [], [], x

@@ -24,6 +24,10 @@ class Layer(nn.Module):
         """The layer as it is scored, even in training. `push` and `pull` apply this map's Jacobian."""
         return self.forward(x)
 
+    def with_hidden(self, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The output, and the input of the last linear layer so far, which before this one was `hidden`."""
+        return self.forward(x), hidden
+
     def state(self, x: Tensor) -> Tensor | None:
         """What fixes the Jacobian at each row; None where it is the same everywhere."""
         return None
@@ -89,6 +93,9 @@ class Dense(Layer):
         if self.tied_to and self.training:
             return _TimesTranspose.apply(x, self.tied_to[0].weight).add_(self.bias.unsqueeze(1))
         return torch.bmm(x, self.matrix).add_(self.bias.unsqueeze(1))
+
+    def with_hidden(self, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        return self.forward(x), x
 
     def push(self, v: Tensor, state: Tensor | None) -> Tensor:
         return times(v, self.matrix)

@@ -79,7 +79,7 @@ def _generators() -> Any:
 def draws_globally(pair: Wrapped) -> bool:
     before = _generators()
     with torch.no_grad():
-        pair.training_pass(made_up(2, ROWS, math.prod(pair.shape)))
+        pair(made_up(2, ROWS, math.prod(pair.shape)))
     return _generators() != before
 
 
@@ -90,7 +90,7 @@ def trial_run(pair: Wrapped) -> list[Tensor]:
     learned = [x, *(parameter for parameter in pair.parameters() if parameter.requires_grad)]
     with blaming(f"The {pair.role} of {type(pair.code[0].module).__name__} fails in a training step"):
         with torch.enable_grad(), training_on(weight):
-            output = pair.training_pass(x)
+            output = pair(x)
             seed = made_up(*output.shape) * weight.unsqueeze(-1)
             gradients = torch.autograd.grad(output, learned, seed, materialize_grads=True)
         with torch.no_grad():

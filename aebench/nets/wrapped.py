@@ -21,6 +21,7 @@ from aebench.seeds import seed_for
 
 Tensors = dict[str, Tensor]
 Table = dict[Any, Callable[..., Any]]
+Call = Callable[[Tensors, Tensor, bool, Table], Tensor]  # as `Wrapped.call`
 Member = Callable[[Tensors, Tensor, Tensor], Tensor]  # of one member's tensors, its rows and its number
 
 
@@ -103,13 +104,35 @@ class Wrapped(Noisy):
         return {slot: getattr(owner, name) for slot, (owner, name) in self.slots.items()}
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.training_pass(x) if self.training else self.steady(x)
+        return self.training_pass(x, self.call) if self.training else self.scored_pass(x, self.call, {})
 
-    def steady(self, x: Tensor, more: Table | None = None) -> Tensor:
-        table = {nn.functional.batch_norm: partial(substitutes.batch_norm, None)} | (more or {})
-        return self.each(lambda tensors, rows, _: self.call(tensors, rows, False, table), self.tensors(), x)
+    def steady(self, x: Tensor) -> Tensor:
+        return self.scored_pass(x, self.call, {})
 
-    def training_pass(self, x: Tensor) -> Tensor:
+    def with_hidden(self, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        widths: list[int] = []
+
+        def call(tensors: Tensors, rows: Tensor, training: bool, table: Table) -> Tensor:
+            read = [rows.clone()]
+
+            def linear(inputs: Tensor, *arguments: Any, **options: Any) -> Tensor:
+                if inputs.ndim == 2 and len(inputs) == len(rows):
+                    read.append(inputs)
+                return nn.functional.linear(inputs, *arguments, **options)
+
+            output = self.call(tensors, rows, training, table | {nn.functional.linear: linear})
+            widths[:] = output.shape[1], read[-1].shape[1]
+            return torch.cat([output, read[-1]], 1)
+
+        both = self.training_pass(x, call) if self.training else self.scored_pass(x, call, {})
+        output, hidden = both.split(widths, -1)
+        return output, hidden
+
+    def scored_pass(self, x: Tensor, call: Call, more: Table) -> Tensor:
+        table = {nn.functional.batch_norm: partial(substitutes.batch_norm, None)} | more
+        return self.each(lambda tensors, rows, _: call(tensors, rows, False, table), self.tensors(), x)
+
+    def training_pass(self, x: Tensor, call: Call) -> Tensor:
         tensors, step, real = self.tensors(), STEP.get(), None
         if step:
             if self in step.passed:  # only a step's first pass may move the running statistics
@@ -137,9 +160,9 @@ class Wrapped(Noisy):
             table: Table = {nn.functional.batch_norm: batch_norm}
             if seeds is not None:
                 with seeded(seeds[number]):
-                    return self.call(own, rows, True, table)
+                    return call(own, rows, True, table)
             table |= {f: partial(substitutes.dropout, keep, n) for f, n in substitutes.DROPOUTS.items()}
-            return self.call(own, rows, True, table)
+            return call(own, rows, True, table)
 
         return self.each(member, tensors, x)
 
@@ -201,7 +224,7 @@ class Wrapped(Noisy):
         with torch.inference_mode(False), torch.enable_grad():
             vectors = vectors.expand(len(x), *shape, -1).flatten(1, 2).clone()
             copies = x.repeat_interleave(shape[1], 1).requires_grad_()
-            output = self.steady(copies, substitutes.PLAIN_NORMS)
+            output = self.scored_pass(copies, self.call, substitutes.PLAIN_NORMS)
             if transposed:
                 (found,) = torch.autograd.grad(output, copies, vectors, create_graph=differentiable)
             else:  # J v is the slope of J^T u in u

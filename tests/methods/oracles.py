@@ -14,7 +14,11 @@ CONFIGS = {
     for file in sorted((files("aebench.conf") / "model").iterdir(), key=str)
     if file.name.endswith(".yaml")
 }
-NETWORKS = [name for name, config in CONFIGS.items() if ".references." not in config["_target_"]]
+NETWORKS = [
+    name
+    for name, config in CONFIGS.items()
+    if config.get("uses") != [] and ".references." not in config["_target_"]
+]
 
 SERIES, IMAGE, TABLE = (1, 10), (1, 5, 4), (10,)
 ONE_LAYER = {"encoder": [], "code_activation": True, "tied": True}

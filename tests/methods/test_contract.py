@@ -21,6 +21,8 @@ OPTIONS = {
     "lie1": GROUP,
     "lie2": GROUP,
     "orbit": {"alternatives": {"warps": "fixed"}},
+    "sparse": {"alternatives": {"form": "l1"}},
+    "masked": {"alternatives": {"patch": 2}},
 }
 
 

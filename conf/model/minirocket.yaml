@@ -1,0 +1,5 @@
+name: minirocket
+_target_: aebench.methods.series.MiniRocket
+tasks: [classification]
+uses: []   # of the settings that networks have
+kernels: 10000

@@ -1,0 +1,8 @@
+name: sparse
+_target_: aebench.methods.sparse.Sparse
+lam: 0.1
+form: kl     # kl or l1
+rate: 0.05   # the mean activity that kl asks of each unit
+grid:
+  quick: {lam: [0.1, 1], form: [kl, l1]}
+  full: {lam: [0.001, 0.01, 0.1, 1, 10], form: [kl, l1]}

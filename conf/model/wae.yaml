@@ -1,0 +1,6 @@
+name: wae
+_target_: aebench.methods.wae.Wasserstein
+lam: 1.0
+grid:
+  quick: {lam: [0.01, 0.1, 1, 10]}
+  full: {lam: [0.001, 0.01, 0.1, 1, 10, 100, 1000]}

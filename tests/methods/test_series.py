@@ -1,0 +1,59 @@
+"""The references for series, against a plain dynamic programme and on patterns at random places."""
+
+import numpy as np
+import pytest
+from training.trials import plan, save, train
+
+from aebench import UserError
+from aebench.methods.series import DTW, MiniRocket
+
+
+def warped(a, b, radius):
+    table = np.full((a.shape[1] + 1, b.shape[1] + 1), np.inf)
+    table[0, 0] = 0
+    for i, j in np.ndindex(a.shape[1], b.shape[1]):
+        if abs(i - j) <= radius:
+            table[i + 1, j + 1] = ((a[:, i] - b[:, j]) ** 2).sum() + min(
+                table[i, j], table[i + 1, j], table[i, j + 1]
+            )
+    return table[-1, -1] ** 0.5
+
+
+@pytest.mark.parametrize(("window", "radius"), [(0, 0), (0.2, 2), (1, 10)])
+def test_dtw_gives_the_class_of_the_nearest_warped_series(window, radius):
+    rng = np.random.default_rng(0)
+    known, new, y = rng.normal(size=(8, 2, 10)), rng.normal(size=(6, 2, 10)), np.array([0, 2] * 4)
+    reference = DTW(window)
+    reference.shape, reference.classes = (2, 10), 3
+    reference.fit(known.reshape(8, -1), y)
+    distances = np.array([[warped(a, b, radius) for b in known] for a in new])
+    np.testing.assert_allclose(reference.logits(new.reshape(6, -1))[:, 2], -distances[:, 1::2].min(1))
+    assert reference.predict(new.reshape(6, -1)).tolist() == y[distances.argmin(1)].tolist()
+
+
+def test_both_find_a_pattern_wherever_it_lies(tmp_path):
+    rng = np.random.default_rng(0)
+    y, x = np.arange(80) % 2, 0.05 * rng.normal(size=(80, 1, 40))
+    for row, label, start in zip(x, y, rng.integers(2, 32, 80), strict=True):
+        row[0, start : start + 4] += np.array([1, 2, -2, -1]) * (-1) ** label
+    data, state = save(tmp_path / "waves.npz", x, y), np.random.get_state()[1].copy()
+    models = ["model=dtw", "model=minirocket model.kernels=840", "model=logistic"]
+    errors = [train(plan(data, f"task=classification {model}"))[0][0].test_error for model in models]
+    assert errors[:2] == [0, 0] and errors[2] > 0.1
+    assert (np.random.get_state()[1] == state).all()
+
+
+@pytest.mark.parametrize(
+    ("reference", "shape", "rows", "message"),
+    [
+        (DTW(1), (30,), 10, "needs series, and the columns of a table have no order"),
+        (MiniRocket(84), (30,), 10, "needs series, and the columns of a table have no order"),
+        (MiniRocket(84), (1, 30, 30), 10, "images"),
+        (MiniRocket(84), (1, 8), 10, "at least 9 steps"),
+        (MiniRocket(10_000), (1, 30), 10_001, "at most 10000 training rows"),
+        (DTW(0.1), (1, 1000), 2000, "5.6 hours"),
+    ],
+)
+def test_what_they_cannot_take_is_refused_before_fitting(reference, shape, rows, message):
+    with pytest.raises(UserError, match=message):
+        reference.check(shape, rows, rows)

@@ -87,8 +87,7 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         data = StackDataModule(
             [(trial.seed, None)], dataset, split, batch_size=config.data.batch_size, scaling=scaling
         )
-        (block,) = task.blocks(config, shape, data.unit_interval)
-        if block["output"] == "sigmoid" and not (
+        if config.settings.get("net.output") == "sigmoid" and not (
             data.unit_interval or (scaling == "none" and in_unit_interval(x))
         ):
             raise UserError("A sigmoid output needs rows in [0, 1]: override data.scaling with minmax.")

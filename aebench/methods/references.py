@@ -17,6 +17,9 @@ class Reference:
     shape: tuple[int, ...]  # of a row; these two are set before `fit`
     classes: int
 
+    def check(self, shape: tuple[int, ...], train: int, scored: int) -> None:
+        """Raise a `UserError` if it cannot take rows of this shape, or so many to fit and to score."""
+
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
         raise NotImplementedError
 

@@ -20,11 +20,11 @@ STEP: ContextVar[Step | None] = ContextVar("step", default=None)
 
 
 @contextmanager
-def training_on(weight: Tensor) -> Iterator[None]:
+def training_on(weight: Tensor) -> Iterator[Step]:
     """Around all objectives of one batch, so that batch norm counts its real rows, and counts them once."""
-    token = STEP.set(Step(weight))
+    token = STEP.set(step := Step(weight))
     try:
-        yield
+        yield step
     finally:
         STEP.reset(token)
 

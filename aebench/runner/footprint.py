@@ -41,7 +41,9 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
     config, facts = trial.config, trial.dataset
     if is_reference(config):
         reference = build_reference(config)
-        if facts.train + config.refit * facts.val > (most := reference.most_rows):
+        train = facts.train + config.refit * facts.val
+        reference.check(facts.shape, train, facts.val + facts.test)
+        if train > (most := reference.most_rows):
             raise UserError(f"model={trial.method} takes at most {most} training rows; set data.train_size.")
         if trial.metric.takes == "codes" and type(reference).encode is Reference.encode:
             raise UserError(

@@ -18,8 +18,13 @@ VERSIONS = {
     "ksparse": 1,
     "lie1": 1,
     "lie2": 1,
+    "masked": 1,
     "orbit": 1,
     "references": 1,
+    "series": 1,
+    "sparse": 1,
+    "vae": 1,
+    "wae": 1,
 }
 
 

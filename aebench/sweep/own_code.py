@@ -1,4 +1,4 @@
-"""Where the code of a user's own method is looked for."""
+"""Where the code of a user's own method, network, data or metric is looked for."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,15 @@ from pathlib import Path
 
 from aebench.process import on_path
 
+GROUPS = ("model", "net", "data", "metric")  # code may lie beside the file that names it
+
 
 def code_paths(config_dirs: Iterable[Path]) -> list[str]:
-    places = [place for folder in config_dirs for place in (folder, folder / "model", folder / "..")]
+    places = [
+        place
+        for folder in config_dirs
+        for place in (folder, *(folder / group for group in GROUPS), folder / "..")
+    ]
     return [os.path.abspath(place) for place in (*places, Path.cwd())]
 
 

@@ -1,6 +1,7 @@
 """One trial from Python values, with the defaults and checks of the command line."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,6 +13,7 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 
 from aebench.errors import UserError, one_of
+from aebench.spec.config import OwnNet
 from aebench.spec.flat import Flat, canonical, under
 from aebench.spec.trial import Trial
 from aebench.sweep.overrides import Expander, resolve
@@ -25,7 +27,9 @@ def single_trial(
     """A trial of the default task with no data. Its `_target_` is the class itself, importable or not."""
     folder = None if config_dir is None else Path(config_dir).expanduser().absolute()
     expander = configs_in(folder)
-    groups = {"net": "conv" if "net.channels" in overrides else "mlp"}
+    overrides = dict(overrides)
+    net = overrides.pop("net", "conv" if "net.channels" in overrides else "mlp")
+    groups = {"net": one_of("net", net, expander.loader.get_group_options("net"))}
     given = {f"model.{name}": value for name, value in settings.items()}
     if isinstance(method, str):
         names = expander.loader.get_group_options("model")
@@ -47,6 +51,9 @@ def single_trial(
             raise UserError(
                 f"Cannot import {config.model.target}, the _target_ of model={method}: {error}"
             ) from None
+        if isinstance(config.net, OwnNet):
+            with suppress(Exception):  # whoever builds it gives the message
+                resolve_name(config.net.target)  # imported while its folder is on the path
     config = config.changed({"model._target_": target})
     scoring = metrics_of(expander, config.task, (None,))
     return Trial(config=config, scoring=scoring, seed=Place.parse({"seed": flat["seed"]}).seed)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from aebench.errors import UserError
+from aebench.methods.untouched import require_trained
 from aebench.nets.streams import Streams
 from aebench.testing.specimen import BATCH, Specimen, State, Subject
 from aebench.trained import Model, load_method
@@ -30,6 +31,16 @@ def blaming(cause: str) -> Iterator[None]:
         yield
     except (RuntimeError, ValueError, IndexError) as error:
         raise Breach(f"{cause} It raised {type(error).__name__}: {error}") from error
+
+
+def scored(subject: Subject) -> None:
+    one = subject.stack()
+    try:
+        require_trained(one.method, one.batch)
+    except UserError as refusal:
+        raise Breach(str(refusal)) from None
+    except Exception:  # the checks that follow name its cause
+        pass
 
 
 def shapes(subject: Subject) -> None:

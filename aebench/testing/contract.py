@@ -32,7 +32,7 @@ def check_method(
     alternatives: Mapping[str, Any] | None = None,
     idle: Collection[str] = (),
     detached: Collection[str] = (),
-    networks: Mapping[str, Mapping[str, Any]] | None = None,
+    networks: Mapping[str, Mapping[str, Any] | str] | None = None,
     shape: tuple[int, ...] = (1, 10),
     gpu: bool = True,
 ) -> list[str]:
@@ -46,14 +46,15 @@ def check_method(
         alternatives: another valid value for a setting. Those for numbers and flags are found without it.
         idle: settings that are not meant to change the gradient, given the others.
         detached: the starts of the names of parameters whose gradient the method stops on purpose.
-        networks: `net` settings by name, in place of the five usual ones. A network that the constructor
-            refuses with a `UserError` is passed over.
+        networks: by name, `net` settings or a `net` config, in place of the five usual ones. A network that
+            the constructor refuses with a `UserError` is passed over.
         shape: of a row: (feature,), (channel, time) or (channel, height, width).
         gpu: whether a step must be fit for a GPU. This check needs no GPU.
     """
     subjects, refusals = {}, []
     for name, net in (networks or NETWORKS).items():
-        overrides = {f"net.{key}": value for key, value in (SMALL | dict(net)).items()}
+        keys = {} if isinstance(net, str) else SMALL | dict(net)
+        overrides = {f"net.{key}": value for key, value in keys.items()} or {"net": net}
         subject = Subject(single_trial(method, settings or {}, overrides, config_dir), shape)
         try:
             subject.stack()
@@ -73,6 +74,7 @@ def check_method(
 
     for name, subject in subjects.items():
         steps: dict[str, Callable[[Subject], None] | None] = {
+            "scored network": checks.scored,
             "shapes": checks.shapes,
             "stability": checks.stability,
             "randomness": checks.randomness,

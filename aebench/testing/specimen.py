@@ -13,6 +13,7 @@ from torch import Tensor
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.feed import Batch
+from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
 from aebench.spec.trial import Trial
 from aebench.training.assemble import build_method, unlabelled
@@ -76,8 +77,10 @@ class Specimen:
         self.method.random.counts.clear()
 
     def losses(self) -> list[Tensor]:
-        """Of each objective on the batch, with no step between them."""
-        return [objective(self.batch) for objective in self.method.objectives()]
+        """Of each objective on the batch, with no step between them, and no change of running statistics."""
+        with training_on(self.batch.weight) as step:
+            step.passed.update(self.method.modules())
+            return [objective(self.batch) for objective in self.method.objectives()]
 
     def gradient(self, rows: Tensor) -> State:
         """Of the sum of the members' mean `rows`, by parameter."""

@@ -4,17 +4,18 @@ trainer:
   max_epochs: 3
 
 blocks:
-  - - model=mean,pca,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie1,lie2,orbit,geometric,isometric
+  - - model=mean,pca,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie1,lie2,orbit,geometric,isometric,vae,wae,sparse,masked
     - data.name=GunPoint
     - search=quick
     - seed=0,1
   - - task=classification
-    - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep
+    - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,vae,wae,sparse,masked
     - data=uci
     - data.name=banknote
     - folds=2
     - refit=true
     - pretrain.epochs=2
+  - [task=classification, "model=dtw,minirocket", data.name=GunPoint]
   - [task=classification, "model=svm,dae", data=splice, data.name=junction, pretrain.epochs=2]
   - [task=classification, "model=logistic,cae", data=mnist, pretrain.epochs=2]
   - ["model=pca,dae", data=shapes, data.generated=true, data.train_size=200, data.test_size=100]

@@ -4,5 +4,6 @@ decoder: null           # null: the encoder's widths, reversed
 activation: relu        # relu, leaky_relu, abs, sigmoid, tanh, gelu or silu
 code_activation: false  # whether the code passes through the activation too
 output: linear          # linear (squared error), sigmoid (cross-entropy) or auto: sigmoid for data in [0, 1]
+dropout: 0.0            # after each activation
 tied: false
 linear_path: false      # add a linear path through encoder and decoder, started at PCA

@@ -1,4 +1,4 @@
-"""The code on two pages of the manual, run as written from a folder outside the checkout."""
+"""The code on three pages of the manual, run as written from a folder outside the checkout."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import aebench
 from aebench.inspection.cli import main as inspect
@@ -58,6 +59,24 @@ def test_own_method(tmp_path, monkeypatch, capsys):
     mine = aebench.AutoencoderTransformer("orthogonal", config_dir="my_method", max_epochs=1)
     assert mine.fit_transform(np.eye(12)).shape == (12, 10)
     del sys.modules["orthogonal"]
+
+
+def test_own_network(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    output, _ = follow("own-network.md")
+    assert int(re.search(r"16 to train in (\d+) stack", output)[1]) < 16
+    table = aebench.load_study("multirun_outputs/turbines", summary=True).set_index("method")
+    assert set(table.index) == {"ae_wd", "dae", "cae", "orbit"} and set(table.metric) == {"peak"}
+    assert list(Path("multirun_outputs/turbines/inspect").glob("*/codes.png"))
+
+    with pytest.raises(aebench.UserError, match="config_dir"):
+        aebench.load_model("multirun_outputs/turbines", method="dae")
+    model = aebench.load_model("multirun_outputs/turbines", method="dae", config_dir="mine")
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        rows = sys.modules.pop("turbines").Vibrations(240).test.flatten(1)
+    peak = (model(rows) - rows).abs().amax(1).mean().item()
+    assert peak == pytest.approx(table["mean"]["dae"], rel=1e-4) and peak < 0.8 * rows.abs().amax(1).mean()
 
 
 def test_python_api(tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ def test_both_find_a_pattern_wherever_it_lies(tmp_path):
     rng = np.random.default_rng(0)
     y, x = np.arange(80) % 2, 0.05 * rng.normal(size=(80, 1, 40))
     for row, label, start in zip(x, y, rng.integers(2, 32, 80), strict=True):
-        row[0, start : start + 4] += np.array([1, 2, -2, -1]) * (-1) ** label
+        row[0, start : start + 4] += np.array([[2, 2, 2, 2], [2, -2, 2, -2]])[label] * rng.choice([-1, 1])
     data, state = save(tmp_path / "waves.npz", x, y), np.random.get_state()[1].copy()
     models = ["model=dtw", "model=minirocket model.kernels=840", "model=logistic"]
     errors = [train(plan(data, f"task=classification {model}"))[0][0].test_error for model in models]

@@ -1,0 +1,2 @@
+_target_: nets.own_networks.Normed
+latent: 3

@@ -1,0 +1,2 @@
+_target_: nets.own_networks.Recurrent
+latent: 3

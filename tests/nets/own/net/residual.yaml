@@ -1,0 +1,2 @@
+_target_: nets.own_networks.Residual
+latent: 3

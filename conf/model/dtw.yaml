@@ -1,4 +1,5 @@
 name: dtw
+display_name: 1-NN DTW
 _target_: aebench.methods.series.DTW
 tasks: [classification]
 uses: []   # of the settings that networks have

@@ -1,4 +1,5 @@
 name: masked
+display_name: Masked AE
 _target_: aebench.methods.masked.Masked
 ratio: 0.25   # the chance that a patch is hidden
 patch: 0.05   # its side in steps or pixels; below 1, a fraction of the row's side

@@ -1,4 +1,5 @@
 name: sparse
+display_name: Sparse AE
 _target_: aebench.methods.sparse.Sparse
 lam: 0.1
 form: kl     # kl or l1

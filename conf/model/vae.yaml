@@ -1,4 +1,5 @@
 name: vae
+display_name: VAE
 _target_: aebench.methods.vae.Variational
 beta: 1.0   # the weight of the KL term
 grid:

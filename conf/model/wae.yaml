@@ -1,4 +1,5 @@
 name: wae
+display_name: WAE
 _target_: aebench.methods.wae.Wasserstein
 lam: 1.0
 grid:

@@ -20,6 +20,7 @@ from aebench.runner.live_log import LiveLog
 from aebench.runner.workdir import tidy
 from aebench.spec.run import Run
 from aebench.spec.trial import Trial
+from aebench.sweep.idle import idle_keys
 from aebench.sweep.overrides import Axis, Expander
 from aebench.sweep.plan import Planner, refits
 
@@ -47,6 +48,8 @@ class Sweep:
     def execute(self, expander: Expander, typed: dict[str, Axis], command: str) -> int:
         """The exit status."""
         run, state = self.run, self.state
+        for notice in idle_keys(expander, typed, run):
+            say(notice)
         planner = Planner(expander, run.max_trials, command, state.records.values())
         trials = planner.trials(expander.points(expander.blocks(typed, run.blocks), run.max_trials))
         say("\n".join(planner.descriptions.values()))

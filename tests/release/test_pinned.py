@@ -26,7 +26,7 @@ def test_each_method_gives_the_results_pinned_for_its_version(user, tmp_path):
         for key, pin in PINNED.iterrows()
         if not np.allclose(results[key], pin[FIELDS], rtol=TOLERANCE, atol=0, equal_nan=True)
     ]
-    advice = "The maths changed: raise the version of each method, and add these lines to pinned.csv."
+    advice = "The maths changed: raise the version in aebench/spec/versions.py, and add to pinned.csv:"
     assert not moved, "\n".join([advice, *moved])
     new = [line(key, 1) for key in sorted(results.keys() - set(PINNED.index))]
     assert not new, "\n".join(["Add these lines to pinned.csv.", *new])

@@ -132,6 +132,15 @@ def test_what_cannot_be_done_gets_a_message(aebench, tmp_path, command, status, 
     assert not (tmp_path / "multirun_outputs").exists()
 
 
+def test_run_keys_in_the_wrong_place_are_named(aebench, tmp_path):
+    write_experiment(
+        tmp_path, "odd", "name: other\nblocks: [[output_dir=there, stack.workers=1, weights=all]]"
+    )
+    lines = aebench([*QUICK, "experiment=odd", "--config-dir=."], tiny=False).err.splitlines()
+    idle = [line.split()[0] for line in lines if "has no effect" in line]
+    assert idle == ["output_dir", "stack.workers", "name"]
+
+
 def test_settings_of_hydra_that_do_nothing_here_are_named(aebench, tmp_path):
     write_experiment(tmp_path, "moved", "hydra: {job: {chdir: true}}")
     run = aebench([*QUICK, "experiment=moved", "hydra.run.dir=~/là", "--config-dir=."], tiny=False)

@@ -14,6 +14,7 @@ from aebench.datamodules.splits import Split
 from aebench.seeds import seed_for
 
 CHUNK_VALUES = 1 << 19  # gathered at a time, so that memory does not grow with the number of rows
+EPOCHS_AHEAD = 16  # short epochs are shuffled and gathered together, which costs a fraction as much
 Part = Literal["train", "val", "test"]
 
 
@@ -70,8 +71,10 @@ class Feed:
         self._scaled = any(scaler.shift.any() or (scaler.scale != 1).any() for scaler in scalers)
         real = self._real("train", self.steps * self.batch_size).reshape(len(scalers), self.steps, -1)
         real |= self._paced
-        self._weights = self._tensor(real / real.sum(-1, keepdims=True))[self._index].unbind(1)
+        self._weights = self._tensor(real / real.sum(-1, keepdims=True))
         self._small_parts: dict[Part, list[Batch]] = {}
+        self._ahead: dict[tuple[str, int], Batch] = {}
+        self._units = self._shift[self._index].to(self.dtype), self._scale[self._index].to(self.dtype)
 
     def pace(self, steps: int) -> None:
         """Make an epoch this many full batches, for which the shuffled rows are cut short or repeated."""
@@ -91,20 +94,36 @@ class Feed:
     @property
     def units(self) -> tuple[Tensor, Tensor]:
         """`shift` and `scale`, each (member, 1, feature): x * scale + shift is in the data's own units."""
-        return self._shift[self._index].to(self.dtype), self._scale[self._index].to(self.dtype)
+        return self._units
 
     def __len__(self) -> int:
         return self.steps
 
     def __iter__(self) -> Iterator[Batch]:
-        orders = [self._order(key) for key in self._keys]
-        order = self._padded(orders, self.steps * self.batch_size)
-        span = self.batch_size * max(1, self._chunk_rows(len(self._keys)) // self.batch_size)
-        weights = iter(self._weights)
-        for chunk in order.split(span, 1):
-            xs = self._gather(chunk).split(self.batch_size, 1)
-            for x, rows in zip(xs, chunk.split(self.batch_size, 1), strict=True):
-                yield Batch(self._spread(x), self._labels(rows), next(weights))
+        for x, y, weight, _ in self.stretches(self._chunk_rows(len(self._keys)) // self.batch_size):
+            weights = weight[self._index].unbind(1)
+            for step, rows in enumerate(x.unbind(1)):
+                yield Batch(self._spread(rows), None if y is None else y[self._index, step], weights[step])
+
+    def stretches(self, steps: int) -> Iterator[Batch]:
+        """The epoch's batches, `steps` at a time: (key, step, row, ...). `index` has each member's key."""
+        epochs = min(EPOCHS_AHEAD, self._chunk_rows(len(self._keys)) // (self.steps * self.batch_size))
+        if steps < self.steps or epochs < 2:
+            orders = self._orders(range(self.epoch, self.epoch + 1)).split(steps * self.batch_size, 1)
+            yield from map(self._stretch, orders, self._weights.split(steps, 1))
+            return
+        if (self.phase, self.epoch) not in self._ahead:
+            coming = range(self.epoch, self.epoch + epochs)
+            x, y, _, _ = self._stretch(self._orders(coming), self._weights.repeat(1, epochs, 1))
+            parts = zip(
+                coming, x.chunk(epochs, 1), [None] * epochs if y is None else y.chunk(epochs, 1), strict=True
+            )
+            self._ahead = {(self.phase, epoch): Batch(x, y, self._weights) for epoch, x, y in parts}
+        yield self._ahead[self.phase, self.epoch]
+
+    @property
+    def index(self) -> Tensor:
+        return self._index
 
     def part(self, part: Part) -> Iterator[Batch]:
         """Each row of a part once, in order. Weights sum to one over the whole part."""
@@ -140,8 +159,17 @@ class Feed:
         ]
         return [torch.stack(column)[self._index] for column in zip(*found, strict=True)]
 
-    def _order(self, key: Hashable) -> np.ndarray:
-        rng = np.random.default_rng(seed_for("order", self.phase, key, self.epoch))
+    def _stretch(self, rows: Tensor, weight: Tensor) -> Batch:
+        y = None if self._y is None else self._y.take(rows).view_as(weight)
+        return Batch(self._gather(rows).reshape(*weight.shape, -1), y, weight)
+
+    def _orders(self, epochs: range) -> Tensor:
+        """The rows of these epochs' batches, end to end: (key, row)."""
+        orders = [self._order(key, epoch) for key in self._keys for epoch in epochs]
+        return self._padded(orders, self.steps * self.batch_size).view(len(self._keys), -1)
+
+    def _order(self, key: Hashable, epoch: int) -> np.ndarray:
+        rng = np.random.default_rng(seed_for("order", self.phase, key, epoch))
         rows = self.splits[key][0].train
         passes = math.ceil(self.steps * self.batch_size / len(rows)) if self._paced else 1
         return np.concatenate([rng.permutation(rows) for _ in range(passes)])

@@ -25,8 +25,18 @@ class StackedModule(LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.random = random
-        self.progress = 0.0  # the share of the epochs that is done
+        self._progress, self.progress_read = 0.0, False
         self.losses: list[Tensor] = []  # holds one sum (member, row) over this epoch's steps so far
+
+    @property
+    def progress(self) -> float:
+        """The share of the epochs that is done. A step that reads it is recorded anew in each epoch."""
+        self.progress_read = True
+        return self._progress
+
+    @progress.setter
+    def progress(self, share: float) -> None:
+        self._progress = share
 
     def objectives(self) -> Sequence[Objective]:
         """One optimizer step is taken on each, in turn. Each gives losses (member, row)."""

@@ -111,6 +111,9 @@ class Sweep:
         table = tabulate(lines, ["data", "method", "trials", "done", "stacks", "MiB a stack"], floatfmt=".1f")
         if not stacks:
             return table
+        from aebench.runner.engines import describe_engines
+
+        table = "\n".join([table, *describe_engines(stacks, self.run.engine, bool(self.dispatcher.gpus))])
         workers, largest = self.dispatcher.workers(stacks), max(stack.memory for stack in stacks) / 2**20
         if self.launch:
             return f"{table}\nMemory needed: about {largest:.0f} MiB a job, besides Python's own."

@@ -10,7 +10,7 @@ import torch
 
 from aebench.errors import UserError, one_of
 from aebench.sweep.single import single_trial
-from aebench.testing import checks, device
+from aebench.testing import checks, device, replaying
 from aebench.testing.specimen import Subject
 
 SMALL = {"encoder": [7], "latent": 4}
@@ -85,6 +85,7 @@ def check_method(
             "divergence": checks.divergence,
             "early stopping": checks.shedding,
             "saving": checks.saving,
+            "replay": replaying.replay_equals_eager,
             "gpu": device.step_stays_on_device if gpu else None,
         }
         for title, check in steps.items():

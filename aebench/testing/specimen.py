@@ -65,7 +65,7 @@ class Specimen:
         random = Streams(keys, scope="specimen")
         for name, parameter in self.method.net.named_parameters():
             parameter.data += random.initial(name, parameter.shape[1:], jitter)
-        self._begin_epoch(1.0)
+        self.begin_epoch(1.0)
         self.initial = self.state()
 
     def state(self) -> State:
@@ -95,7 +95,7 @@ class Specimen:
         """The state after a few one-step epochs. SGD, because Adam hides a gradient's scale."""
         self.method.use_optimizer([RATE] * self.method.random.members, "sgd")
         for progress in STAGES:
-            self._begin_epoch(progress)
+            self.begin_epoch(progress)
             self.method.training_step(self.batch)
             self.method.on_train_epoch_end()
         return self.state()
@@ -110,7 +110,7 @@ class Specimen:
         self.method.place(device, self.batch.x.dtype)
         self.batch = Batch(self.batch.x.to(device), None, self.batch.weight.to(device))
 
-    def _begin_epoch(self, progress: float) -> None:
+    def begin_epoch(self, progress: float) -> None:
         self.method.train()
         self.method.progress = progress
         self.method.on_train_epoch_start()

@@ -12,6 +12,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.feed import Feed
+from aebench.engine.replay import Replay
 from aebench.methods.stacked import StackedModule
 from aebench.training.checkpoint import Checkpoints, Position
 from aebench.training.quiet import quiet_lightning
@@ -41,9 +42,12 @@ class Phase(NamedTuple):
 
 
 def fit(
-    module: StackedModule, data: StackDataModule, phase: Phase, tracker: Tracker | None, runtime: Runtime
+    module: StackedModule, data: StackDataModule, phase: Phase, tracker: Tracker | None, replay: Replay | None
 ) -> None:
-    """Without a `tracker` every member trains all epochs; with one, each ends on its best weights."""
+    """Without a `tracker` every member trains all epochs; with one, each ends on its best weights.
+
+    Lightning drives the epochs. It takes their steps too, unless there is a `replay`.
+    """
     feed, everyone = data.feed, list(range(module.random.members))
     feed.phase = phase.name
     position = phase.checkpoints.restore(phase.name, module, tracker)
@@ -56,9 +60,9 @@ def fit(
 
     if position.epoch < phase.epochs and not (tracker and tracker.finished):
         with quiet_lightning(), torch.enable_grad():
-            driver = _Driver(_epochs(module, feed, phase, tracker, position))
-            trainer = _trainer(driver, phase.epochs - position.epoch, phase, runtime.device)
-            trainer.fit(module, datamodule=data)
+            driver = _Driver(_epochs(module, feed, phase, tracker, position, replay))
+            trainer = _trainer(driver, phase.epochs - position.epoch, phase, feed.device)
+            trainer.fit(module, _NoBatches(feed) if replay else data)
 
     module.place(feed.device, feed.dtype)  # Lightning leaves it on the CPU
     module.eval()
@@ -69,25 +73,36 @@ def fit(
 
 
 def _epochs(
-    module: StackedModule, feed: Feed, phase: Phase, tracker: Tracker | None, start: Position
+    module: StackedModule,
+    feed: Feed,
+    phase: Phase,
+    tracker: Tracker | None,
+    start: Position,
+    replay: Replay | None,
 ) -> Iterator[bool]:
     """Each `yield` hands over to Lightning, and says whether training goes on."""
-    members = start.members
+    members, state = start.members, None
     for epoch in range(start.epoch, phase.epochs):
-        module.train()
+        if not (replay and replay.settled):  # or else none of the module's code runs, and this time is saved
+            module.train()
+            state = None
         feed.epoch, module.progress = epoch, epoch / phase.epochs
         if phase.schedule == "cosine":
             module.optimizer.factor = (1 + math.cos(math.pi * module.progress)) / 2
 
-        yield True  # the epoch's steps are taken
+        yield True  # the module's own hooks run, and then its eager steps
 
+        if replay:
+            replay.train_epoch(feed)
         losses, module.losses = module.losses[0].sum(1) / module.trainer.num_training_batches, []
         if tracker:
-            tracker.observe(epoch + 1, members, module.eval().state_dict(), losses)
+            state = state or module.eval().state_dict()
+            tracker.observe(epoch + 1, members, state, losses)
             going = [place for place, member in enumerate(members) if not tracker.histories[member].stopped]
             if 0 < len(going) <= (1 - SHED_AT) * len(members) and epoch + 1 < phase.epochs:
                 members = [members[place] for place in going]
-                module.assign({name: tensor[going] for name, tensor in module.state_dict().items()})
+                module.assign({name: tensor[going] for name, tensor in state.items()})
+                state = None
                 module.optimizer.keep(going)
                 module.random.select(members)
                 feed.select(members)
@@ -108,6 +123,19 @@ class _Driver(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, *_: Any) -> None:
         trainer.should_stop = not next(self.epochs)
+
+
+@dataclass
+class _NoBatches:
+    """Gives Lightning nothing to do between an epoch's hooks."""
+
+    feed: Feed
+
+    def __len__(self) -> int:
+        return len(self.feed)
+
+    def __iter__(self) -> Iterator[None]:
+        return iter(())
 
 
 def _trainer(driver: Callback, epochs: int, phase: Phase, device: torch.device) -> Trainer:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.feed import Feed, Part
+from aebench.engine.replay import Replay, choose
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.stacked import StackedModule
 from aebench.metrics.predictions import Predictor
@@ -67,31 +69,43 @@ class Training:
         """Train every member for all of `pretrain.epochs`."""
         pretrain = self.config.pretrain
         self._optimize(module, pretrain.optimizer, [trial.config.pretrain.lr for trial in self.trials])
-        self._fit(name, module, feed, pretrain.epochs, None)
+        self._fit(name, module, feed, pretrain.epochs, None, self._replay(module, feed))
 
     def fit_to_best(self, name: str, module: StackedModule, scored: Scored) -> Trained:
         """Train `module`, and leave each member at the epoch where `scored` did best on validation rows."""
         config, metric, model = self.config, self.trials[0].metric, Predictor(scored, scored.encode)
-
-        def score(part: Part) -> tuple[Tensor, Tensor]:
-            found = self.task.predictions(model, self.feed, part)
-            return found.measure(metric), found.loss()
-
         module.place(self.feed.device, self.feed.dtype)
         self._optimize(module, config.optimizer.name, [trial.config.optimizer.lr for trial in self.trials])
+        replay = self._replay(module, self.feed)
+        watched = model._replace(output=partial(replay.forward, scored)) if replay else model
+
+        def score(part: Part) -> tuple[Tensor, Tensor]:
+            found = self.task.predictions(watched, self.feed, part)
+            return found.measure(metric), found.loss()
+
         fixed = [trial.choice.epoch or 0 for trial in self.trials if trial.choice] or None
         tracker = Tracker(score, metric.sign, len(self.trials), config.patience, config.track_test, fixed)
         if config.trainer.max_steps:
             self.feed.pace(-(-config.trainer.max_steps // self.epochs))
-        self._fit(name, module, self.feed, self.epochs, tracker)
+        self._fit(name, module, self.feed, self.epochs, tracker, replay)
         return Trained(model, tracker.histories)
 
     def _optimize(self, module: StackedModule, name: str, rates: list[float]) -> None:
         optimizer = self.config.optimizer
         module.use_optimizer(rates, name, optimizer.momentum, optimizer.weight_decay)
 
+    def _replay(self, module: StackedModule, feed: Feed) -> Replay | None:
+        cuda, lightning = feed.device.type == "cuda", self.config.trainer.lightning
+        return choose(module, next(iter(feed)), self.runtime.engine, lightning, cuda)[0]
+
     def _fit(
-        self, name: str, module: StackedModule, feed: Feed, epochs: int, tracker: Tracker | None
+        self,
+        name: str,
+        module: StackedModule,
+        feed: Feed,
+        epochs: int,
+        tracker: Tracker | None,
+        replay: Replay | None,
     ) -> None:
         def on_epoch(done: int) -> None:
             self.runtime.on_progress((self._epochs_done + done) / self._epochs_planned)
@@ -99,7 +113,7 @@ class Training:
         self.data.feed = feed
         schedule, lightning = self.config.optimizer.schedule, self.config.trainer.lightning
         phase = loop.Phase(name, epochs, schedule, lightning, self._checkpoints, on_epoch)
-        loop.fit(module, self.data, phase, tracker, self.runtime)
+        loop.fit(module, self.data, phase, tracker, replay)
         self._epochs_done += epochs
 
 

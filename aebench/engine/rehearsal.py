@@ -1,0 +1,166 @@
+"""Runs a step on a copy of one member, and refuses it if a replay could differ from running it again."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from aebench.engine.python_state import HOOKS, PythonState
+from aebench.engine.tape import Unreplayable
+from aebench.methods.stacked import StackedModule
+from aebench.nets.streams import Stream, supplied_by
+
+# These reach a tensor's values without an operation that `Watcher` would see.
+BYPASSES = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, Tensor.__repr__}
+BYPASSES |= {Tensor.__format__, Tensor.data.__set__}  # type: ignore[attr-defined]
+REFUSED = {
+    torch.Tag.data_dependent_output: "reads a tensor's value in Python",
+    torch.Tag.dynamic_output_shape: "makes a shape that depends on values",
+    torch.Tag.nondeterministic_seeded: "draws from torch's own generator",
+}
+
+
+def storage_of(tensor: Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def tensors_in(values: Any) -> list[Tensor]:
+    if isinstance(values, list | tuple):
+        return [tensor for value in values for tensor in tensors_in(value)]
+    return [values] if isinstance(values, Tensor) else []
+
+
+class Watcher(TorchDispatchMode):
+    """Sees every operation of a step, its backward pass included."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.own: dict[int, Tensor] = {}  # what the step may write, by storage; held, so that none is reused
+        self.streams: list[Stream] = []  # in the order of the step's draws
+        self.paused = False
+
+    def add_state(self, tensor: Tensor, copy: Tensor) -> None:
+        """The step sees `copy` as the member's part of `tensor`."""
+        self.own[storage_of(copy)] = copy
+
+    def add_input(self, tensor: Tensor) -> None:
+        self.own[storage_of(tensor)] = tensor
+
+    def descend(self, gradients: Sequence[Tensor | None]) -> None:
+        """Stands in for the optimizer."""
+
+    def draw(self, stream: Stream) -> Tensor:
+        self.paused = True
+        values = torch.full((1, *stream.shape), 0.5, dtype=stream.owner.dtype, device=stream.owner.device)
+        self.paused = False
+        self.streams.append(stream)
+        self.add_input(values)
+        return values
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if self.paused or func.is_view:
+            return func(*args, **kwargs)
+        name, given = func.overloadpacket.__name__, tensors_in([args, list(kwargs.values())])
+        by_position = name == "index" and all(tensor.dtype == torch.int64 for tensor in given[1:])
+        for tag in func.tags:
+            if tag in REFUSED and not by_position:
+                raise Unreplayable(f"it {REFUSED[tag]} ({name})")
+        if func._schema.is_mutable:
+            passed = (
+                dict(zip([argument.name for argument in func._schema.arguments], args, strict=False)) | kwargs
+            )
+            written = [
+                passed.get(a.name) for a in func._schema.arguments if a.alias_info and a.alias_info.is_write
+            ]
+            if name in ("set_", "resize_") or any(storage_of(t) not in self.own for t in tensors_in(written)):
+                raise Unreplayable(f"it changes a tensor that is not a member's own ({name})")
+        result = func(*args, **kwargs)
+        known = {storage_of(tensor) for tensor in given}
+        made = {storage_of(t): t for t in tensors_in(result) if storage_of(t) not in known}
+        self.own |= made
+        if made or (func._schema.is_mutable and torch.Tag.inplace_view not in func.tags):
+            self.saw(func, args, kwargs, result)
+        return result
+
+    def saw(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        """Called for each operation that computes something."""
+
+
+class _NoBypass(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        if func in BYPASSES:
+            raise Unreplayable("it reads or replaces a tensor's values in Python")
+        return func(*args, **(kwargs or {}))
+
+
+class _Tripwire(SimpleNamespace):
+    """Stands in for an object that changes from step to step."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise Unreplayable(f"it uses the {self.title}'s {name}")
+
+
+@contextmanager
+def _one_member(module: StackedModule, watcher: Watcher) -> Iterator[None]:
+    with ExitStack() as undo:
+        for tensor in {id(t): t for t in module.state_dict(keep_vars=True).values()}.values():
+            whole = tensor.detach().contiguous()
+            if whole.shape[:1] != (module.random.members,):
+                raise Unreplayable("some of its state has no member axis")
+            copy = whole[:1].clone(memory_format=torch.contiguous_format)
+            undo.callback(point, tensor, whole)
+            point(tensor, copy)
+            watcher.add_state(tensor, copy)
+        for owner, name, stand_in in (
+            (module, "optimizer", _Tripwire(title="optimizer", parameters=module.optimizer.parameters)),
+            (module, "_trainer", _Tripwire(title="Trainer")),
+            (module.random, "counts", _Tripwire(title="streams")),
+        ):
+            undo.callback(vars(owner).__setitem__, name, vars(owner)[name])
+            vars(owner)[name] = stand_in
+        yield
+
+
+@torch.no_grad()
+def point(tensor: Tensor, at: Tensor) -> None:
+    tensor.set_(at)
+
+
+class Rehearsal:
+    """Calls `step` on the first member's part of `inputs`, under `watcher`. The module is left as it was."""
+
+    def __init__(
+        self, module: StackedModule, step: Callable[..., Tensor], inputs: Sequence[Tensor], watcher: Watcher
+    ) -> None:
+        self.module, self.state = module, PythonState(module)
+        copies = [tensor[:1].clone(memory_format=torch.contiguous_format) for tensor in inputs]
+        progress, module.progress_read = module.progress, False
+        try:
+            with _one_member(module, watcher), warnings.catch_warnings(action="ignore"):
+                for copy in copies:
+                    watcher.add_input(copy)
+                with supplied_by(watcher.draw), _NoBypass(), watcher:
+                    self.result = step(*copies)
+        except Unreplayable:
+            raise
+        except Exception as error:  # if the step itself is at fault, it will say so when it runs eagerly
+            raise Unreplayable(f"recording it raised {type(error).__name__}: {error}") from error
+        finally:
+            if impure := self.state.changed():
+                self.state.restore()
+        if impure:
+            raise Unreplayable("it changes a Python value, or assigns a new tensor to an attribute")
+        self.progress = progress if module.progress_read else None
+        hooks = [name for name in HOOKS if getattr(type(module), name) is not getattr(StackedModule, name)]
+        self.exposed = self.state.foreign or bool(hooks)  # else nothing runs that could change a value
+
+    def outdated(self) -> bool:
+        """Whether a value that the step may read has changed."""
+        return self.progress not in (None, self.module.progress) or (self.exposed and self.state.changed())

@@ -1,0 +1,168 @@
+"""Chooses how a stack's steps are run, and replays its epochs and its validation."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from aebench.datamodules.feed import Batch, Feed
+from aebench.engine import library
+from aebench.engine.graph import Graph
+from aebench.engine.program import Input, Program
+from aebench.engine.recorder import Recorder
+from aebench.engine.rehearsal import Rehearsal, Watcher
+from aebench.engine.tape import Unreplayable
+from aebench.methods.stacked import Descend, StackedModule
+from aebench.nets.streams import Stream
+
+_notify = cache(logging.getLogger(__name__).warning)  # each message once a process
+
+HELD_VALUES = 1 << 23  # of the batches and draws that are made ahead
+MOST_IN_TORCH = 4  # operations with no kernel are called once a member, and more would eat up the gain
+PER_STEP_OPTIONS = ("limit_train_batches", "detect_anomaly", "profiler")  # of Lightning's Trainer
+PER_STEP_HOOKS = ["training_step", *(name for name in dir(StackedModule) if "batch" in name)]
+Map = Callable[[Tensor], Tensor]
+
+
+def choose(
+    module: StackedModule, batch: Batch, engine: str, lightning: Mapping[str, Any], cuda: bool
+) -> tuple["Replay | None", str]:
+    """The replay of a module that has its optimizer, or None if it is to train eagerly; and that in words."""
+    try:
+        if engine == "eager":
+            raise Unreplayable("engine=eager")
+        for option in PER_STEP_OPTIONS:
+            if lightning.get(option):
+                raise Unreplayable(f"trainer.{option} acts on each step")
+        for hook in PER_STEP_HOOKS:
+            if hook in vars(module) or getattr(type(module), hook) is not getattr(StackedModule, hook):
+                raise Unreplayable(f"it has its own {hook}")
+        replay = Replay(module.train(), batch, engine, cuda)
+    except Unreplayable as reason:
+        if engine == "replay" or (engine == "auto" and not cuda and not library.best()):
+            _notify(f"Training eagerly, because {reason}.")
+        return None, f"eager, because {reason}"
+    return (
+        replay,
+        f"replayed in {replay.kernels.name} kernels" if replay.kernels else "replayed as a CUDA graph",
+    )
+
+
+class Replay:
+    """Takes a module's training steps from a recording, or raises `Unreplayable`."""
+
+    def __init__(self, module: StackedModule, batch: Batch, engine: str = "auto", cuda: bool = False) -> None:
+        """`batch` gives the shapes. With `engine=auto`, a step that would be no faster is refused too."""
+        self.module, self.engine, self.cuda = module, engine, cuda
+        self.example = {name: part[:1] for name, part in batch._asdict().items() if part is not None}
+        self.kernels = None if cuda else library.best()
+        if not cuda and not self.kernels:
+            raise Unreplayable("the kernels are not built; install aebench again with a C compiler at hand")
+        if not cuda and batch.x.dtype != torch.float32:
+            raise Unreplayable("the kernels compute in float32 only")
+        self._forwards: dict[Any, tuple[Program, torch.Size] | None] = {}
+        self._record()
+
+    @property
+    def settled(self) -> bool:
+        """Whether the recording will hold for good, because nothing that it depends on can change."""
+        return self.rehearsal is not None and self.rehearsal.progress is None and not self.rehearsal.exposed
+
+    def _record(self) -> None:
+        watcher = Recorder(self.module.optimizer) if self.kernels else Watcher()
+        with torch.enable_grad():
+            step, inputs = partial(self._step, watcher.descend), list(self.example.values())
+            self.rehearsal: Rehearsal | None = Rehearsal(self.module, step, inputs, watcher)
+        self.streams = watcher.streams
+        self.runner: Program | Graph
+        if not (self.kernels and isinstance(watcher, Recorder)):
+            self.runner = Graph(self.module, self._step, len(inputs))
+            return
+        watcher.finish(self.rehearsal.result, summed=True)
+        self.runner = Program(watcher, self.kernels)
+        if self.engine == "auto" and (slow := _slow_part(self.runner)):
+            raise Unreplayable(f"{slow} would make a replay slower")
+
+    def _step(self, descend: Descend, *parts: Tensor) -> Tensor:
+        given = dict.fromkeys(Batch._fields) | dict(zip(self.example, parts, strict=True))
+        return self.module.learn_from(Batch(**given), descend)  # type: ignore[arg-type]
+
+    def train_epoch(self, feed: Feed) -> None:
+        """As `training_step` on each of the feed's batches."""
+        module = self.module
+        if self.rehearsal and self.rehearsal.outdated():
+            self._forwards.clear()
+            try:
+                self._record()
+            except Unreplayable as reason:
+                _notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
+                self.rehearsal = None
+        if not self.rehearsal:
+            for batch in feed:
+                module.training_step(batch)
+            return
+        members = module.random.members
+        sizes = [part.numel() for part in self.example.values()] + [math.prod(s.shape) for s in self.streams]
+        losses = self.example["weight"].new_zeros(members, feed.batch_size)
+        for inputs in _stretches(feed, max(1, HELD_VALUES // (members * sum(sizes)))):
+            self.runner.run([*inputs, *self._draws(inputs[0].values.shape[1])], losses)
+        module.losses = [losses]
+
+    def _draws(self, steps: int) -> list[Input]:
+        """A stream may be drawn from several times in a step."""
+        ahead: dict[Stream, Iterator[Tensor]] = {}
+        for stream in dict.fromkeys(self.streams):
+            uses = self.streams.count(stream)
+            ahead[stream] = iter(
+                stream.owner.ahead(stream, steps * uses).unflatten(1, (steps, uses)).unbind(2)
+            )
+        return [Input(next(ahead[stream]), stream.owner.index) for stream in self.streams]
+
+    def forward(self, model: Map, x: Tensor) -> Tensor:
+        """`model(x)`, for a part of the module in eval mode."""
+        if not self.kernels or not self.rehearsal or torch.is_grad_enabled():
+            return model(x)
+        if (key := (model, x.shape[1:])) not in self._forwards:
+            self._forwards[key] = self._record_forward(model, x)
+        if not (recorded := self._forwards[key]):
+            return model(x)
+        program, shape = recorded
+        output = x.new_empty(len(x), *shape)
+        program.run([Input(x.unsqueeze(1), None)], output)
+        return output
+
+    def _record_forward(self, model: Map, x: Tensor) -> tuple[Program, torch.Size] | None:
+        assert self.kernels
+        recorder = Recorder(self.module.optimizer)
+        try:
+            rehearsal = Rehearsal(self.module, model, [x], recorder)
+            recorder.finish(rehearsal.result, summed=False)
+        except Unreplayable:
+            return None
+        program, result = Program(recorder, self.kernels), rehearsal.result
+        plain = result.dtype == x.dtype and rehearsal.progress is None and not recorder.streams
+        return (program, result.shape[1:]) if plain and not _slow_part(program) else None
+
+
+def _slow_part(program: Program) -> str | None:
+    names = [call.option.func.overloadpacket.__name__ for call in program.in_torch.values()]
+    if len(names) > MOST_IN_TORCH or "convolution" in names:
+        return f"operations that have no kernel ({', '.join(sorted(set(names))[:3])})"
+    return None
+
+
+def _stretches(feed: Feed, steps: int) -> Iterator[list[Input]]:
+    if type(feed) is Feed:
+        for stretch in feed.stretches(steps):
+            yield [Input(part, feed.index) for part in stretch if part is not None]
+        return
+    batches = iter(feed)  # another kind of feed may give each member rows of its own
+    while some := list(islice(batches, steps)):
+        yield [
+            Input(torch.stack(parts, 1), None) for parts in zip(*some, strict=True) if parts[0] is not None
+        ]

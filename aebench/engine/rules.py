@@ -1,0 +1,244 @@
+"""Each torch operation in terms of the kernels. One that has no rule here is handed back to torch.
+
+A rule gets the tape, then the operation's own arguments with values for tensors. Its result may have
+any shape that reshapes or broadcasts to torch's. It gives None for a case that it does not cover.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from aebench.engine.tape import Call, Tape, Value, packed
+
+LARGEST = float(np.finfo(np.float32).max)
+Axes = Sequence[int] | int | None
+
+
+def _axes(x: Value, dim: Axes) -> list[int]:
+    given = [dim] if isinstance(dim, int) else dim or range(len(x.shape))
+    return [axis % len(x.shape) for axis in given] if x.shape else []
+
+
+def _sum(t: Tape, x: Value, dim: Axes = None, keepdim: bool = False, dtype: Any = None) -> Value:
+    return t.reduce("add", x, _axes(x, dim))
+
+
+def _mean(t: Tape, x: Value, dim: Axes = None, keepdim: bool = False, dtype: Any = None) -> Value:
+    return _sum(t, x, dim) / math.prod(x.shape[axis] for axis in _axes(x, dim))
+
+
+def _var(
+    t: Tape, x: Value, dim: Axes = None, correction: float | None = None, keepdim: bool = False
+) -> Value:
+    centred, count = x - _mean(t, x, dim), math.prod(x.shape[axis] for axis in _axes(x, dim))
+    return _sum(t, centred * centred, dim) / max(0, count - (1 if correction is None else correction))
+
+
+def _scaled(x: Value | float, factor: float) -> Any:
+    return x if factor == 1 else x * factor
+
+
+def _clamp(t: Tape, x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
+    x = x if min is None else t.map("maximum", x, min)
+    return x if max is None else t.map("minimum", x, max)
+
+
+def _pow(t: Tape, x: Value | float, power: Value | float) -> Value | None:
+    if not isinstance(x, Value) or power not in (1, 2, 3, 0.5, -0.5, -1, -2):
+        return None
+    size = abs(power)  # type: ignore[arg-type]
+    y = t.map("sqrt", x) if size == 0.5 else math.prod([x] * int(size - 1), start=x)  # type: ignore[call-overload]
+    return y if power == size else 1 / y
+
+
+def _nan_to_num(t: Tape, x: Value, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Value:
+    y = t.map("where", t.map("eq", x, math.inf), LARGEST if posinf is None else posinf, x)
+    y = t.map("where", t.map("eq", x, -math.inf), -LARGEST if neginf is None else neginf, y)
+    return t.map("where", t.map("ne", x, x), nan or 0, y)
+
+
+def _cat(t: Tape, parts: Sequence[Value], dim: int = 0) -> Value:
+    shape, start = list(parts[0].shape), 0
+    shape[dim] = sum(part.shape[dim] for part in parts)
+    out = t.new(tuple(shape))
+    for part in parts:
+        t.copy(out.narrow(dim, start, part.shape[dim]), part)
+        start += part.shape[dim]
+    return out
+
+
+def _stack(t: Tape, parts: Sequence[Value], dim: int = 0) -> Value:
+    axis = dim % (len(parts[0].shape) + 1)
+    return _cat(t, [x.reshape(*x.shape[:axis], 1, *x.shape[axis:]) for x in parts], axis)
+
+
+def _roll(t: Tape, x: Value, shifts: Sequence[int], dims: Sequence[int] = ()) -> Value | None:
+    for shift, dim in zip(shifts, dims, strict=False):
+        if moved := shift % (n := x.shape[dim]):
+            x = _cat(t, [x.narrow(dim, n - moved, moved), x.narrow(dim, 0, n - moved)], dim)
+    return x if dims else None
+
+
+def _mm(t: Tape, a: Value, b: Value) -> Value:
+    return t.product(a.expand((1, *a.shape)), b.expand((1, *b.shape)))
+
+
+def _log_softmax(t: Tape, x: Value, dim: int, _: bool) -> Value:
+    shifted = x - t.reduce("maximum", x, _axes(x, dim))
+    return shifted - t.map("log", _sum(t, t.map("exp", shifted), dim))
+
+
+def _one_hot(t: Tape, x: Value, dim: int, index: Value) -> Value | None:
+    """Where `index` points in x, if it picks one place on the last axis for each row."""
+    if _axes(x, dim) != [len(x.shape) - 1] or index.shape != (*x.shape[:-1], 1):
+        return None
+    return t.map("eq", index, t.constant(range(x.shape[-1])))
+
+
+def _gather(t: Tape, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value | None:
+    hot = _one_hot(t, x, dim, index)
+    return hot and _sum(t, t.map("where", hot, x, 0), dim)
+
+
+def _scatter_add(t: Tape, x: Value, dim: int, index: Value, added: Value) -> Value | None:
+    hot = _one_hot(t, x, dim, index)
+    return x + t.map("where", hot, added, 0) if hot and added.shape == index.shape else None
+
+
+def _gelu_backward(t: Tape, g: Value, x: Value, approximate: str = "none") -> Value | None:
+    density = t.map("exp", x * x * -0.5) * (2 * math.pi) ** -0.5
+    return g * t.map("muladd", x, density, t.map("ndtr", x)) if approximate == "none" else None
+
+
+def _silu_backward(t: Tape, g: Value, x: Value) -> Value:
+    gate = t.map("sigmoid", x)
+    return g * gate * t.map("muladd", x, 1 - gate, 1)
+
+
+def _layer_norm(t: Tape, x: Value, shape: Sequence[int], weight: Any, bias: Any, eps: float) -> list[Value]:
+    axes = range(-len(shape), 0)
+    mean = _mean(t, x, axes)
+    centred = x - mean
+    inverse = 1 / t.map("sqrt", _mean(t, centred * centred, axes) + eps)
+    y = _scaled(centred * inverse, weight or 1)
+    return [y + bias if bias else y, mean, inverse]
+
+
+def _layer_norm_backward(
+    t: Tape, g: Value, x: Value, shape: Sequence[int], mean: Value, inverse: Value, weight: Any, *_: Any
+) -> list[Value]:
+    axes, rows = range(-len(shape), 0), range(len(x.shape) - len(shape))
+    normed, inner = (x - mean) * inverse, _scaled(g, weight or 1)
+    change = (inner - _mean(t, inner, axes) - normed * _mean(t, inner * normed, axes)) * inverse
+    return [change, t.reduce("add", g * normed, rows), t.reduce("add", g, rows)]
+
+
+def _solve(t: Tape, a: Value, b: Value, left: bool = True, check_errors: bool = False) -> list[Value] | None:
+    """Only the solution. A step that goes on to use the factors cannot be replayed."""
+    if not left or a.shape[:-1] != b.shape[:-1]:
+        return None
+    n, width = a.shape[-1], a.shape[-1] + b.shape[-1]
+    both = _cat(t, [a, b], -1).reshape(*a.shape[:-1], width)
+    t.calls.append(Call("solve", [both.reshape(math.prod(a.shape[:-2]), n, width)] * 2))
+    return [both.narrow(-1, n, width - n)]
+
+
+def _sample(t: Tape, x: Value, grid: Value, mode: int, padding: int, corners: bool) -> Value | None:
+    """Bilinear (mode 0) or bicubic (2) interpolation, for flat continuation (padding 1)."""
+    if mode == 1 or padding != 1 or not corners:
+        return None
+    batch, points = grid.shape[0], grid.shape[1] * grid.shape[2]
+    planes = grid.permute([0, 3, 1, 2]).compact() if points > 1 else grid.permute([0, 3, 1, 2])
+    planes = planes.expand((planes.shape[0], 2, *grid.shape[1:3]))
+    planes = planes.reshape(planes.shape[0], 2, points).expand((batch, 2, points))
+    shape = (batch, x.shape[1], points)
+    out = t.new(shape, packed(shape))
+    operands = [out, x.reshape(*x.shape), planes.narrow(1, 0, 1), planes.narrow(1, 1, 1)]
+    t.calls.append(Call("sample", operands, int(mode == 2)))
+    return out
+
+
+def _upsample(t: Tape, x: Value, size: Sequence[int], corners: bool, *_: Any) -> Value | None:
+    grid = np.stack(np.meshgrid(np.linspace(-1, 1, size[1]), np.linspace(-1, 1, size[0])))
+    return _sample(
+        t, x, t.constant(grid).expand((x.shape[0], *grid.shape)).permute([0, 2, 3, 1]), 0, 1, corners
+    )
+
+
+def _same(kernel: str) -> Callable[..., Value | None]:
+    return lambda t, *inputs, **options: None if options else t.map(kernel, *inputs)
+
+
+SAME = "mul div maximum minimum lt le eq ne where abs sign round sqrt exp expm1 log sigmoid tanh"
+RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split()} | {
+    "clone": lambda t, x, **_: x,
+    "_to_copy": lambda t, x, **_: x,
+    "copy": lambda t, _, x, *__: x,
+    "fill": lambda t, _, x: x if isinstance(x, Value) else t.constant(x),
+    "zero": lambda t, _: t.constant(0),
+    "add": lambda t, x, y, alpha=1: x + _scaled(y, alpha),
+    "sub": lambda t, x, y, alpha=1: x - _scaled(y, alpha),
+    "rsub": lambda t, x, y, alpha=1: y - _scaled(x, alpha),
+    "neg": lambda t, x: x * -1,
+    "reciprocal": lambda t, x: 1 / x,
+    "rsqrt": lambda t, x: 1 / t.map("sqrt", x),
+    "pow": _pow,
+    "addcmul": lambda t, x, a, b, value=1: t.map("muladd", _scaled(a, value), b, x),
+    "lerp": lambda t, x, y, share: t.map("muladd", y - x, share, x),
+    "gt": lambda t, x, y: t.map("lt", y, x),
+    "ge": lambda t, x, y: t.map("le", y, x),
+    "isnan": lambda t, x: t.map("ne", x, x),
+    "sgn": _same("sign"),
+    "bitwise_and": _same("mul"),
+    "bitwise_or": _same("maximum"),
+    "bitwise_not": lambda t, x: 1 - x,
+    "logical_and": lambda t, x, y: t.map("ne", x, 0) * t.map("ne", y, 0),
+    "masked_fill": lambda t, x, mask, value: t.map("where", mask, value, x),
+    "clamp": _clamp,
+    "clamp_min": _same("maximum"),
+    "clamp_max": _same("minimum"),
+    "nan_to_num": _nan_to_num,
+    "relu": lambda t, x: t.map("maximum", x, 0),
+    "threshold_backward": lambda t, g, x, threshold: t.map("above", x, threshold, g),
+    "leaky_relu": lambda t, x, slope=0.01: t.map("where", t.map("lt", 0, x), x, x * slope),
+    "leaky_relu_backward": lambda t, g, x, slope, _: t.map("where", t.map("lt", 0, x), g, g * slope),
+    "sigmoid_backward": lambda t, g, y: g * (1 - y) * y,
+    "tanh_backward": lambda t, g, y: g * (1 - y * y),
+    "erf": lambda t, x: t.map("muladd", t.map("ndtr", x * math.sqrt(2)), 2, -1),
+    "gelu": lambda t, x, approximate="none": x * t.map("ndtr", x) if approximate == "none" else None,
+    "gelu_backward": _gelu_backward,
+    "silu": lambda t, x: x * t.map("sigmoid", x),
+    "silu_backward": _silu_backward,
+    "mse_loss": lambda t, x, y, reduction=1: None if reduction else _pow(t, x - y, 2),
+    "mse_loss_backward": lambda t, g, x, y, reduction: None if reduction else (x - y) * (g * 2),
+    "sum": _sum,
+    "mean": _mean,
+    "var": _var,
+    "std": lambda t, *arguments, **options: t.map("sqrt", _var(t, *arguments, **options)),
+    "amax": lambda t, x, dim=None, keepdim=False: t.reduce("maximum", x, _axes(x, dim)),
+    "amin": lambda t, x, dim=None, keepdim=False: t.reduce("minimum", x, _axes(x, dim)),
+    "linalg_vector_norm": lambda t, x, ord=2, dim=None, keepdim=False, dtype=None: (
+        t.map("sqrt", _sum(t, x * x, dim)) if ord == 2 else None
+    ),
+    "_log_softmax": _log_softmax,
+    "_log_softmax_backward_data": lambda t, g, y, dim, _: g - t.map("exp", y) * _sum(t, g, dim),
+    "native_layer_norm": _layer_norm,
+    "native_layer_norm_backward": _layer_norm_backward,
+    "index_select": lambda t, x, dim, index: (
+        x if x.shape and x.shape[dim] == 1 else None
+    ),  # a member's own part
+    "gather": _gather,
+    "scatter_add": _scatter_add,
+    "cat": _cat,
+    "stack": _stack,
+    "roll": _roll,
+    "bmm": Tape.product,
+    "mm": _mm,
+    "baddbmm": lambda t, x, a, b, **scales: None if scales else t.product(a, b) + x,
+    "addmm": lambda t, x, a, b, **scales: None if scales else _mm(t, a, b) + x,
+    "_linalg_solve_ex": _solve,
+    "grid_sampler_2d": _sample,
+    "upsample_bilinear2d": _upsample,
+}

@@ -71,7 +71,7 @@ class Feed:
         self._scaled = any(scaler.shift.any() or (scaler.scale != 1).any() for scaler in scalers)
         real = self._real("train", self.steps * self.batch_size).reshape(len(scalers), self.steps, -1)
         real |= self._paced
-        self._weights = self._tensor(real / real.sum(-1, keepdims=True))
+        self._weights = self._tensor(real / real.sum(-1, keepdims=True).clip(1))
         self._small_parts: dict[Part, list[Batch]] = {}
         self._ahead: dict[tuple[str, int], Batch] = {}
         self._units = self._shift[self._index].to(self.dtype), self._scale[self._index].to(self.dtype)

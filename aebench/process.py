@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+GC_THRESHOLD = 50_000  # new objects
 
 _claimed_by: int | None = None
 
@@ -18,6 +19,7 @@ def claim_process() -> None:
     """Declare that this process is a command or worker of ours, which permits what cannot be undone."""
     global _claimed_by
     _claimed_by = os.getpid()
+    gc.set_threshold(GC_THRESHOLD)  # by default, collections take a fifth of the time to import Lightning
     if platform.libc_ver()[0] == "glibc":
         # By default each step's gradients go back to the kernel, and the next step faults them in again.
         mallopt = ctypes.CDLL(None).mallopt

@@ -41,7 +41,7 @@ engine: auto        # auto, eager or replay
 
 stack:
   max_size: null    # most trials trained together; null: as many as cache or GPU memory hold
-  workers: auto     # processes under the basic launcher; auto: one a GPU, or else one a core
+  workers: auto     # processes under the basic launcher; auto: up to four a GPU, or else one a core
   checkpoint_seconds: 30
 
 wandb:

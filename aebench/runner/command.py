@@ -1,6 +1,7 @@
 """A whole `aebench` command: plan, train what is missing, and show the table."""
 
 import sys
+import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from functools import cached_property
@@ -36,9 +37,16 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _spelled(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
 class Sweep:
     def __init__(self, run: Run, code_paths: list[str], launch: "Launch | None") -> None:
         self.run, self.code_paths, self.launch = run, code_paths, launch
+        self.began = time.monotonic()
         self.study = Study(run.output_dir.absolute())
         self.state = StudyState(self.study, run.reuse, run.retrain)
         wandb = run.wandb
@@ -63,9 +71,9 @@ class Sweep:
             return 0
         try:
             with ExitStack() as cleanup:
-                self._train(stacks, cleanup)
+                self._train(trials, stacks, cleanup)
                 if again := refits(trials, state.records.values()):
-                    self._train(self._plan(again, "refit"), cleanup)
+                    self._train(again, self._plan(again, "refit"), cleanup)
             self.live.log()
         finally:
             state.records.clear()  # read afresh, since another sweep may have added some
@@ -93,10 +101,10 @@ class Sweep:
         say(f"{count(len(trials), noun)}: {len(trials) - waiting:,} done, {left}.")
         return stacks
 
-    def _train(self, stacks: list["Stack"], cleanup: ExitStack) -> None:
+    def _train(self, trials: list[Trial], stacks: list["Stack"], cleanup: ExitStack) -> None:
         self.state.save()
         if stacks:
-            self.dispatcher.train(stacks, cleanup)
+            self.dispatcher.train(stacks, cleanup, len(trials) - sum(len(stack.trials) for stack in stacks))
 
     def _preview(self, trials: list[Trial], stacks: list["Stack"]) -> str:
         lines, stacks_of = [], defaultdict(list)
@@ -118,7 +126,18 @@ class Sweep:
         if self.launch:
             return f"{table}\nMemory needed: about {largest:.0f} MiB a job, besides Python's own."
         needed = f"about {workers * largest:.0f} MiB for {count(workers, 'worker')}"
-        return f"{table}\nMemory needed: {needed}, besides Python's own."
+        return f"{table}\nMemory needed: {needed}, besides Python's own.\n{self._wait(stacks)}"
+
+    def _wait(self, stacks: list["Stack"]) -> str:
+        starting = time.monotonic() - self.began  # the real run will read, import and plan as long
+        try:
+            seconds = starting + self.dispatcher.duration(stacks)
+        except Exception as error:
+            return f"Time needed: unknown, since a short try failed with {type(error).__name__}: {error}"
+        configs = [stack.trials[0].config for stack in stacks]
+        less = ", or less where trials stop early" * any(config.patience for config in configs)
+        more = ", and then the refits" * any(config.refit for config in configs)
+        return f"Time needed: about {_spelled(seconds)}{less}{more}."
 
     def _conclude(self, records: list[Record]) -> int:
         state = self.state

@@ -13,7 +13,8 @@ from aebench.bookkeeping.state import StudyState
 from aebench.errors import UserError
 from aebench.nets.memory import free_memory
 from aebench.process import is_claimed
-from aebench.runner.job import Job
+from aebench.runner.estimate import seconds_for
+from aebench.runner.job import Job, checkpoints_of
 from aebench.runner.launches import Launch, launch_with_retries
 from aebench.runner.live_log import LiveLog
 from aebench.runner.pool import Pool
@@ -23,11 +24,15 @@ from aebench.runner.workdir import job_folder
 from aebench.runner.worker import run_job
 from aebench.spec.run import Run
 from aebench.spec.trial import Trial
-from aebench.training.machine import cores, gpus
-from aebench.training.tuning import thread_limit
+from aebench.training.checkpoint import epochs_saved
+from aebench.training.loop import Runtime
+from aebench.training.machine import cores, device_for, gpus
+from aebench.training.session import phase_lengths
+from aebench.training.tuning import thread_limit, tuned
 
 WORKER_MEMORY = 600 << 20  # of a process before it trains
 REMOTE_GPU_MEMORY = 16 << 30  # assumed; a stack that does not fit is halved
+MOST_ON_A_GPU, GPU_SHARE = 4, 4 << 30  # workers, and the least memory for each
 
 
 class Dispatcher:
@@ -59,22 +64,37 @@ class Dispatcher:
         if not self.gpus:
             return free_memory(cuda=False)
         workers = self.run.stack.workers
-        sharing = 1 if self.launch or workers == "auto" else math.ceil(workers / len(self.gpus))
-        return min(self.gpus.values()) // sharing
+        sharing = self._workers_a_gpu() if workers == "auto" else math.ceil(workers / len(self.gpus))
+        return min(self.gpus.values()) // (1 if self.launch else sharing)
+
+    def _workers_a_gpu(self) -> int:
+        """One small stack leaves a card idle while its worker is in Python, so several take turns."""
+        room = min(self.gpus.values()) // GPU_SHARE
+        return max(1, min(MOST_ON_A_GPU, cores() // len(self.gpus), room))
 
     def workers(self, stacks: list[Stack]) -> int:
-        """One a GPU, or one a core: on networks this small, processes beat threads."""
+        """A few a GPU, or one a core: on networks this small, processes beat threads."""
         if multiprocessing.current_process().daemon:  # a worker of a user's own pool can start no others
             return 1
         if self.run.stack.workers != "auto":
             return min(self.run.stack.workers, len(stacks))
         on_host = 0 if self.gpus else 2 * max(stack.memory for stack in stacks)
         room = free_memory(cuda=False) // (on_host + WORKER_MEMORY)
-        return max(1, min(len(stacks), len(self.gpus) or cores(), room))
+        wanted = len(self.gpus) * self._workers_a_gpu() if self.gpus else cores()
+        return max(1, min(len(stacks), wanted, room))
 
-    def train(self, stacks: list[Stack], cleanup: ExitStack) -> None:
+    def duration(self, stacks: list[Stack]) -> float:
+        """The seconds that `train` will take on this machine, if no trial stops early."""
+        workers, device = self.workers(stacks), device_for(self.accelerator, self.devices)
+        with tuned(max(1, cores() // workers), device):
+            seconds = seconds_for(stacks, Runtime(device, engine=self.run.engine))
+        return max(sum(seconds) / min(workers, cores()), *seconds)
+
+    def train(self, stacks: list[Stack], cleanup: ExitStack, finished: int) -> None:
+        """`finished` trials of the same plan were done before."""
         folder = cleanup.enter_context(job_folder(self.state.study))
         jobs = {folder / f"{number}.json": stack for number, stack in enumerate(stacks)}
+        resumed = {}
         for file, stack in jobs.items():
             job = Job(
                 study=str(self.state.study.path),
@@ -89,6 +109,7 @@ class Dispatcher:
             )
             job.save(file)
             adopt_checkpoints(stack.trials, job.checkpoints)
+            resumed[file] = _share_saved(job)
 
         workers = self.workers(stacks)
         if self.launch is None and self.pool is None and workers > 1:
@@ -96,7 +117,7 @@ class Dispatcher:
             cleanup.callback(self.pool.close)
         self.forkable = False
         batch = Batch(self.state, self.live, jobs)
-        with progress_bar(jobs):
+        with progress_bar(jobs, resumed, finished):
             if self.launch:
                 # A launcher keeps this thread for hours, so another looks after the study meanwhile.
                 with polling(batch.collect_ended):
@@ -109,6 +130,11 @@ class Dispatcher:
                     batch.collect(file)
         for file in list(batch.waiting):  # a shared file system may show a job's progress late
             batch.collect(file)
+
+
+def _share_saved(job: Job) -> float:
+    first, epochs = job.trials[0], epochs_saved(checkpoints_of(job.checkpoints, job.trials))
+    return epochs and epochs / sum(phase_lengths(first.config, first.dataset.shape))
 
 
 class Batch:

@@ -7,6 +7,7 @@ from typing import Any
 
 from aebench.files import replacing
 from aebench.results.records import from_stored
+from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
 
 
@@ -43,6 +44,11 @@ class Job:
 def _trial(stored: dict[str, Any]) -> Trial:
     """A job that was left behind in record format 1 holds records."""
     return from_stored(stored) if "format" in stored else Trial.from_stored(stored)
+
+
+def checkpoints_of(folder: Path, trials: list[Trial]) -> Path:
+    """Within a job's folder. A stack that had to be halved has one for each half."""
+    return folder / digest([trial.id for trial in trials])
 
 
 def progress_file(job_file: Path) -> Path:

@@ -56,12 +56,18 @@ def polling(poll: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(jobs: dict[Path, Stack]) -> Iterator[None]:
-    total = sum(len(stack.trials) for stack in jobs.values())
+def progress_bar(jobs: dict[Path, Stack], resumed: dict[Path, float], finished: int) -> Iterator[None]:
+    """`finished` trials and the `resumed` shares were done before, and do not count towards the speed."""
+    total = finished + sum(len(stack.trials) for stack in jobs.values())
     shares = dict.fromkeys(jobs, 0.0)
+
+    def spent() -> int:
+        return int(sum(max(shares[file], resumed[file]) * stack.cost for file, stack in jobs.items()))
+
     bar = tqdm(
         total=int(sum(stack.cost for stack in jobs.values())),
-        desc=f"0/{total} trials",
+        initial=spent(),
+        desc=f"{finished}/{total} trials",
         bar_format=FORMAT,
         smoothing=0,
         miniters=0,
@@ -71,10 +77,9 @@ def progress_bar(jobs: dict[Path, Stack]) -> Iterator[None]:
 
     def draw() -> None:
         shares.update(read_progress([file for file, share in shares.items() if share < 1]))
-        done = sum(len(stack.trials) for file, stack in jobs.items() if shares[file] == 1)
-        spent = sum(shares[file] * stack.cost for file, stack in jobs.items())
+        done = finished + sum(len(stack.trials) for file, stack in jobs.items() if shares[file] == 1)
         bar.set_description_str(f"{done}/{total} trials", refresh=False)
-        bar.update(int(spent) - bar.n)
+        bar.update(spent() - bar.n)
 
     with bar, polling(draw):
         yield

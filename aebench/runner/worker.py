@@ -16,10 +16,9 @@ from aebench.errors import UserError
 from aebench.process import freeze_heap, on_path
 from aebench.results.records import Study
 from aebench.results.selection import select
-from aebench.runner.job import Job
+from aebench.runner.job import Job, checkpoints_of
 from aebench.runner.progress import report_progress
 from aebench.runner.workdir import checkpoint_folder
-from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
 from aebench.training.loop import Runtime
@@ -75,8 +74,7 @@ def _interrupts(error: Exception) -> bool:
 
 
 def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
-    members = digest([trial.id for trial in trials])
-    own = replace(runtime, checkpoints=runtime.checkpoints and runtime.checkpoints / members)
+    own = replace(runtime, checkpoints=runtime.checkpoints and checkpoints_of(runtime.checkpoints, trials))
     try:
         import_planned(trials[0])
         records, weights_of = train_stack(trials, own)

@@ -2,6 +2,7 @@
 
 import io
 import time
+import zipfile
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -54,3 +55,9 @@ class Checkpoints:
             tracker.weights, histories = state["tracker"]
             tracker.histories = [History(**history) for history in histories]
         return Position(state["epoch"], state["members"])
+
+
+def epochs_saved(folder: Path) -> int:
+    """How many epochs, over all phases, a stack need not train again."""
+    files = filter(zipfile.is_zipfile, folder.glob("*.pt"))
+    return sum(torch.load(file, "cpu", weights_only=True, mmap=True)["epoch"] for file in files)

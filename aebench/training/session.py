@@ -16,6 +16,7 @@ from aebench.methods.stacked import StackedModule
 from aebench.metrics.predictions import Predictor
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.streams import Streams
+from aebench.spec.config import Config
 from aebench.spec.trial import Trial
 from aebench.training import loop
 from aebench.training.assemble import build_method
@@ -52,9 +53,8 @@ class Training:
         double = config.trainer.precision == "64-true"
         self.feed = data.place(runtime.device, torch.float64 if double else torch.float32)
         self.blocks = self.task.blocks(config, data.dataset.shape, data.unit_interval)
-        steps = config.trainer.max_steps
-        self.epochs = min(steps, ROUNDS) if steps else config.trainer.max_epochs
-        self._epochs_planned = config.pretrain.epochs * len(self.blocks) + self.epochs
+        lengths = phase_lengths(config, data.dataset.shape)
+        self.epochs, self._epochs_planned = lengths[-1], sum(lengths)
         self._epochs_done = 0
         self._checkpoints = Checkpoints(runtime.checkpoints, runtime.checkpoint_seconds, runtime.device)
 
@@ -115,6 +115,13 @@ class Training:
         phase = loop.Phase(name, epochs, schedule, lightning, self._checkpoints, on_epoch)
         loop.fit(module, self.data, phase, tracker, replay)
         self._epochs_done += epochs
+
+
+def phase_lengths(config: Config, shape: tuple[int, ...]) -> list[int]:
+    """The epochs of each block's pre-training, if there is any, and then of the phase that is selected on."""
+    blocks, steps = task_named(config.task).blocks(config, shape, False), config.trainer.max_steps
+    pretraining = [config.pretrain.epochs] * len(blocks) if config.pretrain.epochs else []
+    return [*pretraining, min(steps, ROUNDS) if steps else config.trainer.max_epochs]
 
 
 def start(method: CPAAutoencoder, feed: Feed) -> CPAAutoencoder:

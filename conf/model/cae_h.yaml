@@ -10,3 +10,6 @@ grid:
   full:
     lam: [0.001, 0.01, 0.1, 1, 10, 100, 1000]
     noise: [0.0316, 0.1, 0.316, 1]
+  random:
+    lam: {low: 0.001, high: 1000, log: true}
+    noise: {low: 0.0316, high: 1, log: true}

@@ -15,3 +15,6 @@ grid:
   full:
     noise: [0.1, 0.316, 0.5, 1]
     lam: [0.001, 0.01, 0.1, 1, 10, 100]
+  random:
+    noise: {low: 0.1, high: 1, log: true}
+    lam: {low: 0.001, high: 100, log: true}

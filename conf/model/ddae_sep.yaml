@@ -14,3 +14,6 @@ grid:
   full:
     noise: [0.0316, 0.1, 0.2, 0.316, 0.5, 0.7, 1]
     hidden_noise: [0.1, 0.316, 1]
+  random:
+    noise: {low: 0.0316, high: 1, log: true}
+    hidden_noise: {low: 0.1, high: 1, log: true}

@@ -10,3 +10,4 @@ update: gradient      # or closed_form, for dense generators and net.latent=1
 grid:
   quick: {lam: [1, 10, 100, 1000]}
   full: {lam: [0.001, 0.01, 0.1, 1, 10, 100, 1000]}
+  random: {lam: {low: 0.001, high: 1000, log: true}}

@@ -8,3 +8,4 @@ neighbours: 3    # a row, to learn the steps from
 grid:
   quick: {lam: [0.15, 0.3, 0.6, 1.2]}
   full: {lam: [0.075, 0.15, 0.3, 0.45, 0.6, 1.2, 2]}
+  random: {lam: {low: 0.075, high: 2, log: true}}

@@ -10,3 +10,6 @@ grid:
   full:
     C: [1, 10, 100]
     gamma: [0.1, 0.3, 0.6, 1, 1.5, 2, 2.5, 3, 4, 6]
+  random:
+    C: {low: 1, high: 100, log: true}
+    gamma: {low: 0.1, high: 6, log: true}

@@ -30,7 +30,7 @@ def points(command):
     expander = shipped_configs()
     typed = expander.parse(command.split())
     run = run_options(expander, typed)
-    return expander.points(expander.blocks(typed, run["blocks"]), run["max_trials"])
+    return expander.points(expander.blocks(typed, run.blocks), run.max_trials)
 
 
 def plan(command):
@@ -261,6 +261,7 @@ def test_dry_run_counts_and_trains_nothing(aebench):
     assert "10 trials: 4 done, 6 to train in 2 stacks." in run.err
     assert re.search(r"orbit/rotation +dae +8 +2 +2 ", run.out)
     assert re.search(r"Memory needed: about \d+ MiB for 1 worker", run.out)
+    assert re.search(r"Time needed: about \d+ (s|min)\.", run.out)
     assert aebench.files() == before
 
 

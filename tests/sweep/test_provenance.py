@@ -90,7 +90,9 @@ def test_two_classes_of_one_file_are_two_trials(aebench, mine):
     mine("model._target_=mine.B")
     assert "2 trials: 1 done, 1 to train" in mine("model._target_=mine.A,mine.B").err
     summary = aebench.table("summary")
-    assert summary.variant.tolist() == ["", "model.class=mine.B"] and summary["mean"].nunique() == 2
+    assert (
+        summary.variant.fillna("").tolist() == ["", "model.class=mine.B"] and summary["mean"].nunique() == 2
+    )
 
 
 def test_data_that_is_saved_anew_during_a_sweep_is_not_trained_on(aebench, mine):

@@ -2,6 +2,7 @@
 
 import json
 
+import joblib
 import pytest
 from sweep.cuda import ROOMY, events
 
@@ -96,3 +97,9 @@ def test_more_workers_than_cards(aebench):
     workers = {event["process"] for event in events(aebench.folder, "product")} - {run.process.pid}
     assert len(workers) == 2 and cards(aebench, "context") == {0}
     assert aebench.table().status.tolist() == ["ok", "ok"]
+
+
+def test_a_roomy_card_takes_several_stacks_at_once(aebench):
+    command = f"model=moody model.mood=range(5) stack.workers=auto dry_run=true {GPU}"
+    run = aebench(command, OMP_NUM_THREADS="", **machine(80 << 30))
+    assert f"for {min(4, joblib.cpu_count())} worker" in run.out

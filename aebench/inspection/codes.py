@@ -1,5 +1,7 @@
 """The codes of test rows, by class."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from matplotlib import colormaps
@@ -56,9 +58,9 @@ def codes(subject: Subject) -> Finding:
         elif 1 < len(names) <= NAMED_CLASSES:
             across = by_width(width, 30, 70) // (4 + max(map(len, names)))
             # Handles are named here, since matplotlib leaves out a label that starts with "_".
-            look = {"loc": "outside lower center", "handletextpad": 0, "columnspacing": 0.8}
+            place: dict[str, Any] = {"loc": "outside lower center", "handletextpad": 0, "columnspacing": 0.8}
             figure.legend(
-                ax.collections, names, title="class", ncols=across, markerscale=5 / size**0.5, **look
+                ax.collections, names, title="class", ncols=across, markerscale=5 / size**0.5, **place
             )
         return figure
 

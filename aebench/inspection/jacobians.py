@@ -51,7 +51,12 @@ def biorthogonality(subject: Subject) -> Finding:
             by_width(width, "ab;hh", "abh"), width_ratios=by_width(width, None, [1, 1, 1.3])
         )
         for key, (name, (product, _)) in zip("ab", products.items(), strict=True):
-            look = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1, "extent": (0.5, latent + 0.5, latent + 0.5, 0.5)}
+            look: dict[str, Any] = {
+                "cmap": "RdBu_r",
+                "vmin": -1,
+                "vmax": 1,
+                "extent": (0.5, latent + 0.5, latent + 0.5, 0.5),
+            }
             image = axes[key].imshow(product.mean(0).numpy(), interpolation="nearest", **look)
             maths(axes[key], title=f"$A_E A_D$, {name}")
             axes[key].locator_params(integer=True, min_n_ticks=1, nbins=4)

@@ -150,8 +150,10 @@ def _draw(ax: Axes, view: View) -> PolyCollection:
     cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
     cells.set_linewidth(_line_width(view))
     ax.add_collection(cells)
-    ax.scatter(*view.shadows.numpy().T, s=12, color="#D55E00", edgecolors="white", lw=0.5)
-    ax.scatter(*view.points.numpy().T, s=30, marker="D", color="#D55E00", edgecolors="white", lw=0.6)
+    ax.scatter(view.shadows[:, 0], view.shadows[:, 1], s=12, color="#D55E00", edgecolors="white", lw=0.5)
+    ax.scatter(
+        view.points[:, 0], view.points[:, 1], s=30, marker="D", color="#D55E00", edgecolors="white", lw=0.6
+    )
     for row, point in zip(view.through, view.points.tolist(), strict=False):
         box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
         ax.annotate(

@@ -9,6 +9,7 @@ from aebench.inspection.drawing import INK, by_width, label_of, picture, profile
 from aebench.inspection.subject import Finding, Skipped, Subject, statistics
 from aebench.nets.layers import Dense
 from aebench.nets.spatial import Conv
+from aebench.report.numbers import number
 from aebench.report.style import colour
 
 NAMED_COLUMNS = 24  # the most that fit along an axis
@@ -34,7 +35,7 @@ def reconstructions(subject: Subject) -> Finding:
             picture(first, given[i].reshape(dataset.shape), limits)
             picture(second, rebuilt[i].reshape(dataset.shape), limits)
             picture(third, np.abs(rebuilt[i] - given[i]).reshape(dataset.shape), (0, limits[1] - limits[0]))
-            third.set_xlabel(f"{errors[i]:.2g}", size=8)
+            third.set_xlabel(number(errors[i], 2), size=8)
         for ax, name in zip(axes[:: len(picks)], ("input", "rebuilt", "error"), strict=True):
             ax.set_ylabel(name)
         return figure
@@ -47,7 +48,7 @@ def reconstructions(subject: Subject) -> Finding:
             profile(ax, dataset, given[i], color=INK, label="input")
             profile(ax, dataset, rebuilt[i], color=shade, label="rebuilt")
             ax.set_title(
-                f"{label_of(dataset, subject.test_rows[i])}, error {errors[i]:.2g}", loc="left", size=8
+                f"{label_of(dataset, subject.test_rows[i])}, error {number(errors[i], 2)}", loc="left", size=8
             )
         for ax in axes[-across:]:
             ax.set_xlabel("column" if table else "time")

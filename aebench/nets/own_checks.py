@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -58,13 +58,13 @@ def check_halves(module: nn.Module, shape: tuple[int, ...], latent: int) -> None
                 f"{title} gives another result each time in eval mode, so it has no score. Make its noise "
                 "depend on self.training."
             )
-        with blaming(f"{title} fails on a single row; look for a squeeze() without an axis"):
-            function(x[:1].clone()).reshape(1, output[0].numel())
         if not _same(function(torch.cat([x[:1] + 1, x[1:-1], x[-1:] + 1]))[1:-1], output[1:-1]):
             raise UserError(
                 f"{title} mixes the rows of a batch in eval mode. Look for a recurrent or attention layer "
                 "without batch_first=True, or batch norm with track_running_stats=False."
             )
+        with blaming(f"{title} fails on a single row; look for a squeeze() without an axis"):
+            function(x[:1].clone()).reshape(1, output[0].numel())
 
 
 def _same(found: Tensor, wanted: Tensor) -> bool:
@@ -83,6 +83,13 @@ def draws_globally(pair: Wrapped) -> bool:
     return _generators() != before
 
 
+def _refuse_rerun(layer: nn.Module, *_: Any) -> None:
+    """By the backward pass, the module no longer holds the member's weights."""
+    raise UserError(
+        f"{type(layer).__name__} runs again in the backward pass. Turn off torch.utils.checkpoint."
+    )
+
+
 def trial_run(pair: Wrapped) -> list[Tensor]:
     """All that a training step and a score take from a layer of two members, the second with padded rows."""
     x, weight = made_up(2, ROWS, math.prod(pair.shape)).requires_grad_(), torch.ones(2, ROWS)
@@ -92,7 +99,10 @@ def trial_run(pair: Wrapped) -> list[Tensor]:
         with torch.enable_grad(), training_on(weight):
             output = pair(x)
             seed = made_up(*output.shape) * weight.unsqueeze(-1)
-            gradients = torch.autograd.grad(output, learned, seed, materialize_grads=True)
+            with ExitStack() as hooks:
+                for layer in pair.code[0].modules():
+                    hooks.enter_context(layer.register_forward_pre_hook(_refuse_rerun))
+                gradients = torch.autograd.grad(output, learned, seed, materialize_grads=True)
         with torch.no_grad():
             scored = pair.steady(x)
     normed = any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in pair.code[0].modules())

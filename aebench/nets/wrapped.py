@@ -167,10 +167,10 @@ class Wrapped(Noisy):
         return self.each(member, tensors, x)
 
     def each(self, member: Member, tensors: Tensors, x: Tensor) -> Tensor:
-        x = x.clone()  # the module may work in place
+        x = x.clone(memory_format=torch.contiguous_format)  # the module may work in place
         numbers = torch.arange(len(x), device=x.device)
         with self.backends(x.dtype):
-            if self.vectorised:
+            if self.vectorised and len(x) > 1:
                 return vmap(member, randomness="same")(tensors, x, numbers)  # streams draw for all at once
             # One `unbind` has one backward pass, where each index would fill a whole stack with zeros.
             parts = {
@@ -224,7 +224,7 @@ class Wrapped(Noisy):
         with torch.inference_mode(False), torch.enable_grad():
             vectors = vectors.expand(len(x), *shape, -1).flatten(1, 2).clone()
             copies = x.repeat_interleave(shape[1], 1).requires_grad_()
-            output = self.scored_pass(copies, self.call, substitutes.PLAIN_NORMS)
+            output = self.scored_pass(copies, self.call, substitutes.DIFFERENTIABLE)
             if transposed:
                 (found,) = torch.autograd.grad(output, copies, vectors, create_graph=differentiable)
             else:  # J v is the slope of J^T u in u

@@ -90,7 +90,7 @@ class Convolutional(nn.Module):
         )
         self.decoder = nn.Sequential(
             *(nn.Linear(latent, 2 * time), nn.Unflatten(1, (2, time)), nn.InstanceNorm1d(2, affine=True)),
-            *(nn.Tanh(), nn.GroupNorm(1, 2), nn.ConvTranspose1d(2, channels, 3, padding=1)),
+            *(nn.Hardsigmoid(), nn.GroupNorm(1, 2), nn.ConvTranspose1d(2, channels, 3, padding=1)),
         )
 
 

@@ -9,6 +9,7 @@ import torch
 from methods.oracles import jacobian
 from nets import own_networks as own
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from aebench import CPAAutoencoder, UserError
 from aebench.cpa.partition import Plane, partition
@@ -227,6 +228,14 @@ def test_a_copy_has_weights_of_its_own():
     torch.testing.assert_close(copy(rows().float()), wanted.float())
 
 
+class Recomputed(own.Residual):
+    def middle(self, width):
+        layer = nn.Sequential(nn.Linear(width, width), nn.Tanh())
+        outer = nn.Sequential(layer)
+        outer.forward = lambda x: checkpoint(layer, x, use_reentrant=False)
+        return outer
+
+
 def spoilt(**parts):
     def make(shape, latent):
         module = own.Residual(shape, latent)
@@ -251,6 +260,7 @@ def spoilt(**parts):
         (spoilt(encoder=lambda x: x[:, 0, :3].cumsum(0)), {}, "mixes the rows"),
         (spoilt(encoder=lambda x: nn.functional.dropout(x[:, 0, :3])), {}, "another result each time"),
         (spoilt(encoder=lambda x: x[:, 0, :3], decoder=lambda z: z), {}, "no parameter to train"),
+        (Recomputed, {}, "runs again in the backward pass"),
         (own.Residual, {"depth": 2}, "cannot be built.*depth"),
         (own.Residual, {"latent": 0}, "net.latent must be"),
         ("nowhere.Net", {}, "Cannot import nowhere.Net"),

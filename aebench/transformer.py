@@ -95,10 +95,10 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         hardware = Hardware.parse({key: chosen[key] for key in Hardware.names() if key in chosen})
         with full_precision(device := device_for(hardware.accelerator, hardware.devices)):
             (record,), weights_of = train_stack([trial], Runtime(device), data)
-        if record.status != "ok" or weights_of is None:
+        if record.status != "ok" or (weights := weights_of(0)) is None:
             raise UserError(f"{trial.method} diverged in epoch {record.epochs}. Lower optimizer.lr or lam.")
         # In float64 a row's code does not depend on which rows come with it.
-        self.model_ = Model(weights_of(0)).double()
+        self.model_ = Model(weights).double()
         self.best_epoch_, self.val_error_ = record.best_epoch, record.val_error
         self._n_features_out = self.model_.net.latent
         return self

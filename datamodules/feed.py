@@ -59,7 +59,7 @@ class Feed:
     def select(self, members: Sequence[int]) -> None:
         """Serve only these of the original members."""
         self._members = list(members)
-        keys = [self.all_keys[member] for member in members]
+        self.member_keys = keys = [self.all_keys[member] for member in members]
         self.member_splits = [self.splits[key] for key in keys]
         self._keys = list(dict.fromkeys(keys))
         self._index = torch.tensor([self._keys.index(key) for key in keys], device=self.device)
@@ -142,9 +142,9 @@ class Feed:
                 self._small_parts[part] = [batch]
             yield batch
 
-    def sample(self, count: int) -> Tensor:
-        """`count` validation rows a member, evenly spread, and repeated if there are fewer."""
-        picks = [rows[np.arange(count) * len(rows) // count] for rows in self._rows("val")]
+    def sample(self, count: int, part: Part = "val") -> Tensor:
+        """`count` rows a member, evenly spread, and repeated if there are fewer."""
+        picks = [rows[np.arange(count) * len(rows) // count] for rows in self._rows(part)]
         return self._spread(self._gather(self._padded(picks, count)))
 
     def fit(self, estimate: Callable[[Tensor, Tensor, Tensor], Sequence[Tensor]]) -> list[Tensor]:

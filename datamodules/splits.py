@@ -31,11 +31,17 @@ def split(
     val_fraction: float | None = None,
     train_size: int | None = None,
     refit: bool = False,
+    test: np.ndarray | None = None,
+    usable: np.ndarray | None = None,
 ) -> Split:
-    """Take the test rows, cut the rest to `train_size`, then take the validation rows from those."""
+    """Take the test rows, cut the rest to `train_size`, then take the validation rows from those.
+
+    A task may mark the `test` rows itself, and those rows that are `usable` outside the test part.
+    """
     _check(seed, folds, fold, val_fraction, train_size)
+    usable = np.ones(len(dataset.x), bool) if usable is None else usable
     if dataset.log:
-        return _in_time_order(dataset, dataset.log, folds, fold or 0, val_fraction, train_size, refit)
+        return _in_time_order(dataset, dataset.log, folds, fold or 0, val_fraction, train_size, refit, usable)
     rows = np.arange(len(dataset.x), dtype=np.int64)
     labels = np.zeros_like(rows) if dataset.y is None else dataset.y
     groups = rows if dataset.groups is None else dataset.groups
@@ -50,13 +56,15 @@ def split(
 
     # All folds of a seed share the first stream, so that they cut one shuffle.
     rng = np.random.default_rng([seed, 0])
-    if folds is not None and fold is not None:
+    if test is not None:
+        in_test = test
+    elif folds is not None and fold is not None:
         in_test = _Units(labels, groups, rng).deal(folds) == fold
     elif dataset.test_start is None:
         in_test = hold_out(rows, HELD_OUT, rng)
     else:
         in_test = rows >= dataset.test_start
-    part = rows[~in_test]
+    part = rows[~in_test & usable]
 
     if train_size is not None and train_size != len(part):
         if train_size > len(part):
@@ -82,6 +90,7 @@ def _in_time_order(
     share: float | None,
     size: int | None,
     refit: bool,
+    usable: np.ndarray,
 ) -> Split:
     """Training, validation and test windows follow each other, and share no row. The seed plays no part."""
 
@@ -93,7 +102,7 @@ def _in_time_order(
     if folds is not None:  # the first block only trains
         test, following = [*np.array_split(windows, folds + 1), windows[:0]][fold + 1 : fold + 3]
         test = before(test, following)
-    part = before(windows[log.stops - log.starts == log.window], test)
+    part = before(windows[usable & (log.stops - log.starts == log.window)], test)
     if size is not None and size > len(part):
         raise UserError(
             f"data.train_size={size}, but the training part of {dataset.name} has {len(part)} windows."

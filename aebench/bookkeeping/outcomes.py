@@ -14,7 +14,7 @@ def serves(study: Study, record: Record | None, trial: Trial, same_code: bool = 
     if record.status == "ok" and not measured >= {(metric.name, metric.code) for metric in trial.scoring[1:]}:
         return False
     if record.status == "ok" and record.epochs is not None:
-        if trial.config.track_test and "test_error" not in record.curves:
+        if trial.config.track_test and "test_error" not in record.curves and not record.members:
             return False
         if trial.config.weights == "all" and not study.weights_file(record.id).exists():
             return False

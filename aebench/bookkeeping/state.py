@@ -31,7 +31,7 @@ class StudyState:
             records |= {trial: adopted(record, self._adoptions) for trial, record in records.items()}
         for trial in trials:
             self.planned[trial.id] = trial
-            own, same_code = self.records.get(trial.id), self.retrain or trial.parent is not None
+            own, same_code = self.records.get(trial.id), self.retrain or bool(trial.parent or trial.members)
             offers = (own, self.borrowed.get(trial.id))
             found = next((r for r in offers if serves(self.study, r, trial, same_code)), None)
             if found is None:
@@ -46,9 +46,10 @@ class StudyState:
                 self.records[trial.id] = current
                 self._unsaved.append(current)
         # A winner that was trained again may have another best epoch, and so another refit.
-        parents = {trial.parent for trial in trials} - {None}
+        # A wider grid has another pool.
+        sources = {source for trial in trials for source in _sources(trial)}
         self._superseded += [
-            t for t, r in self.records.items() if r.parent in parents and t not in self.planned
+            t for t, r in self.records.items() if t not in self.planned and sources.intersection(_sources(r))
         ]
 
     def save(self) -> None:
@@ -69,7 +70,7 @@ class StudyState:
             self.records[trial.id] = record
             if serves(self.study, record, trial):
                 self.pending.discard(trial.id)
-                if not record.parent:
+                if not record.parent and not record.config.pooled:
                     rivals[record.task, record.data, record.method, record.seed, record.fold].append(record)
         # Only this sweep's own results compete here: an older record may be about to be replaced.
         for split, records in rivals.items():
@@ -81,8 +82,17 @@ class StudyState:
         for row in select(records):
             kept += row.chosen.values()
             winners = {record.id for record in row.chosen.values()}
-            for record in [*row.trials, *row.refits.values()]:
-                beaten = record.status != "failed" and (record.parent or record.id) not in winners
-                if beaten and record.config.weights == "chosen":
+            for record in row.records:
+                if row.pooled:  # a wider pool will need them again
+                    unwanted = record.config.weights == "none"
+                else:
+                    beaten = record.status != "failed" and (record.parent or record.id) not in winners
+                    unwanted = beaten and record.config.weights == "chosen"
+                if unwanted:
                     self.study.weights_file(record.id).unlink(missing_ok=True)
         return kept
+
+
+def _sources(trial: Trial) -> list[str]:
+    """The trials that a refit or a pool is made from."""
+    return [trial.parent] if trial.parent else list(trial.members)

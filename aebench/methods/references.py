@@ -1,6 +1,7 @@
 """Classical models, fitted on the same scaled rows as the networks."""
 
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ UNLIKELY = -1e3  # the logit of a class that is ruled out
 
 
 class Reference:
-    """`predict` gives rebuilt rows or labels."""
+    """`predict` gives rebuilt rows or labels, and `score` how unusual each row is."""
 
     most_rows: float = np.inf
-    shape: tuple[int, ...]  # of a row; these two are set before `fit`
+    shape: tuple[int, ...]  # of a row; these are set before `fit`
     classes: int
+    seed: int
 
     def check(self, shape: tuple[int, ...], train: int, scored: int) -> None:
         """Raise a `UserError` if it cannot take rows of this shape, or so many to fit and to score."""
@@ -24,6 +26,10 @@ class Reference:
         raise NotImplementedError
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        """(row,), none negative."""
         raise NotImplementedError
 
     def encode(self, x: np.ndarray) -> np.ndarray:
@@ -55,13 +61,27 @@ class PCA(Reference):
         from aebench.nets.autoencoder import principal_components
 
         found = principal_components(torch.tensor(x, dtype=torch.float64), self.latent)
-        self.mean, self.components = (part.numpy() for part in found)
+        self.rows, (self.mean, self.components) = x, (part.numpy() for part in found)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.encode(x) @ self.components.T + self.mean
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         return (x - self.mean) @ self.components
+
+    def score(self, x: np.ndarray) -> np.ndarray:
+        """Hotelling's T² within the components, plus the residual Q over the variance that they leave."""
+        import torch
+
+        return self.whitening(torch.tensor(x)[None])[0].sum(-1).numpy()
+
+    @cached_property
+    def whitening(self) -> Any:
+        import torch
+
+        from aebench.nets.whitening import Whitening
+
+        return Whitening.fit([torch.tensor(self.rows)], self.latent, ridge=1e-6)
 
 
 class Majority(Reference):

@@ -21,6 +21,8 @@ METRICS = {
         _metric("classes.auroc", "AUROC", higher_is_better=True, percent=True),
         _metric("classes.f1", "F1 score", higher_is_better=True, percent=True),
         _metric("classes.mcc", "Matthews correlation", higher_is_better=True),
+        _metric("anomalies.average_precision", "average precision", higher_is_better=True, percent=True),
+        _metric("anomalies.false_alarms", "false-alarm rate", percent=True),
         _metric(
             "codes.knn", "5-NN accuracy of the codes", higher_is_better=True, percent=True, takes="codes"
         ),

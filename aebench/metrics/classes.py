@@ -1,6 +1,6 @@
 """Metrics of predicted classes. With two, the second is the positive one; more are averaged alike."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -44,22 +44,22 @@ def error(found: Classified) -> Tensor:
     return found.means[0]
 
 
-def balanced_error(found: Classified) -> Tensor:
+def balanced_error(found: Predictions) -> Tensor:
     from sklearn.metrics import balanced_accuracy_score
 
-    return found.each(lambda y, p: 1 - balanced_accuracy_score(y, p.argmax(1)))
+    return found.each_class(lambda y, predicted: 1 - balanced_accuracy_score(y, predicted))
 
 
-def f1(found: Classified) -> Tensor:
+def f1(found: Predictions) -> Tensor:
     from sklearn.metrics import f1_score
 
-    return found.each(lambda y, p: f1_score(y, p.argmax(1), average="binary" if p.shape[1] == 2 else "macro"))
+    return found.each_class(partial(f1_score, average="binary" if found.classes == 2 else "macro"))
 
 
-def mcc(found: Classified) -> Tensor:
+def mcc(found: Predictions) -> Tensor:
     from sklearn.metrics import matthews_corrcoef
 
-    return found.each(lambda y, p: matthews_corrcoef(y, p.argmax(1)))
+    return found.each_class(matthews_corrcoef)
 
 
 def auroc(found: Predictions) -> Tensor:

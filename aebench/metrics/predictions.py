@@ -1,7 +1,7 @@
 """A stack's predictions on one part of the data, computed when a metric asks for them."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -36,6 +36,14 @@ class Coded(NamedTuple):
     scaler: Scaler
 
 
+class Details(NamedTuple):
+    """What is kept of one member's test predictions, besides its metrics."""
+
+    figures: dict[str, float]  # for its record
+    tensors: dict[str, Tensor]  # for its weights
+    timeline: dict[str, list[float]]
+
+
 @dataclass
 class Predictions:
     model: Predictor
@@ -50,6 +58,17 @@ class Predictions:
         """The truth and the model's output, as a metric's function is given them."""
         raise NotImplementedError
 
+    def measurable(self, metric: Metric) -> list[bool]:
+        """Whether each member's rows have the labels that the metric needs."""
+        return [True] * len(self.feed.member_splits)
+
+    def details(self) -> list[Details]:
+        return [Details({}, {}, {})] * len(self.feed.member_splits)
+
+    @property
+    def classes(self) -> int:
+        return len(self.feed.dataset.classes)
+
     @property
     def labels(self) -> np.ndarray:
         """Of all rows of the data set."""
@@ -59,6 +78,8 @@ class Predictions:
     @torch.no_grad()
     def measure(self, metric: Metric) -> Tensor:
         """(member,)."""
+        if not any(measurable := self.measurable(metric)):
+            return _tensor([np.nan] * len(measurable))
         function = resolve_name(metric.target)
         if not metric.code:
             return function(self)
@@ -68,13 +89,16 @@ class Predictions:
             truth = dataset.x if dataset.y is None else dataset.y
             return self.each_code(lambda _, scored: function(truth[scored.rows], scored.codes))
         if metric.takes == "classes":
-            return self.each(lambda labels, probabilities: function(labels, probabilities.argmax(-1)))
+            return self.each_class(function)
         return self.each(function)
 
     def each(self, function: Callable[[np.ndarray, np.ndarray], float]) -> Tensor:
         """`function(truth, output)` for each member; NaN for one whose output is not finite."""
-        pairs = self._gather(self.part, self.pair)
-        return _tensor([_number(function, *pair) if np.isfinite(pair[1]).all() else np.nan for pair in pairs])
+        return measured(function, self._gather(self.part, self.pair))
+
+    def each_class(self, function: Callable[[np.ndarray, np.ndarray], float]) -> Tensor:
+        """`function(labels, predicted labels)` for each member."""
+        return self.each(lambda labels, probabilities: function(labels, probabilities.argmax(-1)))
 
     def each_code(self, function: Callable[[Coded, Coded], float]) -> Tensor:
         """`function(training, scored)` for each member; NaN for one whose codes are not finite."""
@@ -108,6 +132,10 @@ class Predictions:
             for member, size in enumerate(sizes[start:stop]):
                 yield [column[member, :size] for column in columns]
             start = stop
+
+
+def measured(function: Callable[..., float], pairs: Iterable[Sequence[np.ndarray]]) -> Tensor:
+    return _tensor([_number(function, *pair) if np.isfinite(pair[1]).all() else np.nan for pair in pairs])
 
 
 def _number(function: Callable[..., float], *arguments: object) -> float:

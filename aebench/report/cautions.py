@@ -75,7 +75,7 @@ def _on_edge(row: Row) -> Iterator[str]:
 
 
 def _still_improving(row: Row) -> Iterator[str]:
-    if often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs):
+    if not row.pooled and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
         yield often
 
 
@@ -109,7 +109,7 @@ def _lost_trials(row: Row) -> Iterator[str]:
     lost = [f"{n} {status}" for status in ("diverged", "failed") if (n := row.count(status))]
     if lost:
         reason = next((e.splitlines()[-1] for r in row.trials if (e := (r.error or "").strip())), "")
-        total = count(len(row.trials) + len(row.refits), "trial")
+        total = count(len(row.records), "trial")
         yield f"{listing(lost)} of {total}" + (f" ({reason[:160]})" if reason else "")
 
 
@@ -119,6 +119,8 @@ def _unfinished(row: Row) -> Iterator[str]:
         yield f"its splits chose among {min(sizes)} to {max(sizes)} settings"
     if waiting := len(row.chosen) - len(row.scored):
         yield f"no finished refit for {count(waiting, 'split')}"
+    if waiting := len(row.finished) - len(row.chosen):
+        yield f"no finished pool for {count(waiting, 'split')}"
 
 
 def _behind_pca(row: Row, rows: list[Row]) -> Iterator[str]:

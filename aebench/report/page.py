@@ -96,7 +96,7 @@ def _write_latex(tables: dict[str, str], folder: Path) -> None:
 
 
 def _page(contents: Contents, chapters: list[Chapter], preface: list[str]) -> str:
-    records = [record for row in contents.honest for record in (*row.trials, *row.refits.values())]
+    records = [record for row in contents.honest for record in row.records]
     templates = Environment(
         loader=PackageLoader("aebench.report", "."),
         autoescape=True,

@@ -34,14 +34,17 @@ def setting_config(record: Record) -> dict[str, Any]:
 
 
 def best_settings(records: list[Record]) -> list[list[Record]]:
-    """Each setting's trials, in the order of how often validation chose it, then of its mean place."""
+    """Each setting's trials, in the order of how often validation chose it, then of its mean place.
+
+    A pool comes before its members.
+    """
     settings, splits, places = defaultdict(list), defaultdict(list), defaultdict(list)
     for record in records:
         settings[label(record.settings)].append(record)
         if record.status == "ok" and not record.parent:
             splits[record.seed, record.fold].append(record)
     for rivals in splits.values():
-        for place, record in enumerate(sorted(rivals, key=preference)):
+        for place, record in enumerate(sorted(rivals, key=lambda r: (not r.members, preference(r)))):
             places[label(record.settings)].append(place)
     order = sorted(
         settings, key=lambda s: (-places[s].count(0), statistics.fmean(places[s] or [math.inf]), s)

@@ -80,9 +80,12 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
     for row in findings.rows:
         if is_trivial(row) or not row.errors:
             continue
-        for key in searched(row):
+        # Of a pool's members none is chosen, so a line can be drawn only along its sole axis.
+        for key in searched(row) if not row.pooled or len(searched(row)) == 1 else ():
             for (value,), records in winners(row, key).items():
-                found[key][row.data][entrant(row)][value] = [r.test_error or 0.0 for r in records]
+                found[key][row.data][entrant(row)][value] = [
+                    r.test_error for r in records if r.test_error is not None
+                ]
         named = named_settings(row)
         for key in named.keys() - {DIGEST, CODE}:
             rest = label({other: value for other, value in named.items() if other != key})
@@ -103,7 +106,7 @@ def budget_plots(findings: Findings) -> Iterator[Plot]:
     """Only if something was searched. A method with one setting is a level line."""
     sets: dict[str, Profile] = defaultdict(dict)
     for row in findings.rows:
-        if row.errors and not is_trivial(row):
+        if row.errors and not is_trivial(row) and not row.pooled:
             curves = expected_curves(row).T
             sets[row.data][entrant(row)] = {str(n): list(scores) for n, scores in enumerate(curves, 1)}
     if sets := {data: own for data, own in sets.items() if any(len(points) > 1 for points in own.values())}:

@@ -1,6 +1,7 @@
 """Trials and table rows as data frames, and the CSV files that every run leaves."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ SUMMARY_COLUMNS = (
     *("task", "data", "method", "variant", "mean", "std", "n", "failed", "diverged"),
     *("setting", "share", "settings_tried", "metric"),
 )
+SETTING_COLUMNS = ("task", "data", "method", "variant", "setting", "mean", "std", "n", "metric")
 
 
 def results_frame(records: Iterable[Record]) -> pd.DataFrame:
@@ -32,10 +34,13 @@ def trials_frame(rows: Iterable[Row]) -> pd.DataFrame:
     lines, settings, metrics = [], set[str](), set[str]()
     for row in rows:
         scored = {record.id for record in row.scored.values()}
-        for r in sorted([*row.trials, *row.refits.values()], key=_place):
+        for r in sorted(row.records, key=_place):
             settings.update(r.settings)
             metrics.update(r.metrics)
             values = {key: text(v) if isinstance(v, list | dict) else v for key, v in r.settings.items()}
+            if r.members:
+                settings.add("members")
+                values["members"] = len(r.members)
             own = {"trial": r.id, "variant": row.variant, "chosen": r.id in scored}
             basics = {key: own[key] if key in own else getattr(r, key) for key in TRIAL_COLUMNS}
             # Where the metric named `error` is recorded, val_error and test_error are its own.
@@ -77,6 +82,27 @@ def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
 
 
+def settings_frame(rows: Iterable[Row]) -> pd.DataFrame:
+    """What each setting of a pool scores on its own."""
+    lines = []
+    for row in (row for row in rows if row.pools):
+        for setting, alone in single_settings(row).items():
+            own = (row.task, row.data, row.method, row.variant, setting)
+            lines.append((*own, *mean_and_std(alone), len(alone.errors), row.metric.name))
+    return pd.DataFrame(lines, columns=SETTING_COLUMNS)
+
+
+def single_settings(row: Row) -> dict[str, Row]:
+    """For each setting, the row as it would be with no other."""
+    found: dict[str, Row] = {}
+    for split, records in row.finished.items():
+        for record in records:
+            alone = found.setdefault(row.setting(record), replace(row, trials=[], chosen={}, pools=[]))
+            alone.trials.append(record)
+            alone.chosen[split] = record
+    return found
+
+
 def _inert(cell: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
@@ -91,7 +117,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def write_csvs(directory: str | Path, records: Iterable[Record]) -> None:
-    """Rebuild `results.csv` and `summary.csv`."""
+    """Rebuild `results.csv` and `summary.csv`, and `settings.csv` if anything is pooled."""
     rows = select(records)
     write_csv(trials_frame(rows), Path(directory) / "results.csv")
     write_csv(summary_frame(rows), Path(directory) / "summary.csv")
+    if any(row.pools for row in rows):
+        write_csv(settings_frame(rows), Path(directory) / "settings.csv")

@@ -37,6 +37,7 @@ def _portable(record: Record, winner: bool) -> Record:
     return replace(
         record,
         curves=curves,
+        timeline=record.timeline if winner else {},
         config=record.config.changed(
             _without_places(
                 {key: value for key, value in record.config.flat().items() if key not in record.settings}

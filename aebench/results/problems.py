@@ -7,7 +7,7 @@ from typing import Any
 
 from aebench.results.selection import DIGEST, SAME_CONTENT, Row, label, text
 
-SPLIT_KEYS = ("folds", "data.train_size", "data.test_size")
+SPLIT_KEYS = ("folds", "data.train_size", "data.test_size", "data.normal", "selection")
 
 
 def problem(row: Row) -> tuple[str, ...]:

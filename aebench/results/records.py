@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """What came of a trial. Its errors are in the trial's metric, and None unless `status` is "ok"."""
+    """What came of a trial. Its errors are in the trial's metric, and None unless `status` is "ok".
+
+    They are also None where a part lacks the labels that the metric needs.
+    """
 
     status: Literal["ok", "diverged", "failed"]
     val_error: float | None = None
@@ -36,6 +39,8 @@ class Result:
     # val_error, train_loss and, with track_test, test_error; item i is after epoch i
     curves: dict[str, list[float | None]] = field(default_factory=dict)
     metrics: dict[str, float | None] = field(default_factory=dict)  # test_mae, mean_error, jacobian_norm, ...
+    # Of a log's test part, thinned to a few hundred points: its `time`, `score` and `label`.
+    timeline: dict[str, list[float]] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     device: str = ""
     error: str | None = None  # the traceback of a failed trial
@@ -53,7 +58,8 @@ class Record(Result, Trial):
         return cls(**trial.plan(), **vars(result))
 
     def stored(self) -> dict[str, Any]:
-        return super().stored() | {name: getattr(self, name) for name in RESULT_FIELDS} | {"format": FORMAT}
+        result = {name: getattr(self, name) for name in RESULT_FIELDS if name != "timeline" or self.timeline}
+        return super().stored() | result | {"format": FORMAT}
 
     def to_json(self) -> str:
         return json.dumps(self.stored(), allow_nan=False, separators=(",", ":"))

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -15,6 +15,7 @@ Split = tuple[int, int | None]  # seed, fold
 DIGEST = "data.digest"  # stands among the settings, so that an edited data file makes a variant
 CODE = "code"  # and so does other code
 SAME_CONTENT = ("data.batch_size", "data.val_fraction", "data.scaling")  # cannot explain another digest
+ALWAYS_NAMED = "selection", "labels"  # such a row has had help that others of its task do without
 NAMING_CODE = ("model.class", "net._target_", "metric")  # the settings that say whose code runs
 
 
@@ -30,8 +31,26 @@ class Row:
     tuning: list[str]
     fixed: dict[str, Any]  # the settings that all its trials share by definition
     trials: list[Record] = field(default_factory=list)  # every candidate, of any status
-    chosen: dict[Split, Record] = field(default_factory=dict)  # the winner on validation
+    chosen: dict[Split, Record] = field(default_factory=dict)  # the winner on validation, or the pool
     refits: dict[str, Record] = field(default_factory=dict)  # by the id of the trial refitted
+    pools: list[Record] = field(default_factory=list)
+
+    @property
+    def records(self) -> list[Record]:
+        return [*self.trials, *self.refits.values(), *self.pools]
+
+    @property
+    def pooled(self) -> bool:
+        return self.fixed.get("selection") == "pool"
+
+    @property
+    def finished(self) -> dict[Split, list[Record]]:
+        """The candidates that have a result."""
+        found = defaultdict(list)
+        for record in sorted(self.trials, key=lambda r: label(r.settings)):
+            if record.status == "ok":
+                found[record.seed, record.fold].append(record)
+        return dict(found)
 
     @property
     def scored(self) -> dict[Split, Record]:
@@ -46,10 +65,12 @@ class Row:
         return {split: r.test_error for split, r in self.scored.items() if r.test_error is not None}
 
     def count(self, status: str) -> int:
-        return sum(record.status == status for record in [*self.trials, *self.refits.values()])
+        return sum(record.status == status for record in self.records)
 
     def setting(self, record: Record) -> str:
         """A trial's place on the tuning axes that were searched, or on the method's own if none was."""
+        if record.members:
+            return f"pool of {len(record.members)}"
         return label({key: record.settings[key] for key in self.tuning if key in record.settings})
 
     def usual_setting(self) -> tuple[str, float]:
@@ -83,16 +104,25 @@ def select(records: Iterable[Record]) -> list[Row]:
         row = rows.setdefault(key, Row(r.task, r.data, r.method, r.metric, "", sorted(axes), fixed))
         if r.parent:
             row.refits[r.parent] = r
-            continue
-        row.trials.append(r)
-        holder = row.chosen.get((r.seed, r.fold))
-        if r.status == "ok" and (holder is None or preference(r) < preference(holder)):
-            row.chosen[r.seed, r.fold] = r
+        else:
+            (row.pools if r.members else row.trials).append(r)
 
     _name_variants(list(rows.values()))
     for row in rows.values():
-        row.chosen = dict(sorted(row.chosen.items(), key=lambda item: (item[0][0], item[0][1] or 0)))
+        row.chosen = dict(sorted(_choices(row), key=lambda item: (item[0][0], item[0][1] or 0)))
     return sorted(rows.values(), key=lambda row: (row.task, row.data, row.method, row.variant))
+
+
+def _choices(row: Row) -> Iterator[tuple[Split, Record]]:
+    """A pool counts only while it holds all the finished trials of its split."""
+    pools = {frozenset(pool.members): pool for pool in row.pools if pool.status == "ok"}
+    for split, candidates in row.finished.items():
+        if len(candidates) == 1:
+            yield split, candidates[0]
+        elif not row.pooled:
+            yield split, min(candidates, key=preference)
+        elif pool := pools.get(frozenset(record.id for record in candidates)):
+            yield split, pool
 
 
 def edited(rows: Iterable[Row]) -> bool:
@@ -114,7 +144,7 @@ def in_several_versions(rows: list[Row]) -> list[Row]:
     """The rows of methods that were trained with more than one version of their code, on any data sets."""
 
     def program(row: Row) -> tuple[str, ...]:
-        first = next(iter([*row.trials, *row.refits.values()]))
+        first = row.records[0]
         return row.task, row.method, *(text(first.settings.get(key)) for key in NAMING_CODE)
 
     versions: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -146,6 +176,8 @@ def _name_variants(rows: list[Row]) -> None:
             {
                 key: value
                 for key, value in row.fixed.items()
-                if key not in shared or (row.task, owner(row, key), key) in telling
+                if key not in shared
+                or (row.task, owner(row, key), key) in telling
+                or (key, value) == ALWAYS_NAMED
             }
         )

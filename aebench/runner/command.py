@@ -23,7 +23,7 @@ from aebench.spec.run import Run
 from aebench.spec.trial import Trial
 from aebench.sweep.idle import idle_keys
 from aebench.sweep.overrides import Axis, Expander
-from aebench.sweep.plan import Planner, refits
+from aebench.sweep.plan import Planner, pools, refits
 
 if TYPE_CHECKING:
     from aebench.runner.dispatch import Dispatcher
@@ -72,8 +72,9 @@ class Sweep:
         try:
             with ExitStack() as cleanup:
                 self._train(trials, stacks, cleanup)
-                if again := refits(trials, state.records.values()):
-                    self._train(again, self._plan(again, "refit"), cleanup)
+                for noun, following in (("refit", refits), ("pool", pools)):
+                    if again := following(trials, state.records.values()):
+                        self._train(again, self._plan(again, noun), cleanup)
             self.live.log()
         finally:
             state.records.clear()  # read afresh, since another sweep may have added some

@@ -16,7 +16,7 @@ def describe_engines(stacks: Iterable[Stack], engine: str, cuda: bool) -> list[s
     """A line for each verdict. Stacks that differ only in their data are tried once."""
     tried: dict[str, Trial] = {}
     for trial in (stack.trials[0] for stack in stacks):
-        if not is_reference(trial.config):
+        if not is_reference(trial.config) and not trial.members:
             settings = {key: value for key, value in trial.settings.items() if not key.startswith("data.")}
             tried.setdefault(digest(trial.task, trial.method, settings), trial)
     methods: dict[str, set[str]] = defaultdict(set)

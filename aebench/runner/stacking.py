@@ -47,6 +47,10 @@ def make_stacks(
         waiting = [trial for trial in group if trial.id in pending]
         if not waiting:
             continue
+        data = 4 * group[0].dataset.values
+        if group[0].members:  # pools only score what has been checked and trained
+            stacks.append(Stack(waiting, 2 * data, len(waiting) * data))
+            continue
         for trial in waiting:
             built = {key: value for key, value in trial.settings.items() if key not in LEARNING_RATES}
             if (setting := digest(trial.task, trial.method, trial.data, built)) not in checked:
@@ -54,7 +58,6 @@ def make_stacks(
                 footprint.check(trial, free if trial is waiting[0] else None)
         size = footprint.measure(waiting[0])
         footprint.refuse_beyond(group[0], size.held, free)
-        data = 4 * group[0].dataset.values
         if cuda:  # a power of two, so that a little more or less free memory changes nothing
             fits = min(MOST_ON_GPU, 2 ** int(math.log2(max(1, (free - data) / (HEADROOM * size.held)))))
         else:

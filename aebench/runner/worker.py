@@ -77,7 +77,7 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
     own = replace(runtime, checkpoints=runtime.checkpoints and checkpoints_of(runtime.checkpoints, trials))
     try:
         import_planned(trials[0])
-        records, weights_of = train_stack(trials, own)
+        records, weights_of = train_stack(trials, own, study=study)
     except UserError as error:
         return record_failure(study, trials, str(error))
     except Exception as error:
@@ -95,9 +95,9 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
     # A trial that loses within its own stack can never be chosen.
     contenders = {record.id for row in select(records) for record in row.chosen.values()}
     for member, record in enumerate(records):
-        keep = record.config.weights
+        keep = "all" if record.config.pooled else record.config.weights  # a pool is made from weights
         wanted = keep == "all" or (keep == "chosen" and (record.parent or record.id in contenders))
-        if weights_of and wanted and record.status == "ok":
-            weights_of(member).save(study.weights_file(record.id))
+        if wanted and record.status == "ok" and (weights := weights_of(member)):
+            weights.save(study.weights_file(record.id))
     for record in records:
         study.write(record)

@@ -24,6 +24,7 @@ from aebench.spec.flat import Flat, nest
 ALWAYS, RUN_ONLY, NETWORK = Role.ALWAYS, Role.RUN_ONLY, Role.NETWORK
 Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
 OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], ALWAYS]
+Labels = bool | int | float | str | tuple[bool | int | float | str, ...]
 OPEN = ConfigDict(extra="allow")
 
 
@@ -82,6 +83,7 @@ class Data(Section):
     val_fraction: Annotated[Fraction | None, ALWAYS] = None
     train_size: Annotated[Several | None, ALWAYS] = None
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
+    normal: Annotated[Labels, must_be("a label, or a list of them")] = 0
 
     @cached_property
     def source(self) -> dict[str, Any]:
@@ -136,6 +138,11 @@ class Trainer(Section):
         return {key: value for key, value in self.flat().items() if key not in ours and value is not None}
 
 
+class Threshold(Section):
+    false_alarms: Fraction = 0.01
+    margin: Positive = 1.0
+
+
 class Config(Section):
     """Its extras are keys that a user has added, for interpolations to refer to."""
 
@@ -152,6 +159,9 @@ class Config(Section):
     folds: Annotated[Several | None, ALWAYS] = None
     refit: Annotated[Switch, ALWAYS] = False
     metric: str | None = None  # None for the task's own
+    # None: validation rows choose the epoch and setting. So they do with "labels", which a row then names.
+    selection: Literal["pool", "labels"] | None = None
+    threshold: Threshold = Threshold()
     track_test: Annotated[Switch, RUN_ONLY] = False
     weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"
 
@@ -159,6 +169,11 @@ class Config(Section):
     def settings(self) -> Flat:
         """What a trial's id is made of, besides its task, method, data, seed and fold."""
         return {key: value for key, value, counts in self._entries("") if counts}
+
+    @property
+    def pooled(self) -> bool:
+        """Whether nothing is chosen: the last epoch counts, and all settings of a split act as one model."""
+        return self.selection == "pool"
 
     @cached_property
     def tree(self) -> dict[str, Any]:

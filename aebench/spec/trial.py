@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -56,6 +56,8 @@ class Trial:
     command: str = ""
     parent: str | None = None  # on a refit: the id of the chosen trial
     choice: Choice | None = None
+    # On a pool: the id of each trial in it, with the settings that set it apart, which `config` lacks.
+    members: Mapping[str, Flat] = field(default_factory=dict)
 
     @property
     def task(self) -> str:
@@ -80,7 +82,13 @@ class Trial:
 
     def plan(self) -> dict[str, Any]:
         """The fields of `Trial`, also when this is a record."""
-        return {field.name: getattr(self, field.name) for field in fields(Trial)}
+        return {own.name: getattr(self, own.name) for own in fields(Trial)}
+
+    def member_trials(self) -> list["Trial"]:
+        return [
+            replace(self, id=member, config=self.config.changed(settings), members={})
+            for member, settings in self.members.items()
+        ]
 
     def stored(self) -> dict[str, Any]:
         """As JSON holds it."""
@@ -88,6 +96,7 @@ class Trial:
         return {
             "trial": self.id,
             **{name: getattr(self, name) for name in (*plain, "fingerprint", "command")},
+            **({"members": self.members} if self.members else {}),
             "scoring": [metric.flat() for metric in self.scoring],
             "dataset": vars(self.dataset),
             "config": self.config.tree | {"seed": self.seed, "fold": self.fold},
@@ -107,6 +116,7 @@ class Trial:
             id=stored["trial"],
             dataset=DataFacts(**facts),
             tuning=tuple(stored["tuning"]),
+            members=stored.get("members", {}),
             choice=stored["choice"] and Choice(*stored["choice"]),
             **{name: stored[name] for name in ("data", "seed", "fold", "fingerprint", "command", "parent")},
             **result,

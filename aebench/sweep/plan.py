@@ -25,6 +25,8 @@ from aebench.sweep.search import searchable, settings_to_try
 from aebench.training.task import task_named
 
 UNTUNABLE = {"folds", "data.val_fraction", "data.train_size", "seed", "fold", "refit", "metric"}
+UNTUNABLE |= {"selection", "data.normal", "threshold.false_alarms", "threshold.margin"}
+SPLITTING = ("data", "folds", "refit", "selection", "threshold")  # what a task's split and checks look at
 
 
 class Draft(NamedTuple):
@@ -98,6 +100,8 @@ class Planner:
         ):
             flat = flat | {"model.class": target}
         config = typed_config(flat, defaults)
+        if config.pooled and "data.scaling" in axes:
+            raise UserError("data.scaling cannot be pooled over: the members of a pool see the same rows.")
         scoring = self._metrics(config.task, (config.metric, *as_list(flat["metrics"])))
         return Trial(
             config=config,
@@ -115,7 +119,7 @@ class Planner:
         facts: dict[str, DataFacts] = {}
         for trial, seeds, folds in drafts:
             config = trial.config
-            rule = {key: value for key, value in config.settings.items() if under(key, ("data", "folds"))}
+            rule = {key: value for key, value in config.settings.items() if under(key, SPLITTING)}
             for seed, fold in product(seeds, folds):
                 if (
                     key := digest(trial.task, [m.name for m in trial.scoring], rule, seed, fold)
@@ -158,7 +162,11 @@ def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataF
         shape=dataset.shape,
         rows=len(dataset.x),
         features=dataset.x.shape[1],
-        notes=(*dataset.notes, *task.cautions(dataset, trial.metric)),
+        notes=(
+            *dataset.notes,
+            *task.cautions(dataset, trial.metric),
+            *task.notes(dataset, trial.config, parts),
+        ),
         train=len(parts.train),
         val=len(parts.val),
         test=len(parts.test),
@@ -177,16 +185,38 @@ def refits(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
             winner, own = row.chosen[where], asked[where]
             if winner.fingerprint != own.fingerprint:  # today's code must not stand for another's choice
                 continue
-            # The winner may come from an earlier command, whose data lay somewhere else.
-            current = {k: v for k, v in own.config.flat().items() if k in Config.names(Role.RUN_ONLY)}
             trials.append(
                 replace(
                     own,
                     id=digest("refit", winner.id, winner.best_epoch),
-                    config=winner.config.changed(current),
+                    config=_as_now(winner.config, own),
                     dataset=replace(own.dataset, train=own.dataset.train + own.dataset.val),
                     parent=winner.id,
                     choice=Choice(winner.best_epoch, winner.val_error, winner.val_loss),
                 )
             )
     return sorted(trials, key=lambda trial: trial.id)
+
+
+def pools(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
+    """For each split of a planned row that pools: all its finished trials as one, if there are several."""
+    by_id = {trial.id: trial for trial in planned if trial.config.pooled}
+    trials = []
+    for row in select(records) if by_id else []:
+        for members in row.finished.values():
+            own = next((by_id[member.id] for member in members if member.id in by_id), None)
+            if own is None or len(members) == 1 or members[0].fingerprint != own.fingerprint:
+                continue
+            flats = {member.id: _as_now(member.config, own).flat() for member in members}
+            shared = {k: v for k, v in flats[own.id].items() if all(f.get(k) == v for f in flats.values())}
+            apart = {id: {k: v for k, v in flat.items() if k not in shared} for id, flat in flats.items()}
+            trials.append(
+                replace(own, id=digest("pool", list(apart)), config=Config.parse(shared), members=apart)
+            )
+    return sorted(trials, key=lambda trial: trial.id)
+
+
+def _as_now(config: Config, planned: Trial) -> Config:
+    """A record may come from an earlier command, whose data lay somewhere else."""
+    run_only = Config.names(Role.RUN_ONLY)
+    return config.changed({key: value for key, value in planned.config.flat().items() if key in run_only})

@@ -63,7 +63,7 @@ class Classification(Task):
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
         return trained
 
-    def predictions(self, model: Predictor, feed: Feed, part: Part) -> Predictions:
+    def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
         from aebench.metrics.classes import Classified
 
         return Classified(model, feed, part)

@@ -8,6 +8,7 @@ import numpy as np
 
 from aebench.datamodules.dataset import Dataset
 from aebench.metrics.catalog import OF_CODES
+from aebench.spec.config import Config
 from aebench.spec.metric import Metric
 from aebench.training.task import Task
 
@@ -39,7 +40,7 @@ class Reconstruction(Task):
         trained.weights = method.state_dict(prefix="method.")
         return trained
 
-    def predictions(self, model: Predictor, feed: Feed, part: Part) -> Predictions:
+    def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
         from aebench.metrics.rows import Rebuilt
 
         return Rebuilt(model, feed, part)

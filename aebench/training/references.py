@@ -9,13 +9,15 @@ from torch import Tensor
 from aebench.datamodules.feed import Feed
 from aebench.methods.references import Reference
 from aebench.metrics.predictions import Map, Predictor
+from aebench.seeds import seed_for
 
 
 def fitted(references: Sequence[Reference], feed: Feed, output: str) -> Predictor:
     """Fit a reference for each member, on its scaled training rows. `output` names a method of theirs."""
     dataset = feed.dataset
     labels = np.zeros(len(dataset.x), int) if dataset.y is None else dataset.y
-    for reference, (split, scaler) in zip(references, feed.member_splits, strict=True):
+    for reference, key, (split, scaler) in zip(references, feed.member_keys, feed.member_splits, strict=True):
+        reference.seed = seed_for("reference", key) % 2**32
         reference.shape, reference.classes = dataset.shape, len(dataset.classes)
         rows = dataset.thinned(split.train)
         reference.fit(scaler.transform(dataset.x[rows]), labels[rows])

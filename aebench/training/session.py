@@ -13,7 +13,7 @@ from aebench.datamodules.feed import Feed, Part
 from aebench.engine.replay import Replay, choose
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.stacked import StackedModule
-from aebench.metrics.predictions import Predictor
+from aebench.metrics.predictions import Map, Predictor
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.streams import Streams
 from aebench.spec.config import Config
@@ -25,6 +25,7 @@ from aebench.training.task import task_named
 from aebench.training.tracker import History, Tracker
 
 ROUNDS = 50  # a budget in steps is spent in this many equal epochs
+WATCHED_ROWS = 16
 
 
 class Scored(Protocol):
@@ -72,23 +73,33 @@ class Training:
         self._fit(name, module, feed, pretrain.epochs, None, self._replay(module, feed))
 
     def fit_to_best(self, name: str, module: StackedModule, scored: Scored) -> Trained:
-        """Train `module`, and leave each member at the epoch where `scored` did best on validation rows."""
-        config, metric, model = self.config, self.trials[0].metric, Predictor(scored, scored.encode)
-        module.place(self.feed.device, self.feed.dtype)
-        self._optimize(module, config.optimizer.name, [trial.config.optimizer.lr for trial in self.trials])
-        replay = self._replay(module, self.feed)
-        watched = model._replace(output=partial(replay.forward, scored)) if replay else model
+        """Train `module`, and leave each member at the epoch where `scored` did best on validation rows.
 
+        Trials that are to be pooled end on the last epoch.
+        """
+        config, metric, feed = self.config, self.trials[0].metric, self.feed
+        module.place(feed.device, feed.dtype)
+        self._optimize(module, config.optimizer.name, [trial.config.optimizer.lr for trial in self.trials])
+        replay = self._replay(module, feed)
+        watched: Map = partial(replay.forward, scored) if replay else scored
+
+        @torch.no_grad()
         def score(part: Part) -> tuple[Tensor, Tensor]:
-            found = self.task.predictions(watched, self.feed, part)
+            if config.pooled and part == "val":  # nothing is chosen, so this only watches for divergence
+                size = scored(feed.sample(WATCHED_ROWS)).abs().mean((1, 2))
+                return size, size
+            model = Predictor(self.task.output(watched, feed), scored.encode)
+            found = self.task.predictions(model, feed, part, config)
             return found.measure(metric), found.loss()
 
         fixed = [trial.choice.epoch or 0 for trial in self.trials if trial.choice] or None
+        if config.pooled:
+            fixed = [self.epochs] * len(self.trials)
         tracker = Tracker(score, metric.sign, len(self.trials), config.patience, config.track_test, fixed)
         if config.trainer.max_steps:
-            self.feed.pace(-(-config.trainer.max_steps // self.epochs))
-        self._fit(name, module, self.feed, self.epochs, tracker, replay)
-        return Trained(model, tracker.histories)
+            feed.pace(-(-config.trainer.max_steps // self.epochs))
+        self._fit(name, module, feed, self.epochs, tracker, replay)
+        return Trained(Predictor(self.task.output(scored, feed), scored.encode), tracker.histories)
 
     def _optimize(self, module: StackedModule, name: str, rates: list[float]) -> None:
         optimizer = self.config.optimizer

@@ -3,98 +3,147 @@
 import math
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 import torch
 
 import aebench
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.feed import Feed, Part
-from aebench.metrics.predictions import Predictor
-from aebench.results.records import Record, Result
+from aebench.metrics.predictions import Details, Predictor
+from aebench.results.records import Record, Result, Study
 from aebench.spec.trial import Trial
 from aebench.training.assemble import build_datamodule, build_reference, is_reference
 from aebench.training.loop import Runtime
 from aebench.training.references import fitted
-from aebench.training.session import Training
-from aebench.training.task import task_named
+from aebench.training.session import Training, phase_lengths
+from aebench.training.task import Stored, task_named
 from aebench.training.tracker import History
 from aebench.training.weights import Weights
 
-WeightsOf = Callable[[int], Weights]
+WeightsOf = Callable[[int], Weights | None]
 Figures = dict[str, float | None]
 
 
+class Outcome(NamedTuple):
+    result: Result
+    weights: Callable[[], Weights | None]
+
+
 def train_stack(
-    trials: Sequence[Trial], runtime: Runtime, data: StackDataModule | None = None
-) -> tuple[list[Record], WeightsOf | None]:
-    """The records, and a way to get a member's weights if it is a network."""
+    trials: Sequence[Trial], runtime: Runtime, data: StackDataModule | None = None, study: Study | None = None
+) -> tuple[list[Record], WeightsOf]:
+    """The records, and a way to get a member's weights if it has any. Pools look for theirs in `study`."""
     began = time.perf_counter()
     data = data or build_datamodule(trials)
-    if is_reference(trials[0].config):
-        results, weights_of = _fit_references(trials, data), None
+    if is_reference(trials[0].config) or trials[0].members:
+        outcomes = list(_one_by_one(trials, data, runtime, study))
     else:
-        results, weights_of = _train_networks(trials, data, runtime)
+        outcomes = _train_networks(trials, data, runtime)
     floors = _floors(trials[0], data)
     seconds = round((time.perf_counter() - began) / len(trials), 4)
     device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "cpu"
     records = []
-    for trial, result in zip(trials, results, strict=True):
+    for trial, (result, _) in zip(trials, outcomes, strict=True):
         metrics = result.metrics | {"mean_error": floors[trial.seed, trial.fold]}
         result = replace(result, metrics=metrics, seconds=seconds, device=device, versions=_versions())
         records.append(Record.of(trial, result))
-    return records, weights_of
+    return records, lambda member: outcomes[member].weights()
 
 
-def _fit_references(trials: Sequence[Trial], data: StackDataModule) -> list[Result]:
-    feed, results = data.place(torch.device("cpu"), torch.float64), []
-    output = task_named(trials[0].task).reference_output
-    for member, trial in enumerate(trials):
-        feed.select([member])
-        (scores,) = _scores(trial, fitted([build_reference(trial.config)], feed, output), feed)
-        results.append(_result(trial, scores, None))
-    return results
-
-
-def _train_networks(
-    trials: Sequence[Trial], data: StackDataModule, runtime: Runtime
-) -> tuple[list[Result], WeightsOf]:
+def _train_networks(trials: Sequence[Trial], data: StackDataModule, runtime: Runtime) -> list[Outcome]:
     training = Training(trials, data, runtime)
     trained = training.task.train(training)
-    scores = _scores(trials[0], trained.model, training.feed)
+    scores, details = _scores(trials[0], trained.model, training.feed)
     diagnostics = {name: found.tolist() for name, found in trained.diagnostics.items() if found is not None}
-    results = []
+
+    def weights_of(member: int) -> Weights | None:
+        tensors = {name: tensor[member : member + 1].clone() for name, tensor in trained.weights.items()}
+        return _weights(trials[member], data, Stored(training.blocks, tensors), details[member])
+
+    outcomes = []
     for member, (trial, history) in enumerate(zip(trials, trained.histories, strict=True)):
         own = {name: _short(values[member]) for name, values in diagnostics.items()}
-        results.append(_result(trial, scores[member] | own, history))
-
-    def weights_of(member: int) -> Weights:
-        tensors = {name: tensor[member : member + 1].clone() for name, tensor in trained.weights.items()}
-        scaler, dataset = data.splits[data.members[member]][1], data.dataset
-        return Weights(
-            training.blocks, list(dataset.classes), list(dataset.columns), scaler, tensors, dataset.schema
-        )
-
-    return results, weights_of
+        result = _result(trial, scores[member] | own, details[member], history)
+        outcomes.append(Outcome(result, partial(weights_of, member)))
+    return outcomes
 
 
-def _scores(trial: Trial, model: Predictor, feed: Feed) -> list[Figures]:
-    """For each member, every metric on validation and test rows. A refit has trained on the former."""
-    columns: dict[str, list[float]] = {}
-    parts: tuple[Part, ...] = ("test",) if trial.parent else ("val", "test")
+def _one_by_one(
+    trials: Sequence[Trial], data: StackDataModule, runtime: Runtime, study: Study | None
+) -> Iterator[Outcome]:
+    """References, and pools of anything."""
+    networks = not is_reference(trials[0].config)
+    feed = data.place(runtime.device if networks else torch.device("cpu"), torch.float64)
+    for member, trial in enumerate(trials):
+        feed.select([member])
+        model, stored = _pool(trial, feed, runtime, study) if trial.members else _reference(trial, feed)
+        (scores,), (details,) = _scores(trial, model, feed)
+        result = _result(trial, scores, details, None)
+        if networks:
+            result = replace(result, epochs=phase_lengths(trial.config, trial.dataset.shape)[-1])
+        yield Outcome(result, partial(_weights, trial, data, stored, details))
+
+
+def _reference(trial: Trial, feed: Feed) -> tuple[Predictor, Stored | None]:
+    task, reference = task_named(trial.task), build_reference(trial.config)
+    return fitted([reference], feed, task.reference_output), task.reference_weights(reference)
+
+
+def _pool(pool: Trial, feed: Feed, runtime: Runtime, study: Study | None) -> tuple[Predictor, Stored | None]:
+    task, members = task_named(pool.task), pool.member_trials()
+    if is_reference(pool.config):
+        models, parts = zip(*(_reference(member, feed) for member in members), strict=True)
+        outputs = [model.output for model in models]
+    else:
+        parts = tuple(_kept_or_trained(member, runtime, study) for member in members)
+        outputs = [task.restore(weights, feed) for weights in parts]
+    model = Predictor(task.pool(outputs), lambda x: torch.full_like(x[..., :1], torch.nan))  # it has no code
+    if not all(parts):
+        return model, None
+    tensors = {
+        f"member {i}.{name}": tensor for i, part in enumerate(parts) for name, tensor in part.tensors.items()
+    }
+    return model, Stored([block for part in parts for block in part.blocks], tensors)
+
+
+def _kept_or_trained(trial: Trial, runtime: Runtime, study: Study | None) -> Weights:
+    """A trial that came from a pack, or kept no weights, is trained again."""
+    if study and study.weights_file(trial.id).exists():
+        return Weights.load(study.weights_file(trial.id))
+    weights = train_stack([trial], replace(runtime, checkpoints=None))[1](0)
+    assert weights is not None
+    return weights
+
+
+def _weights(trial: Trial, data: StackDataModule, stored: Stored | None, details: Details) -> Weights | None:
+    if stored is None:
+        return None
+    scaler, dataset = data.splits[trial.seed, trial.fold][1], data.dataset
+    classes, columns, tensors = list(dataset.classes), list(dataset.columns), stored.tensors | details.tensors
+    return Weights(stored.blocks, classes, columns, scaler, tensors, dataset.schema)
+
+
+def _scores(trial: Trial, model: Predictor, feed: Feed) -> tuple[list[Figures], list[Details]]:
+    """For each member, every metric that its rows allow. Refits and pools have no validation score."""
+    figures: list[Figures] = [{} for _ in feed.member_splits]
+    parts: tuple[Part, ...] = ("test",) if trial.parent or trial.config.pooled else ("val", "test")
     for part in parts:
-        found = task_named(trial.task).predictions(model, feed, part)
-        columns |= {f"{part}_{metric.name}": found.measure(metric).tolist() for metric in trial.scoring}
-    members = zip(*columns.values(), strict=True)
-    return [dict(zip(columns, map(_finite, values), strict=True)) for values in members]
+        found = task_named(trial.task).predictions(model, feed, part, trial.config)
+        for metric in trial.scoring:
+            values = found.measure(metric).tolist()
+            for own, value, measurable in zip(figures, values, found.measurable(metric), strict=True):
+                own |= {f"{part}_{metric.name}": _finite(value)} if measurable else {}
+    return figures, found.details()
 
 
-def _result(trial: Trial, figures: Figures, history: History | None) -> Result:
-    """`history` is None for a reference."""
+def _result(trial: Trial, figures: Figures, details: Details, history: History | None) -> Result:
+    """`history` is None for a reference or a pool."""
     result = Result(status="diverged")
     val, val_loss, best_epoch = figures.get(f"val_{trial.metric.name}"), None, None
     if history:
@@ -107,13 +156,17 @@ def _result(trial: Trial, figures: Figures, history: History | None) -> Result:
         )
     if trial.choice:
         val, val_loss = trial.choice.val_error, trial.choice.val_loss
-    test = figures[f"test_{trial.metric.name}"]
+    test = figures.get(f"test_{trial.metric.name}")
     if history and history.diverged:
         return result
-    if val is None or test is None:
-        part = "validation" if val is None else "test"
+    needed = {"validation": val} if not trial.config.pooled else {}
+    needed |= {"test": test} if f"test_{trial.metric.name}" in figures else {}
+    for part in (part for part, value in needed.items() if value is None):
         return replace(result, error=f"{trial.metric.name} is not a finite number on the {part} rows.")
-    figures = figures | {f"val_{trial.metric.name}": val}
+    if trial.config.pooled:
+        val = val_loss = None
+    else:
+        figures = figures | {f"val_{trial.metric.name}": val}
     return replace(
         result,
         status="ok",
@@ -121,7 +174,8 @@ def _result(trial: Trial, figures: Figures, history: History | None) -> Result:
         val_loss=val_loss,
         test_error=test,
         best_epoch=best_epoch,
-        metrics=figures,
+        metrics=figures | {name: _finite(value) for name, value in details.figures.items()},
+        timeline=details.timeline,
     )
 
 
@@ -132,7 +186,7 @@ def _floors(trial: Trial, data: StackDataModule) -> dict[tuple[int, int | None],
         return dict.fromkeys(keys)
     feed.select([data.members.index(key) for key in keys])
     trivial = fitted([resolve_name(task.trivial)() for _ in keys], feed, task.reference_output)
-    scores = task.predictions(trivial, feed, "test").measure(trial.metric)
+    scores = task.predictions(trivial, feed, "test", trial.config).measure(trial.metric)
     return dict(zip(keys, map(_finite, scores.tolist()), strict=True))
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.splits import Split, split
@@ -13,11 +14,22 @@ from aebench.spec.config import Config, OwnNet
 from aebench.spec.metric import Metric
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from aebench.datamodules.feed import Feed, Part
-    from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.methods.references import Reference
+    from aebench.metrics.predictions import Map, Predictions, Predictor
     from aebench.training.session import Trained, Training
+    from aebench.training.weights import Weights
 
 Block = dict[str, Any]  # the arguments of `build_autoencoder`, which are stored with its weights
+
+
+class Stored(NamedTuple):
+    """The part of `Weights` that is the model's own."""
+
+    blocks: list[Block]
+    tensors: dict[str, Tensor]
 
 
 class Task:
@@ -34,9 +46,17 @@ class Task:
         """What the reader of a result on this data should know."""
         return []
 
+    def notes(self, dataset: Dataset, config: Config, parts: Split) -> list[str]:
+        """The same, of one split."""
+        return []
+
     def split(
         self, dataset: Dataset, config: Config, seed: int, fold: int | None, refit: bool = False
     ) -> Split:
+        return self.cut(dataset, config, seed, fold, refit=refit)
+
+    def cut(self, dataset: Dataset, config: Config, seed: int, fold: int | None, **options: Any) -> Split:
+        """The usual split, with any further options of `splits.split`."""
         share, size = config.data.val_fraction, config.data.train_size
         return split(
             dataset,
@@ -45,7 +65,7 @@ class Task:
             fold=fold,
             val_fraction=share,
             train_size=size,
-            refit=refit,
+            **options,
         )
 
     def blocks(self, config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Block]:
@@ -62,8 +82,24 @@ class Task:
         """The phases of training."""
         raise NotImplementedError
 
-    def predictions(self, model: Predictor, feed: Feed, part: Part) -> Predictions:
+    def output(self, net: Map, feed: Feed) -> Map:
+        """What is scored of a network with its present weights."""
+        return net
+
+    def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
         """What the metrics are computed from."""
+        raise NotImplementedError
+
+    def reference_weights(self, reference: Reference) -> Stored | None:
+        """Of a fitted reference that can be loaded again."""
+        return None
+
+    def restore(self, weights: Weights, feed: Feed) -> Map:
+        """The `output` of a stored trial. Only a task that pools needs this, and `pool`."""
+        raise NotImplementedError
+
+    def pool(self, members: Sequence[Map]) -> Map:
+        """Several trials' outputs as one."""
         raise NotImplementedError
 
 

@@ -1,7 +1,7 @@
 """One trial's weights on disk: plain arrays in an .npz file, with no pickle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,6 +14,10 @@ from aebench.datamodules.scaling import Scaler
 from aebench.datamodules.schema import Schema
 from aebench.errors import UserError
 from aebench.files import replacing
+from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.build import build_autoencoder
+from aebench.nets.layers import TopK
+from aebench.nets.streams import Streams
 
 FORMAT = 2
 
@@ -29,6 +33,13 @@ class Weights:
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
+
+    def members(self) -> list["Weights"]:
+        """The trials of a pool, or else this one alone."""
+        found: list[Weights] = []
+        while tensors := self.under(f"member {len(found)}."):
+            found.append(replace(self, blocks=self.blocks[len(found) :][:1], tensors=tensors))
+        return found or [self]
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "blocks": self.blocks, "classes": self.classes, "columns": self.columns}
@@ -55,3 +66,12 @@ class Weights:
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         schema = Schema.model_validate(header["schema"]) if header.get("schema") else None
         return cls(blocks, header["classes"], header["columns"], scaler, tensors, schema)
+
+
+def stored_net(block: dict[str, Any], state: dict[str, Tensor]) -> Autoencoder:
+    """A stack of one, without its method."""
+    net = build_autoencoder(Streams([0]), **block)
+    if "encoder.sparsity.k" in state:
+        net.encoder.sparsity = TopK(torch.ones(1))
+    net.to(next(iter(state.values())).dtype).load_state_dict(state)
+    return net

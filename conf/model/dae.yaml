@@ -7,3 +7,5 @@ grid:
   quick: {noise: [0.1, 0.3, 0.6, 1]}
   full: {noise: [0.0316, 0.1, 0.2, 0.316, 0.5, 0.7, 1]}
   random: {noise: {low: 0.0316, high: 1, log: true}}
+  anomaly:
+    quick: {noise: [0.1, 0.25, 0.5, 1]}

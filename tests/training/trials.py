@@ -37,7 +37,7 @@ def plan(data, overrides=""):
 def train(trials, place=None):
     """Each trial's record and weights."""
     records, weights_of = train_stack(trials, place or Runtime())
-    return [(record, weights_of and weights_of(i)) for i, record in enumerate(records)]
+    return [(record, weights_of(i)) for i, record in enumerate(records)]
 
 
 def assert_same(found, wanted, tolerance=1e-8):

@@ -1,0 +1,148 @@
+"""Train on normal rows, and score how unusual each test row is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.readers.labels import listing, plain
+from aebench.datamodules.splits import Split
+from aebench.errors import UserError
+from aebench.spec.config import Config
+from aebench.training.task import Stored, Task
+
+if TYPE_CHECKING:
+    from aebench.datamodules.feed import Feed, Part
+    from aebench.methods.references import Reference
+    from aebench.metrics.predictions import Map, Predictions, Predictor
+    from aebench.training.session import Trained, Training
+    from aebench.training.weights import Weights
+
+
+class Anomaly(Task):
+    metrics = ("auroc", "average_precision", "f1", "false_alarms", "mcc", "balanced_error")
+    trivial = "aebench.methods.outliers.Constant"
+    reference_output = "score"
+
+    def check(self, dataset: Dataset, config: Config) -> None:
+        if config.refit:
+            raise UserError(
+                "refit=true would train on the validation rows, which set a detector's threshold."
+            )
+        if config.selection is None:
+            raise UserError("For anomalies, selection is pool or labels.")
+
+    def split(
+        self, dataset: Dataset, config: Config, seed: int, fold: int | None, refit: bool = False
+    ) -> Split:
+        """Only normal rows train. Anomalies outside the test part are for selection=labels alone."""
+        anomalous, log, labelled = anomalies(dataset, config), dataset.log, not config.pooled
+        normal = ~log.holding(anomalous) if log else ~anomalous
+        halved = anomalous.any() and dataset.test_start is None and config.folds is None
+        test = _test_half(dataset, anomalous, seed, labelled) if halved else None
+        # A log's validation part is a stretch of time, so its anomalies come with it.
+        parts = self.cut(dataset, config, seed, fold, test=test, usable=None if log and labelled else normal)
+        if not labelled:
+            return parts
+        val = parts.val if log else np.union1d(parts.val, np.setdiff1d(np.flatnonzero(anomalous), parts.test))
+        train = parts.train[normal[parts.train]]
+        if normal[val].all() or not normal[val].any() or not len(train):
+            raise UserError(
+                "selection=labels needs normal rows to train on, and both kinds to validate on. "
+                f"{dataset.name} lacks them outside its test part. Use selection=pool."
+            )
+        return Split(train, val, parts.test)
+
+    def notes(self, dataset: Dataset, config: Config, parts: Split) -> list[str]:
+        anomalous, log, notes = anomalies(dataset, config), dataset.log, []
+        val, test = (log.covered(part) if log else part for part in (parts.val, parts.test))
+        if not anomalous[test].any():
+            notes.append("No test row is labelled as an anomaly, so only false alarms are measured.")
+        if config.folds is None and (
+            unused := anomalous.sum() - anomalous[val].sum() - anomalous[test].sum()
+        ):
+            notes.append(f"Anomalies in the training part, which are left out: {unused}.")
+        held_out, rate = np.count_nonzero(~anomalous[val]), config.threshold.false_alarms
+        if held_out < (needed := math.ceil(1 / rate) - 1):
+            notes.append(
+                f"threshold.false_alarms={rate:g} needs {needed} normal validation rows. With {held_out}, "
+                f"the threshold rests on their highest score, which about {1 / (held_out + 1):.1%} exceed."
+            )
+        return notes
+
+    def train(self, training: Training) -> Trained:
+        from aebench.training.detector import ResidualScore
+
+        method = training.start()
+        trained = training.fit_to_best("train", method, method.net)
+        score = trained.model.output
+        assert isinstance(score, ResidualScore)
+        trained.weights = method.state_dict(prefix="method.") | score.whitening.state_dict(
+            prefix="whitening."
+        )
+        return trained
+
+    def output(self, net: Map, feed: Feed) -> Map:
+        from aebench.training.detector import ResidualScore
+
+        return ResidualScore(net, feed)
+
+    def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
+        from aebench.metrics.anomalies import Scored
+
+        return Scored(model, feed, part, anomalies(feed.dataset, config), config.threshold)
+
+    def reference_weights(self, reference: Reference) -> Stored | None:
+        whitening = getattr(reference, "whitening", None)
+        return Stored([], whitening.state_dict(prefix="whitening.")) if whitening else None
+
+    def restore(self, weights: Weights, feed: Feed) -> Map:
+        from aebench.training.detector import Member
+
+        member = Member(weights).to(feed.device)
+        return lambda x: member(x).sum(-1)
+
+    def pool(self, members: Sequence[Map]) -> Map:
+        from aebench.training.detector import pooled
+
+        return lambda x: pooled([member(x) for member in members])
+
+
+def anomalies(dataset: Dataset, config: Config) -> np.ndarray:
+    """Whether each row of the table or log is one. With no labels, all count as normal."""
+    log, given = dataset.log, config.data.normal
+    labels = log.y if log else dataset.y
+    if labels is None:
+        return np.zeros(len(log.values if log else dataset.x), bool)
+    classes = [plain(name).casefold() for name in dataset.classes]
+    normal = [plain(name).casefold() for name in (given if isinstance(given, tuple) else [given])]
+    if normal == ["0"] and "0" not in classes and "false" in classes:
+        normal = ["false"]
+    if not normal or set(normal) - set(classes):
+        raise UserError(
+            f"data.normal={listing(normal)} must name the normal rows of {dataset.name}, "
+            f"whose labels are {listing(dataset.classes)}."
+        )
+    return ~np.isin(classes, normal)[labels]
+
+
+def _test_half(dataset: Dataset, anomalous: np.ndarray, seed: int, labelled: bool) -> np.ndarray:
+    """Half of the normal rows, and the anomalies: all, or half if some are to validate.
+
+    Without groups, that is the published `train_test_split(normal, test_size=0.5, random_state=seed)`.
+    """
+    groups = np.arange(len(anomalous)) if dataset.groups is None else dataset.groups
+
+    def half(units: np.ndarray) -> np.ndarray:
+        return units[np.random.RandomState(seed % 2**32).permutation(len(units))[: math.ceil(len(units) / 2)]]
+
+    normal = np.unique(groups[~anomalous])
+    others = np.setdiff1d(groups[anomalous], normal)  # any other anomaly stays with its group
+    return np.isin(groups, np.concatenate([half(normal), half(others) if labelled else others]))
+
+
+TASK = Anomaly()

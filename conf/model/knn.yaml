@@ -1,0 +1,6 @@
+name: knn
+display_name: k-NN
+_target_: aebench.methods.neighbours.Neighbours
+tasks: [anomaly]
+uses: []   # of the settings that networks have
+k: 5

@@ -11,17 +11,17 @@ from aebench.spec.trial import Trial
 
 class Source(NamedTuple):
     name: str
-    place: tuple[str, ...]  # the parts of its paths
+    place: tuple[str, ...]  # the parts of its path
     digest: str
 
     @classmethod
     def of(cls, name: str, data: Data, digest: str) -> "Source":
-        paths = [Path(path).expanduser() for path in (data.path or data.root, data.test_path) if path]
-        return cls(name, tuple(part for path in paths for part in Path(os.path.abspath(path)).parts), digest)
+        path = data.path or data.root
+        return cls(name, Path(os.path.abspath(os.path.expanduser(path))).parts if path else (), digest)
 
 
 def stored_sources(trials: Iterable[Trial]) -> set[Source]:
-    distinct = {(t.data, t.config.data.path, t.config.data.test_path, t.dataset.digest): t for t in trials}
+    distinct = {(t.data, t.config.data.path, t.dataset.digest): t for t in trials}
     return {
         Source.of(t.data, t.config.data, t.dataset.digest) for t in distinct.values() if t.config.data.path
     }

@@ -44,14 +44,17 @@ def focus_sheets(findings: Findings, warnings: list[Caution]) -> list[Sheet]:
     rules = [across] * (max(sizes) > 1) + [f"On one data set, {within}"] * (1 in sizes)
     mean = "geometric mean" if metric.scale == "log" else "mean"
     better = "above" if metric.higher_is_better else "below"
+    used = {data for duel in findings.duels for data in duel.data}
     notes = [
         f"The change is the {mean} of its test {metric.title} against theirs; {better} zero it is better.",
         f"{'. '.join(rules)}, Holm-adjusted and bold if below {ALPHA}. The intervals are not adjusted.",
         *legend(findings),
-        *notices(warnings, findings.rows),
     ]
+    doubts = notices(warnings, [row for row in findings.rows if row.data in used])
     headers = cells("Against", "W/T/L", "Change", f"{1 - ALPHA:.0%} interval", "p")
-    return [Sheet("focus", titled(findings, f"{ours} against each other method"), headers, lines, notes)]
+    return [
+        Sheet("focus", titled(findings, f"{ours} against each other method"), headers, lines, notes, doubts)
+    ]
 
 
 def focus_frame(tasks: list[Findings]) -> pd.DataFrame:

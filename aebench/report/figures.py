@@ -15,6 +15,7 @@ from aebench.report.overview import critical_difference, focus, overview
 from aebench.report.panels import Plot
 from aebench.report.profiles import budget_plots, key_plots
 from aebench.report.sensitivity import heat_maps
+from aebench.report.sheets import legend
 from aebench.report.style import PAGE, THEME, save_both
 from aebench.report.wording import Names
 from aebench.results.selection import Row
@@ -31,17 +32,17 @@ class Picture(NamedTuple):
 
 
 def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
-    for plots in focus, overview, critical_difference, learning_curves:
-        yield from plots(findings)
-    if findings.oracle:  # the others choose on validation rows
-        return
-    yield from budget_plots(findings)
-    yield from heat_maps(findings)
+    kinds = [focus, overview, critical_difference, learning_curves]
+    if not findings.oracle:  # these choose on validation rows
+        kinds += [budget_plots, heat_maps]
+    drawn = [(kind, findings) for kind in kinds]
     # A key such as data.train_size spans the conditions, so it is drawn once, with the first.
-    kind = findings.task, findings.metric.name
-    if findings is next(other for other in contents.tasks if (other.task, other.metric.name) == kind):
-        rows = [row for row in contents.rows if (row.task, row.metric.name) == kind]
-        yield from key_plots(Findings(rows, Names(rows, findings.names.shown), focus=contents.focus))
+    own = findings.task, findings.metric.name
+    if not findings.oracle and findings is next(f for f in contents.tasks if (f.task, f.metric.name) == own):
+        rows = [row for row in contents.rows if (row.task, row.metric.name) == own]
+        drawn.append((key_plots, Findings(rows, Names(rows, findings.names.shown), focus=contents.focus)))
+    for kind, shown in drawn:
+        yield from (plot._replace(caption=" ".join([plot.caption, *legend(shown)])) for plot in kind(shown))
 
 
 def _stamped(plot: Plot, width: float) -> Figure:

@@ -41,7 +41,7 @@ def _layout(sheet: Sheet, width: float, cut: bool = True) -> Layout:
     """The first with the fewest floats and tables. Without `cut`, one table or nothing."""
     # A caption is in the document's type, of up to 12 points.
     caption = 15 * math.ceil(text_width(_caption(sheet), 12) / (0.85 * width))
-    notes = LEADING * math.ceil(text_width(" ".join(sheet.notes[1:])) / (0.85 * width))
+    notes = LEADING * math.ceil(text_width(_footnote(sheet)) / (0.85 * width))
     room = max(HEIGHT / 3, HEIGHT - caption - notes - 30)
     found = []
     for view, stacked, letters in product(
@@ -105,6 +105,10 @@ def _caption(sheet: Sheet) -> str:
     return " ".join([f"{sheet.title}.", *sheet.notes[:1]])
 
 
+def _footnote(sheet: Sheet) -> str:
+    return " ".join([*sheet.notes[1:], *sheet.warnings])
+
+
 def _floats(sheet: Sheet, layout: Layout, label: str, width: float) -> str:
     environment, placing = ("table", "htbp") if width == COLUMN else ("table*", "tp")
     loose = all(t.width + 2 * (GENEROUS - PADDING) * t.gaps <= width for tables in layout for t in tables)
@@ -117,7 +121,7 @@ def _floats(sheet: Sheet, layout: Layout, label: str, width: float) -> str:
             rf"\smallskip\centering\fontsize{{{SIZE}}}{{{LEADING}}}\selectfont\setlength{{\tabcolsep}}{{{padding}pt}}",
             "\n\\par\\medskip\n".join(table.code for table in tables),
         ]
-        if sheet.notes[1:] and place == len(layout):
-            lines.append(rf"\par\smallskip{{\raggedright {latex_text(' '.join(sheet.notes[1:]))}\par}}")
+        if _footnote(sheet) and place == len(layout):
+            lines.append(rf"\par\smallskip{{\raggedright {latex_text(_footnote(sheet))}\par}}")
         lines.append(rf"\end{{{environment}}}")
     return "\n".join(lines) + "\n"

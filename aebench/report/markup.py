@@ -31,4 +31,6 @@ def markdown(sheet: Sheet) -> str:
         disable_numparse=True,
         colalign=["left" if cell.words or not i else "right" for i, cell in enumerate(sheet.headers)],
     )
-    return "\n\n".join([f"### {markdown_text(sheet.title)}", table, *map(markdown_text, sheet.notes)])
+    return "\n\n".join(
+        [f"### {markdown_text(sheet.title)}", table, *map(markdown_text, sheet.notes + sheet.warnings)]
+    )

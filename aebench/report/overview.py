@@ -30,7 +30,7 @@ def _ladder(findings: Findings, entrants: list[Entrant], x_label: str, width: fl
     names = [textwrap.fill(findings.name(who), 20 if is_column(width) else 40) for who in entrants]
     left = 0.14 + 1.15 * LETTER * max(len(line) for name in names for line in name.splitlines())
     x_label = textwrap.fill(x_label, int((width - left) / LETTER))
-    step = 0.07 + 0.125 * max(name.count("\n") + 1 for name in names)
+    step = 0.04 + 0.155 * max(name.count("\n") + 1 for name in names)
     bottom = 0.42 + 0.19 * x_label.count("\n")
     height = bottom + 0.05 + step * (len(names) + 0.2)
     figure = Figure(figsize=(width, height))
@@ -86,33 +86,31 @@ def _relative_to(findings: Findings, ours: str, theirs: str) -> str:
 
 
 def overview(findings: Findings) -> Iterator[Plot]:
-    """Every result as a dot: one for each data set, or for each split if there is one data set."""
-    metric, spreads = findings.metric, {}
+    """Every ranked result as a dot: one for each data set, or for each split if there is one data set."""
+    metric, spreads, data = findings.metric, {}, findings.ranking.data
     log = metric.scale == "log"
-    if len(findings.data) == 1:
-        scores = {entrant(row): np.array(list(row.errors.values())) for row in findings.rows}
-        for who in findings.contenders:
+    # Means over different data sets could not be compared.
+    shown = [who for who in findings.contenders if who in findings.ranking.entrants]
+    if len(data) == 1:
+        scores = {entrant(row): np.array(list(row.errors.values())) for row in findings.on(data[0])}
+        for who in shown:
             dots = scores[who] * (100 if metric.percent else 1)
             mean, std = dots.mean(), dots.std(ddof=1) if len(dots) > 1 else 0
             spreads[who] = Spread(
                 dots, mean, (max(mean - std, dots.min()) if log else mean - std, mean + std) if std else None
             )
         x_label, level = score_label("test", metric), None
-        caption = (
-            f"On {findings.data[0]}: a dot for each seed and fold, and their mean and standard deviation."
-        )
+        caption = f"On {data[0]}: a dot for each seed and fold, and their mean and standard deviation."
     else:
-        for who in findings.contenders:
-            gaps = np.array(list(findings.gaps[who].values()))
-            error = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0
+        for who in shown:
+            gaps = np.array([findings.gaps[who][name] for name in data])
+            error = gaps.std(ddof=1) / np.sqrt(len(gaps))
             spreads[who] = _changes(
                 findings, gaps, (gaps.mean() - error, gaps.mean() + error) if error else None
             )
         x_label, level = _relative_to(findings, "method", "best"), float(log)
         mean = "geometric mean" if log else "mean"
-        caption = (
-            f"Against the best on each data set: a dot for each, and their {mean} and its standard error."
-        )
+        caption = f"A dot for each of {len(data)} data sets, and their {mean} with its standard error."
     if spreads:
         yield Plot(
             "overview", "All results", caption, partial(_spreads, findings, spreads, x_label, log, level)
@@ -159,14 +157,14 @@ def _ranks(findings: Findings, width: float) -> Figure:
         ax.plot([rank - error, rank + error], [y, y], "|-", color=colour(method), linewidth=1.1, markersize=4)
         ax.plot(rank, y, marker(method), color=colour(method), markersize=6, mec="white", mew=0.5)
         ax.annotate(f"{rank:.2f}", (rank + error, y), (4, 0), textcoords="offset points", va="center", size=8)
-    step = (k - 1) * 0.07 / width * 1.6
+    step = (k - 1) * 0.07 / (ax.bbox.width / figure.dpi)
     for i, (first, last) in enumerate(cliques):
         x = 1 - step * (len(cliques) - i + 1)
         ax.plot([x, x], [first - 0.15, last + 0.15], color=INK, linewidth=1.8, solid_capstyle="round")
-    ax.set_xlim(1 - step * (len(cliques) + 2.5), k + 4 * step)
+    ax.set_xlim(1 - step * (len(cliques) + 2.5), k + 5 * step)
     ticks = MaxNLocator(6 if is_column(width) else 12, integer=True).tick_values(1, k)
     ax.set_xticks([1, *(rank for rank in ticks if 1 < rank <= k)])
     if not ranking.adjusted:
-        reach = min(ranking.ranks[0] + ranking.critical_difference, k + 4 * step)
+        reach = min(ranking.ranks[0] + ranking.critical_difference, k + 5 * step)
         ax.axvspan(ranking.ranks[0], reach, color="#000000", alpha=0.06, linewidth=0)
     return figure

@@ -17,6 +17,7 @@ from aebench.report.style import COLUMN, colour, marker
 from aebench.spec.metric import Metric
 
 MOST_PANELS = 12  # more would not fit a page
+TALLEST = 6.8  # inches, which leaves room for a caption
 DASHES: tuple[Any, ...] = ("-", "--", ":", "-.", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)))
 LETTER = 0.058  # inches, of 8-point type
 SYMBOLS = {
@@ -65,20 +66,22 @@ def panels(
     least: float = 0.95,
 ) -> tuple[Figure, list[Axes]]:
     """A panel for each title, `least` inches wide or more, under a legend. A label may be a config key."""
-    left, between, bottom, above = 0.64, 0.48, 0.42, 0.46
-    most = max(1, int((width - left - 0.06 + between) // (least + between)))
-    rows, legend = math.ceil(len(titles) / most), legend or {}
+    left, right, between, bottom, above = 0.64, 0.06, 0.48, 0.42, 0.44  # inches around the panels
+    most = max(1, int((width - left - right + between) // (least + between)))
+    rows, legend = max(math.ceil(len(titles) / most), 1 + (len(titles) > 3)), legend or {}
     columns = math.ceil(len(titles) / rows)
-    panel_width = (width - left - 0.06 - (columns - 1) * between) / columns
-    panel = min(max(0.72, 0.68 * panel_width), 2.2, 7.0 / rows - above)
     entries = [LETTER * len(name) + 0.4 for name in legend]
     across = len(entries) if sum(entries) < width else max(1, int(width // max(entries)))
     top = 0.22 + (0.08 + 0.15 * math.ceil(len(legend) / across) if legend else 0)
+    panel = max(0.5, min(2.2, 0.52 * width / columns, (TALLEST - top - bottom + above) / rows - above))
     height = top + rows * (panel + above) - above + bottom
+    upright = SYMBOLS.get(y_label) or textwrap.fill(y_label, int((height - top) / LETTER))
+    left += 0.15 * upright.count("\n")
+    panel_width = (width - left - right - (columns - 1) * between) / columns
     figure = Figure(figsize=(width, height))
     edges = {
         "left": left / width,
-        "right": 1 - 0.06 / width,
+        "right": 1 - right / width,
         "top": 1 - top / height,
         "bottom": bottom / height,
     }
@@ -97,15 +100,7 @@ def panels(
     figure.supxlabel(
         SYMBOLS.get(x_label, x_label), x=x, y=0.03 / height, size=9, parse_math=x_label in SYMBOLS
     )
-    upright = SYMBOLS.get(y_label) or textwrap.fill(y_label, int((height - top) / LETTER))
-    figure.supylabel(
-        upright,
-        x=0.02 / width,
-        y=y,
-        size=8 if "\n" in upright else 9,
-        ma="center",
-        parse_math=y_label in SYMBOLS,
-    )
+    figure.supylabel(upright, x=0.02 / width, y=y, size=9, ma="center", parse_math=y_label in SYMBOLS)
     if legend:
         handles = [Line2D([], [], markersize=3.5, linewidth=1, **look) for look in legend.values()]
         spacing = {"handlelength": 2, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}

@@ -130,7 +130,8 @@ def _plot(
     styles = looks(
         sorted({who for own in shown.values() for who in own}, key=lambda who: (order.get(who, 0), who))
     )
-    caption = f"{note} Bars are standard errors over {'data sets' if pool else 'seeds and folds'}."
+    over = "the data sets that a line has" if pool else "seeds and folds"
+    caption = f"{note} Bars are standard errors over {over}."
     return Plot(stem, title, caption, partial(_figure, findings, shown, styles, key, y_label))
 
 
@@ -175,10 +176,13 @@ def _figure(
                 ax.axhline(
                     means[0], linewidth=0.8, color=styles[who]["color"], linestyle=styles[who]["linestyle"]
                 )
-            ax.plot(x, means, markersize=3, linewidth=1, markevery=1 + len(x) // 12, **styles[who])
+            some = slice(None, None, 1 + len(x) // (5 if key == BUDGET else 12))
+            ax.plot(x, means, markersize=3, linewidth=1, markevery=some, **styles[who])
             # Side by side, or the last line's bars would hide all the others.
             shift = min(1.0, 6 / len(profile)) * (place - (len(profile) - 1) / 2)
-            bars = ax.vlines(x, low, high, color=styles[who]["color"], linewidth=0.6, alpha=0.7)
+            bars = ax.vlines(
+                x[some], low[some], high[some], color=styles[who]["color"], linewidth=0.6, alpha=0.7
+            )
             bars.set_transform(offset_copy(ax.transData, figure, x=shift, units="points"))
         if name != POOLED and metric.scale == "log" and ax.dataLim.ymin > 0:
             ax.set_yscale("log")

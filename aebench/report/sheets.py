@@ -43,6 +43,7 @@ class Sheet:
     headers: list[Cell]
     lines: list[list[Cell]]
     notes: list[str] = field(default_factory=list)  # the first belongs in a caption
+    warnings: list[str] = field(default_factory=list)
     corner: str = ""  # the first header once it is turned; "" if it cannot be
     footer: bool = False  # the last line sums up the others
 
@@ -153,9 +154,8 @@ def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
         marking_rule(findings.standings, "Bold", "Italic"),
         ORACLE if findings.oracle else "Each split's epoch and setting were chosen on validation rows.",
         *legend(findings),
-        *notices(warnings, findings.rows),
     ]
-    return replace(matrix(findings), notes=notes)
+    return replace(matrix(findings), notes=notes, warnings=notices(warnings, findings.rows))
 
 
 def further_sheets(findings: Findings) -> list[Sheet]:

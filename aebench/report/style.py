@@ -38,7 +38,7 @@ LOOKS = {
     "logistic": ("#999999", "s"),
     "mlp": ("#666666", "o"),
 }
-SPARE_COLOURS = ("#EE3377", "#7B2CBF", "#004488", "#E7298A", "#0099A8", "#663333", "#225555", "#B2182B")
+SPARE_COLOURS = ("#EE3377", "#7B2CBF", "#004488", "#8C510A", "#0099A8", "#663333", "#225555", "#B2182B")
 SPARE_MARKERS = "oPX*hdp"
 
 # Inches. They fit the column and the page of the usual two-column styles without scaling.

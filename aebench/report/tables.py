@@ -1,7 +1,10 @@
 """Tables for the terminal. Every sweep ends with one, so this loads neither matplotlib nor `scipy.stats`."""
 
 import re
+import shutil
+import sys
 import textwrap
+from itertools import chain, zip_longest
 
 from tabulate import tabulate
 
@@ -9,7 +12,7 @@ from aebench.report.cautions import Caution, cautions, notices
 from aebench.report.findings import Findings, by_task
 from aebench.report.numbers import LOWER, RAISED, number
 from aebench.report.sheets import Cell, Sheet, best_first, marking_rule, matrix, score, splits_used
-from aebench.report.wording import Names, choice, count, listing
+from aebench.report.wording import Names, choice, count, listing, wrapped
 from aebench.results.frames import settings_tried
 from aebench.results.regression import Change
 from aebench.results.selection import Row
@@ -43,16 +46,20 @@ def terminal_text(tasks: list[Findings], warnings: list[Caution]) -> str:
 
 
 def sheet_text(sheet: Sheet) -> str:
-    """As one block if it can be: turned, or without the deviations, before it is cut."""
+    """As one block if it can be: turned, squeezed or without the deviations, before it is cut."""
+    width = max(WIDTH, shutil.get_terminal_size().columns if sys.stdout.isatty() else 0)
     views = [sheet, sheet.turned()] if sheet.corner else [sheet]
-    whole = (_block(view, sign) for sign in (" ± ", "±", "") for view in views)
+    styles = [(" ± ", 20, 2), ("±", 12, 2), ("", 12, 2), ("", 7, 1)]
     narrow = min(views, key=lambda view: len(view.headers))
-    cut = ("\n\n".join(_block(b, "") for b in narrow.blocks(n)) for n in range(2, len(narrow.headers)))
-    text = ""
-    for text in (text for texts in (whole, cut) for text in texts):
-        if max(map(len, text.splitlines())) <= WIDTH:
-            break
-    return f"{textwrap.fill(plain(sheet.title), WIDTH)}\n{text}"
+    layouts = chain(
+        (_block(view, *style) for style in styles for view in views),
+        (
+            "\n\n".join(_block(b, *styles[-1]) for b in narrow.blocks(n))
+            for n in range(1, len(narrow.headers))
+        ),
+    )
+    fitting = (text for text in layouts if max(map(len, text.splitlines())) <= width)
+    return f"{textwrap.fill(plain(sheet.title), WIDTH)}\n{next(fitting, '') or _block(sheet, *styles[-1])}"
 
 
 def _spelled(cell: Cell, sign: str = " ± ") -> str:
@@ -61,19 +68,23 @@ def _spelled(cell: Cell, sign: str = " ± ") -> str:
     return plain(cell.text + spread + (f" ({cell.unit})" if cell.unit else ""))
 
 
-def _block(sheet: Sheet, sign: str) -> str:
-    def wrapped(cell: Cell, width: int) -> str:
-        return textwrap.fill(_spelled(cell), width)
-
-    headers = [
-        wrapped(sheet.headers[0], 32),
-        *(wrapped(cell, 20 if sign else 12) for cell in sheet.headers[1:]),
+def _block(sheet: Sheet, sign: str, letters: int, gap: int) -> str:
+    """Headers are wrapped to `letters`, and columns are `gap` apart. `tabulate` cannot set them so close."""
+    heads = [
+        [part + " " * (gap - 1) for part in wrapped(_spelled(cell), letters)][::-1]
+        for cell in sheet.headers[1:]
     ]
-    lines = [
-        [wrapped(name, 32), *(_spelled(c, sign) + MARKS[c.mark] for c in rest)] for name, *rest in sheet.lines
+    head = list(zip_longest([_spelled(sheet.headers[0])], *heads, fillvalue=""))[::-1]
+    body = [
+        (_spelled(name), *(_spelled(cell, sign) + MARKS[cell.mark] for cell in rest))
+        for name, *rest in sheet.lines
     ]
-    aligned = ["left"] + ["right"] * (len(headers) - 1)
-    return tabulate(lines, headers, disable_numparse=True, colalign=aligned, preserve_whitespace=True)
+    first, *widths = (max(map(len, column)) for column in zip(*head, *body, strict=True))
+    rule = ("-" * first, *("-" * (width - 1) + " " for width in widths))
+    return "\n".join(
+        name.ljust(first + gap) + (" " * gap).join(map(str.rjust, rest, widths)).rstrip()
+        for name, *rest in (*head, rule, *body)
+    )
 
 
 def _matrix(findings: Findings) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aebench.report.numbers import LOWER, RAISED
 from aebench.report.sheets import Cell
+from aebench.report.wording import wrapped
 
 SIZE, SMALL, LEADING = 8, 6, 9.5  # points. Fixed, so that a table's size does not depend on the document's
 
@@ -61,20 +62,9 @@ def text_width(text: str, size: float = SIZE) -> float:
     return size * sum(WIDTHS.get(char, WIDEST) for char in _signed(text))
 
 
-def _wrapped(text: str, letters: int) -> list[str]:
-    """Broken at spaces and hyphens, then between the parts of a name such as ItalyPowerDemand."""
-    parts = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[/_=,])(?=\S)", "\0", " ".join(text.split()))
-    lines = [""]
-    for part in re.findall(r" ?[^ \0-]*-?", parts):
-        if lines[-1] and len(lines[-1] + part) > letters and part:
-            lines.append("")
-        lines[-1] += part
-    return [piece for line in lines for piece in textwrap.wrap(line, max(letters, 20))] or [""]
-
-
 def box(cell: Cell, letters: int, *, stacked: bool, align: str) -> Box:
     """In lines of about `letters` characters. `stacked` puts the cell's small part on a line of its own."""
-    lines = _wrapped(cell.text, letters)
+    lines = wrapped(cell.text, letters)
     font = {"best": r"\textbf{%s}", "tied": r"\textit{%s}", "": "%s"}[cell.mark]
     codes = [font % latex_text(line) if line != "-" else "--" for line in lines]
     widths = [text_width(line) * (BOLD if cell.mark else 1) for line in lines]

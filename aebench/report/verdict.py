@@ -77,8 +77,8 @@ def _answer(findings: Findings, focus: Entrant) -> Verdict:
     evidence += [_duel(findings, duel) for duel in duels[1:] if duel.rival in _yardsticks(findings)]
     if 1 < len(data) < (needed := sets_needed(len(duels))):
         evidence.append(
-            f"Against {count(len(duels), 'method')}, even a win on every data set takes {needed} of them "
-            "to be significant."
+            f"So few data sets cannot give a significant result: against {count(len(duels), 'method')}, "
+            f"that takes {needed}."
         )
     if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
         evidence.append(f"{ours} was chosen among its variants on validation rows.")

@@ -1,6 +1,7 @@
 """How methods, data sets and settings are spelled in every table and figure."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -45,6 +46,17 @@ def listing(names: Iterable[str], limit: int = 6) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def wrapped(text: str, letters: int) -> list[str]:
+    """Broken at spaces and hyphens, then between the parts of a name such as ItalyPowerDemand."""
+    parts = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[/_=,])(?=\S)", "\0", " ".join(text.split()))
+    lines = [""]
+    for part in re.findall(r" ?[^ \0-]*-?", parts):
+        if lines[-1] and len(lines[-1] + part) > letters and part:
+            lines.append("")
+        lines[-1] += part
+    return [piece for line in lines for piece in textwrap.wrap(line, max(letters, 20))] or [""]
 
 
 def slug(text: str) -> str:

@@ -109,3 +109,18 @@ def test_all_type_is_readable_and_inside_the_figure(width):
             ink = figure.get_tightbbox()
         assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
         assert max(*-ink.min, *ink.max - figure.get_size_inches()) < 0.01, plot.stem
+
+
+def test_the_overview_averages_all_methods_over_the_same_data_sets():
+    errors = {
+        ("own", "a"): 2,
+        ("own", "b"): 2,
+        ("ae", "a"): 1,
+        ("ae", "b"): 1,
+        ("ae", "c"): 9,
+        ("pca", "c"): 1,
+    }
+    rows = select(record(method, error, data=data) for (method, data), error in errors.items())
+    (plot,) = overview(*by_task(rows, focus="own"))
+    dots = next(line for line in plot.draw(PAGE).axes[0].lines if line.get_color() == colour("ae"))
+    assert list(dots.get_xdata()) == [1, 1]

@@ -72,7 +72,7 @@ def test_any_text_survives_markdown(text):
 def test_methods_differ_in_look_and_a_new_one_keeps_its_colour():
     looks = [look for method, look in LOOKS.items() if method not in ("majority", "svm")]
     assert len({ink for ink, _ in looks}) == len(looks)
-    assert colour("mine") == "#E7298A"
+    assert colour("mine") == "#8C510A"
 
 
 def test_a_study_of_failures_and_zeros_still_gets_a_report(tmp_path, capsys):

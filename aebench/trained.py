@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from aebench.datamodules.readers import later
 from aebench.errors import UserError, one_of, unknown
 from aebench.methods.base import CPAAutoencoder
-from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.build import build_autoencoder
+from aebench.nets.gaps import filled
 from aebench.nets.layers import TopK
 from aebench.nets.streams import Streams
 from aebench.results.records import Record, Study, read_studies
@@ -22,10 +22,14 @@ from aebench.spec.trial import Trial
 from aebench.sweep.own_code import importable
 from aebench.training.assemble import build_method
 from aebench.training.classifier import Classifier
-from aebench.training.weights import Weights
+from aebench.training.weights import Weights, stored_net
 
 Rows: TypeAlias = Tensor | ArrayLike | pd.DataFrame
 FAR = 1e4  # deviations from zero, beyond which rows are centred in float64
+
+
+def is_far(shift: Tensor | np.ndarray, scale: Tensor | np.ndarray) -> bool:
+    return bool((abs(np.asarray(shift)) > FAR * np.asarray(scale)).any())
 
 
 class Model(nn.Module):
@@ -38,31 +42,33 @@ class Model(nn.Module):
     def __init__(self, weights: Weights) -> None:
         super().__init__()
         self.classes, self.columns, self.schema = weights.classes, weights.columns, weights.schema
-        state = weights.under("method.net.")
-        dtype = next(iter(state.values())).dtype
-        self.net = self._block(weights, 0).to(dtype)
-        self.net.load_state_dict(state)
+        self.net = stored_net(weights.blocks[0], weights.under("method.net."))
+        self.passes = int(weights.tensors.get("fill.passes", 0))  # 0 unless it was trained to fill gaps
+        dtype = next(self.net.parameters()).dtype
         self.classifier: nn.Module | None = None
         if state := weights.under("classifier."):
-            encoders = [self._block(weights, i).encoder for i in range(len(weights.blocks))]
+            encoders = [build_autoencoder(Streams([0]), **block).encoder for block in weights.blocks]
+            for encoder in encoders if self.net.encoder.sparsity else ():
+                encoder.sparsity = TopK(torch.ones(1))
             classifier = Classifier(encoders, len(self.classes), self.net.streams).to(dtype)
             classifier.load_state_dict(state)
             self.classifier = nn.Sequential(classifier.encoder, classifier.head)
-        far = (abs(weights.scaler.shift) > FAR * weights.scaler.scale).any()
+        far = is_far(weights.scaler.shift, weights.scaler.scale)
         for name, values in vars(weights.scaler).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64 if far else dtype))
         self.eval()
 
-    @staticmethod
-    def _block(weights: Weights, index: int) -> Autoencoder:
-        net = build_autoencoder(Streams([0]), **weights.blocks[index])
-        if "method.net.encoder.sparsity.k" in weights.tensors:
-            net.encoder.sparsity = TopK(torch.ones(1))
-        return net
-
     def forward(self, x: Rows) -> Tensor:
-        """The rebuilt rows or, for a classifier, the logits of `classes`."""
-        return self.classifier(self.scaled(x))[0] if self.classifier else self.reconstruct(x)
+        """What it was trained for: rebuilt rows, filled rows, or the logits of `classes`."""
+        if self.classifier:
+            return self.classifier(self.scaled(x))[0]
+        return self.impute(x) if self.passes else self.reconstruct(x)
+
+    def impute(self, x: Rows) -> Tensor:
+        """The rows with the network's values in place of NaN."""
+        rows = self._features(x)
+        inner = filled(self.net, self._scaled(rows), rows.isnan().unsqueeze(0), self.passes or 1)
+        return torch.where(rows.isnan(), self._unscaled(inner), rows)
 
     def predict(self, x: Rows) -> np.ndarray:
         """The name of each row's most likely class."""
@@ -89,10 +95,16 @@ class Model(nn.Module):
 
     def scaled(self, x: Rows) -> Tensor:
         """Rows as `net` takes them: gaps filled, scaled, and with a member axis."""
+        rows = self._features(x)
+        return filled(self.net, self._scaled(rows), rows.isnan().unsqueeze(0), max(0, self.passes - 1))
+
+    def _features(self, x: Rows) -> Tensor:
         named = self.columns and not any(name.startswith("#") for name in self.columns)  # "#3" has no header
         if isinstance(x, pd.DataFrame) and (named or (self.schema and x.shape[1] != len(self.scale))):
             x = later.features(x, self.columns, self.schema)
-        rows = self._matrix(x, len(self.scale))
+        return self._matrix(x, len(self.scale))
+
+    def _scaled(self, rows: Tensor) -> Tensor:
         return self._for_net((torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale)
 
     def _for_net(self, x: Tensor) -> Tensor:

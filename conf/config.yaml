@@ -5,6 +5,7 @@ defaults:
   - net: mlp
   - task: reconstruction
   - optional family_defaults: ${task}_${data}
+  - optional method_defaults: ${task}_${model}
   - experiment: null
   - override hydra/sweeper: stacks
   - override hydra/help: aebench

@@ -8,6 +8,7 @@ from pytorch_lightning import LightningDataModule
 
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.feed import Feed
+from aebench.datamodules.gapped_feed import GappedFeed
 from aebench.datamodules.scaling import Scaler, keeps_unit_interval
 from aebench.datamodules.splits import Split
 
@@ -37,7 +38,7 @@ class StackDataModule(LightningDataModule):
         self.splits: dict[Hashable, tuple[Split, Scaler]] = {}
         for seed, fold in dict.fromkeys(self.members):
             parts = split(seed, fold)
-            self.splits[seed, fold] = parts, Scaler.of(dataset, parts.train, scaling)
+            self.splits[seed, fold] = parts, Scaler.of(dataset.without(parts.hidden), parts.train, scaling)
 
     @property
     def unit_interval(self) -> bool:
@@ -45,7 +46,9 @@ class StackDataModule(LightningDataModule):
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Feed:
         """Move the rows to the device, where they stay."""
-        self.feed = Feed(self.dataset, self.members, self.splits, self.batch_size, device, dtype)
+        hides = any(parts.hidden is not None for parts, _ in self.splits.values())
+        kind = GappedFeed if hides else Feed
+        self.feed = kind(self.dataset, self.members, self.splits, self.batch_size, device, dtype)
         return self.feed
 
     def train_dataloader(self) -> Feed:

@@ -2,12 +2,12 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
 
 import numpy as np
 
-from aebench.datamodules.log import Log
+from aebench.datamodules.log import Log, Windows
 from aebench.datamodules.schema import Schema
 
 Kind = Literal["table", "series", "image"]
@@ -52,6 +52,16 @@ class Dataset:
         """The rows for a fit that holds all at once. Overlapping windows of a long log are thinned evenly."""
         needed = math.ceil(len(rows) * self.x.shape[1] / MOST_FITTED)
         return rows[:: max(1, min(needed, self.log.window))] if self.log else rows
+
+    def without(self, cells: np.ndarray | None) -> "Dataset":
+        """A copy in which these cells of `stored` are missing."""
+        if cells is None:
+            return self
+        values = np.where(cells, np.nan, self.stored)
+        if not self.log:
+            return replace(self, x=values)
+        log = replace(self.log, values=values)
+        return replace(self, x=cast(np.ndarray, Windows(log)), log=log)
 
     def describe(self) -> str:
         """What was read, for the terminal."""

@@ -22,7 +22,9 @@ class Batch(NamedTuple):
     x: Tensor  # (member, row, feature), scaled
     y: Tensor | None  # (member, row)
     weight: Tensor  # (member, row): a row's share of the mean, 0 where it only pads
-    observed: Tensor | None = None  # (member, row, feature): False where a cell was missing
+    observed: Tensor | None = None  # (member, row, feature): False where a cell does not count
+    gaps: Tensor | None = None  # the cells that a network may not see, where a task hides any
+    blanked: Tensor | None = None  # x, with the training mean in those
 
 
 class Feed:
@@ -87,7 +89,7 @@ class Feed:
         for key in self._keys:
             if key not in self._variances:
                 split, scaler = self.splits[key]
-                deviation = Scaler.of(self.dataset, split.train, "standard").scale
+                deviation = Scaler.of(self.dataset.without(split.hidden), split.train, "standard").scale
                 self._variances[key] = np.square(deviation / scaler.scale)
         return self._tensor(np.stack([self._variances[key] for key in self._keys]))[self._index]
 
@@ -100,7 +102,7 @@ class Feed:
         return self.steps
 
     def __iter__(self) -> Iterator[Batch]:
-        for x, y, weight, _ in self.stretches(self._chunk_rows(len(self._keys)) // self.batch_size):
+        for x, y, weight, *_ in self.stretches(self._chunk_rows(len(self._keys)) // self.batch_size):
             weights = weight[self._index].unbind(1)
             for step, rows in enumerate(x.unbind(1)):
                 yield Batch(self._spread(rows), None if y is None else y[self._index, step], weights[step])
@@ -114,7 +116,7 @@ class Feed:
             return
         if (self.phase, self.epoch) not in self._ahead:
             coming = range(self.epoch, self.epoch + epochs)
-            x, y, _, _ = self._stretch(self._orders(coming), self._weights.repeat(1, epochs, 1))
+            x, y, *_ = self._stretch(self._orders(coming), self._weights.repeat(1, epochs, 1))
             parts = zip(
                 coming, x.chunk(epochs, 1), [None] * epochs if y is None else y.chunk(epochs, 1), strict=True
             )
@@ -136,8 +138,7 @@ class Feed:
         span = self._chunk_rows(len(self._index))
         chunks = self._padded(self._rows(part), longest).split(span, 1)
         for rows, weight in zip(chunks, weights.split(span, 1), strict=True):
-            observed = ~self._raw(rows).isnan()[self._index] if self._gaps else None
-            batch = Batch(self._spread(self._gather(rows)), self._labels(rows), weight, observed)
+            batch = self._scored(part, rows, weight)
             if len(chunks) == 1:
                 self._small_parts[part] = [batch]
             yield batch
@@ -174,6 +175,10 @@ class Feed:
         passes = math.ceil(self.steps * self.batch_size / len(rows)) if self._paced else 1
         return np.concatenate([rng.permutation(rows) for _ in range(passes)])
 
+    def _scored(self, part: Part, rows: Tensor, weight: Tensor) -> Batch:
+        observed = ~self._raw(rows).isnan()[self._index] if self._gaps else None
+        return Batch(self._spread(self._gather(rows)), self._labels(rows), weight, observed)
+
     def _rows(self, part: Part) -> list[np.ndarray]:
         return [getattr(self.splits[key][0], part) for key in self._keys]
 
@@ -190,14 +195,15 @@ class Feed:
     def _tensor(self, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype or self.dtype, device=self.device)
 
-    def _raw(self, rows: Tensor) -> Tensor:
-        """A copy of these rows, unscaled. A log's windows are put together here, channel by channel."""
+    def _raw(self, rows: Tensor, mask: Tensor | None = None) -> Tensor:
+        """These rows, unscaled, or a `mask` of them. A log's windows are put together channel by channel."""
+        stored = self._x if mask is None else mask
         if self._spans is None:
-            return self._x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+            return stored.index_select(0, rows.flatten()).unflatten(0, rows.shape)
         first, last = self._spans[rows].split(1, -1)
         window = self.dataset.x.shape[1] // self._x.shape[1]
         steps = torch.minimum(first + torch.arange(window, device=self.device), last)
-        return self._x.index_select(0, steps.flatten()).unflatten(0, steps.shape).mT.flatten(-2)
+        return stored.index_select(0, steps.flatten()).unflatten(0, steps.shape).mT.flatten(-2)
 
     def _gather(self, rows: Tensor, only: int | None = None) -> Tensor:
         which = slice(None) if only is None else slice(only, only + 1)

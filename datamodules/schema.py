@@ -34,6 +34,10 @@ class Field(_Frozen):
         count = len(self.levels or ())
         return range(count == 2, count)
 
+    @property
+    def width(self) -> int:
+        return 1 if self.levels is None else len(self.coded)
+
 
 class Timeline(_Frozen):
     """How the rows of a log are ordered and cut into windows."""

@@ -20,6 +20,7 @@ class Split:
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
+    hidden: np.ndarray | None = None  # marks the cells of `Dataset.stored` that no model may see
 
 
 def split(

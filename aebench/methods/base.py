@@ -12,8 +12,10 @@ from aebench.cpa.slopes import Slope, affine_map, slope
 from aebench.cpa.unroll import with_regions
 from aebench.datamodules.feed import Batch, Feed
 from aebench.errors import UserError
-from aebench.methods.stacked import Objective, StackedModule
+from aebench.methods.stacked import Descend, Objective, StackedModule
 from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.gaps import Cover, covering, filled
+from aebench.nets.step import steady
 
 PerMember = Annotated[Sequence[float], "one value a member"]
 """Annotates a setting that may differ within a stack. The constructor gets one value a member."""
@@ -25,6 +27,8 @@ class CPAAutoencoder(StackedModule):
     Rows are (member, row, feature). Nothing may be reduced across members, and all randomness
     comes from `self.random`. Errors are always measured on `net` itself, never through a method.
     """
+
+    fill_passes = 1  # of the network over rows with gaps; the last one is trained
 
     def __init__(self, net: Autoencoder) -> None:
         super().__init__(net.streams)
@@ -67,6 +71,16 @@ class CPAAutoencoder(StackedModule):
 
     def _batch_loss(self, batch: Batch) -> Tensor:
         return self.loss(batch.x)
+
+    def learn_from(self, batch: Batch, descend: Descend) -> Tensor:
+        """The encoder reads the network's own guess in a gap, and a cell that does not count has no error."""
+        if batch.gaps is None or batch.blanked is None or batch.observed is None:
+            return super().learn_from(batch, descend)
+        gaps = batch.gaps > 0
+        with torch.no_grad(), steady(self.net):
+            guess = filled(self.net, batch.blanked, gaps, self.fill_passes - 1)
+        with covering((Cover(gaps, guess), Cover(batch.observed == 0, self.net.output_for(batch.x)))):
+            return super().learn_from(batch, descend)
 
     def act(self, x: Tensor) -> Tensor | None:
         """G_k x as (member, row, k, feature), for a method that learns generators of a group."""

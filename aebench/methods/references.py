@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aebench.datamodules.scaling import Scaler
 from aebench.errors import UserError
 
 UNLIKELY = -1e3  # the logit of a class that is ruled out
@@ -15,9 +16,11 @@ class Reference:
     """`predict` gives rebuilt rows or labels, and `score` how unusual each row is."""
 
     most_rows: float = np.inf
+    takes_gaps = False  # whether `fit` is given NaN for a missing cell, and not the mean
     shape: tuple[int, ...]  # of a row; these are set before `fit`
     classes: int
     seed: int
+    scaler: Scaler
 
     def check(self, shape: tuple[int, ...], train: int, scored: int) -> None:
         """Raise a `UserError` if it cannot take rows of this shape, or so many to fit and to score."""

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from aebench.nets.chain import Chain
 from aebench.nets.streams import Streams
 
+NEAR_END = 1e-6  # of [0, 1], where the logit is still finite
+
 
 class Autoencoder(nn.Module):
     """Everything in its `state_dict` has a leading member axis, as have its inputs and outputs."""
@@ -31,6 +33,13 @@ class Autoencoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.decode(self.encode(x))
+
+    def output_for(self, x: Tensor) -> Tensor:
+        """What `decoder` would have to give to rebuild x."""
+        if not self.sigmoid_output:
+            return x
+        inside = x.clamp(NEAR_END, 1 - NEAR_END)
+        return (inside / (1 - inside)).log()
 
     def loss(self, code: Tensor, target: Tensor) -> Tensor:
         """L(target, g(code)), summed over features: (member, row)."""

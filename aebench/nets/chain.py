@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from aebench.nets.gaps import covered
 from aebench.nets.layers import Dense, Layer, Noisy, TopK
 from aebench.nets.streams import Streams
 
@@ -47,16 +48,17 @@ class Chain(nn.Module):
                 layer.streams = streams
 
     def forward(self, x: Tensor) -> Tensor:
-        y = x
+        y = x = x if self.decodes else covered(x, output=False)
         for layer in self.layers:
             y = layer.forward(y)  # not `layer(y)`: hooks cost as much as a small layer
         if self.skip:
             y = y + self.skip.forward(x)
-        return self.sparsity(y) if self.sparsity else y
+        y = self.sparsity(y) if self.sparsity else y
+        return covered(y, output=True) if self.decodes else y
 
     def with_hidden(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and what the last linear layer read, for a second head; or x, if there is none."""
-        y = hidden = x
+        y = hidden = x = covered(x, output=False)
         for layer in self.layers:
             y, hidden = layer.with_hidden(y, hidden)
         if self.skip:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from aebench.nets.gaps import covering
 from aebench.nets.layers import Noisy
 
 
@@ -31,12 +32,13 @@ def training_on(weight: Tensor) -> Iterator[Step]:
 
 @contextmanager
 def steady(net: nn.Module) -> Iterator[None]:
-    """No dropout, and batch norm by its running statistics: for passes that probe the network's shape."""
+    """No dropout or gaps, and batch norm by its running statistics: for passes that probe the network."""
     noisy = [layer for layer in net.modules() if layer.training and isinstance(layer, Noisy)]
     for layer in noisy:
         layer.training = False
     try:
-        yield
+        with covering(None):
+            yield
     finally:
         for layer in noisy:
             layer.training = True

@@ -7,7 +7,8 @@ from typing import Any
 
 from aebench.results.selection import DIGEST, SAME_CONTENT, Row, label, text
 
-SPLIT_KEYS = ("folds", "data.train_size", "data.test_size", "data.normal", "selection")
+SPLIT_KEYS: tuple[str, ...] = ("folds", "data.train_size", "data.test_size", "data.normal", "selection")
+SPLIT_KEYS += ("data.hidden", "data.run")
 
 
 def problem(row: Row) -> tuple[str, ...]:

@@ -84,6 +84,8 @@ class Data(Section):
     train_size: Annotated[Several | None, ALWAYS] = None
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
     normal: Annotated[Labels, must_be("a label, or a list of them")] = 0
+    hidden: Fraction | None = None
+    run: Count = 1
 
     @cached_property
     def source(self) -> dict[str, Any]:
@@ -103,6 +105,11 @@ class Pretrain(Section):
     epochs: Annotated[Whole, ALWAYS] = 0
     optimizer: OptimizerName = "adam"
     lr: Rate = 0.01
+
+
+class Fill(Section):
+    hide: Share = 0.0
+    passes: Count | None = None
 
 
 class Trainer(Section):
@@ -153,6 +160,7 @@ class Config(Section):
     net: Annotated[AnyNet, NETWORK] = Net()
     optimizer: Annotated[Optimizer, NETWORK] = Optimizer()
     pretrain: Annotated[Pretrain, NETWORK] = Pretrain()
+    fill: Annotated[Fill, NETWORK] = Fill()
     trainer: Annotated[Trainer, NETWORK] = Trainer()
     patience: Annotated[Count | None, ALWAYS | NETWORK] = None
     probe: Annotated[Switch, ALWAYS | NETWORK] = False

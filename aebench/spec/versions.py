@@ -14,6 +14,7 @@ VERSIONS = {
     "ddae_com": 1,
     "ddae_sep": 1,
     "geometric": 1,
+    "imputers": 1,
     "isometric": 1,
     "ksparse": 1,
     "lie1": 1,

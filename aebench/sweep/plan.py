@@ -83,8 +83,10 @@ class Planner:
         axes = {*searchable(point.config), *Config.names(Role.PER_MEMBER), *as_list(point.config["tune"])}
         for key in axes & UNTUNABLE:
             raise UserError(f"{key} cannot be tuned: it changes which rows are used, or how they are scored.")
+        # A task may have a budget in steps, which must not silently outweigh the epochs that are asked for.
+        in_epochs = "trainer.max_epochs" in point.pinned and "trainer.max_steps" not in point.pinned
         for setting in settings_to_try(point.config, point.pinned, self.most):
-            raw = point.config | setting
+            raw = point.config | setting | ({"trainer.max_steps": None} if in_epochs else {})
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
                 trial = self._trial(resolve(raw | {"seed": own[0]}), point.defaults, axes)

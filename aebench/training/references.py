@@ -18,9 +18,13 @@ def fitted(references: Sequence[Reference], feed: Feed, output: str) -> Predicto
     labels = np.zeros(len(dataset.x), int) if dataset.y is None else dataset.y
     for reference, key, (split, scaler) in zip(references, feed.member_keys, feed.member_splits, strict=True):
         reference.seed = seed_for("reference", key) % 2**32
-        reference.shape, reference.classes = dataset.shape, len(dataset.classes)
+        reference.shape, reference.classes, reference.scaler = dataset.shape, len(dataset.classes), scaler
         rows = dataset.thinned(split.train)
-        reference.fit(scaler.transform(dataset.x[rows]), labels[rows])
+        x = dataset.without(split.hidden).x[rows]
+        scaled = scaler.transform(x)
+        if reference.takes_gaps:
+            scaled[np.isnan(x)] = np.nan
+        reference.fit(scaled, labels[rows])
 
     def stacked(method: str) -> Map:
         def apply(x: Tensor) -> Tensor:

@@ -1,0 +1,21 @@
+# @package _global_
+# Hide cells, train on what is left, and score how the hidden cells of test rows are filled. See docs/using.md.
+defaults:
+  - override /net: shallow
+
+task: imputation
+
+data:
+  hidden: 0.2   # the share of the cells that the seed hides
+  run: 1        # in runs of this many steps, pixels or columns; 1: at random
+
+fill:
+  hide: 0.2     # the share that each training step hides besides, and takes its loss on; 0: on all known cells
+  passes: 3     # through the network, each starting from what the last has filled in
+
+optimizer:
+  lr: 0.01
+  schedule: cosine
+
+trainer:
+  max_steps: 2000

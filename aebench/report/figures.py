@@ -17,6 +17,7 @@ from aebench.report.profiles import budget_plots, key_plots
 from aebench.report.sensitivity import heat_maps
 from aebench.report.sheets import legend
 from aebench.report.style import PAGE, THEME, save_both
+from aebench.report.timeline import timelines
 from aebench.report.wording import Names
 from aebench.results.selection import Row
 
@@ -32,7 +33,7 @@ class Picture(NamedTuple):
 
 
 def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
-    kinds = [focus, overview, critical_difference, learning_curves]
+    kinds = [focus, overview, critical_difference, learning_curves, timelines]
     if not findings.oracle:  # these choose on validation rows
         kinds += [budget_plots, heat_maps]
     drawn = [(kind, findings) for kind in kinds]

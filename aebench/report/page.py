@@ -23,7 +23,7 @@ from aebench.results.frames import write_csv
 from aebench.results.records import Record
 
 # What an earlier report may have left. The folder may be a paper's, so nothing else is removed.
-KINDS = r"(main|focus|ranks|oracle|overview|budget|(metric|details|published|curves|grid|by)-.*)(-column)?"
+KINDS = r"(main|focus|ranks|oracle|overview|budget|(metric|details|published|curves|grid|by|timeline|pool)-.*)(-column)?"
 FLOATS_AT_ONCE = 10  # LaTeX holds only so many floats that it has yet to place
 
 
@@ -39,6 +39,7 @@ class Chapter:
             *comparisons.flattery_sheets(findings, contents.honest),
             *comparisons.ranking_sheets(findings),
             *sheets.further_sheets(findings),
+            *sheets.pool_sheets(findings),
         ]
         self.orderings = comparisons.ordering_sheets(findings)
         self.details, self.diagnostics = sheets.detail_sheets(findings), sheets.diagnostic_sheets(findings)

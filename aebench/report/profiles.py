@@ -97,9 +97,10 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
         }
         if swept := {data: profile for data, profile in swept.items() if profile}:
             stem, title = "by-" + re.sub(r"[^\w.]", "_", key), f"Test {findings.metric.title} against {key}"
-            yield _plot(
-                findings, swept, key, "test", stem, title, "The other axes are chosen on validation rows."
-            )
+            note = "The other axes are chosen on validation rows."
+            if findings.rows[0].pooled:
+                note = "A value that is pooled over is shown on its own."
+            yield _plot(findings, swept, key, "test", stem, title, note)
 
 
 def budget_plots(findings: Findings) -> Iterator[Plot]:

@@ -14,8 +14,8 @@ from aebench.report.numbers import Format, gap, number, p_value
 from aebench.report.published import published
 from aebench.report.verdict import ORACLE
 from aebench.report.wording import capital, choice, count, slug
-from aebench.results.frames import settings_tried, summary_frame
-from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost
+from aebench.results.frames import settings_tried, single_settings, summary_frame
+from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost, mean_error
 from aebench.results.ranking import Entrant, entrant
 from aebench.results.rescoring import recorded, rescore
 from aebench.results.selection import Row
@@ -152,10 +152,41 @@ def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
     notes = [
         f"Mean{spread} over {splits_used(findings.rows)}; {direction} is better.",
         marking_rule(findings.standings, "Bold", "Italic"),
-        ORACLE if findings.oracle else "Each split's epoch and setting were chosen on validation rows.",
+        ORACLE if findings.oracle else how_chosen(findings),
         *legend(findings),
     ]
     return replace(matrix(findings), notes=notes, warnings=notices(warnings, findings.rows))
+
+
+def how_chosen(findings: Findings) -> str:
+    if findings.rows[0].pooled:
+        return "Nothing was chosen: each method pools its settings, as they were after the last epoch."
+    return "Each split's epoch and setting were chosen on validation rows."
+
+
+def pool_sheets(findings: Findings) -> list[Sheet]:
+    """Each pool beside its members, as means over the data sets that have them all."""
+    means: dict[Entrant, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for row in findings.rows if not findings.oracle else ():
+        if row.pools and row.errors:
+            alone = {choice(own): own for own in single_settings(row).values() if own.errors}
+            for setting, own in ({"pooled": row} | alone).items():
+                means[entrant(row)][setting][row.data] = mean_error(own)
+    lines = []
+    for who in (who for who in findings.entrants if who in means):
+        table = pd.DataFrame(means[who]).dropna()
+        for setting, mean in table.mean().dropna().items():
+            lines.append(
+                [
+                    named(findings, who),
+                    Cell(setting, words=True),
+                    *cells(findings.metric.text(mean), len(table)),
+                ]
+            )
+    title = titled(findings, f"Pools and their single settings: test {findings.metric.title}")
+    note = "Picking the best of these would be choosing on test rows. settings.csv has each data set."
+    headers = cells("Method", "Setting", "Mean", "Data sets")
+    return [Sheet("pool-settings", title, headers, lines, notes=[note])] if lines else []
 
 
 def further_sheets(findings: Findings) -> list[Sheet]:
@@ -165,7 +196,8 @@ def further_sheets(findings: Findings) -> list[Sheet]:
         if not findings.oracle and (rows := rescore(findings.rows, name, choose=False)):
             focus = findings.focus[0] if findings.focus else ""
             sheet = main_sheet(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
-            sheet.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
+            if not rows[0].pooled:
+                sheet.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
             sheets.append(replace(sheet, stem=f"metric-{slug(name)}"))
     return sheets
 
@@ -238,7 +270,9 @@ def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[Caution])
         for column, part in {"gap": "mean", "gap_low": "low", "gap_high": "high", "p_holm": "p"}.items()
     }
     return summary_frame(rows).assign(
-        selection="test (oracle)" if tasks[0].oracle else "validation",
+        selection=[
+            "test (oracle)" if tasks[0].oracle else "pool" if row.pooled else "validation" for row in rows
+        ],
         bold=[s.first for s in found],
         **tests,
         published=[

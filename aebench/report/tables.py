@@ -11,7 +11,17 @@ from tabulate import tabulate
 from aebench.report.cautions import Caution, cautions, notices
 from aebench.report.findings import Findings, by_task
 from aebench.report.numbers import LOWER, RAISED, number
-from aebench.report.sheets import Cell, Sheet, best_first, marking_rule, matrix, score, splits_used
+from aebench.report.sheets import (
+    Cell,
+    Sheet,
+    best_first,
+    further_sheets,
+    marking_rule,
+    matrix,
+    pool_sheets,
+    score,
+    splits_used,
+)
 from aebench.report.wording import Names, choice, count, listing, wrapped
 from aebench.results.frames import settings_tried
 from aebench.results.regression import Change
@@ -35,6 +45,10 @@ def terminal_table(rows: list[Row]) -> str:
 def terminal_text(tasks: list[Findings], warnings: list[Caution]) -> str:
     rows = [row for findings in tasks for row in findings.rows]
     blocks = [_one_set(findings) if len(findings.data) == 1 else _matrix(findings) for findings in tasks]
+    for findings in tasks:
+        blocks += map(sheet_text, pool_sheets(findings))
+        if not any(row.errors for row in findings.rows):  # as with no labels
+            blocks += map(sheet_text, further_sheets(findings))
     spread = " +- standard deviation" * any("+-" in block for block in blocks)
     notes = [
         *(f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()),

@@ -138,6 +138,7 @@ class Sweep:
         configs = [stack.trials[0].config for stack in stacks]
         less = ", or less where trials stop early" * any(config.patience for config in configs)
         more = ", and then the refits" * any(config.refit for config in configs)
+        more += ", and then any pooling" * any(config.pooled for config in configs)
         return f"Time needed: about {_spelled(seconds)}{less}{more}."
 
     def _conclude(self, records: list[Record]) -> int:

@@ -23,7 +23,8 @@ from aebench.results.frames import write_csv
 from aebench.results.records import Record
 
 # What an earlier report may have left. The folder may be a paper's, so nothing else is removed.
-KINDS = r"(main|focus|ranks|oracle|overview|budget|(metric|details|published|curves|grid|by|timeline|pool)-.*)(-column)?"
+SERIES = "metric|details|published|curves|grid|by|timeline|pool"
+KINDS = rf"(main|focus|ranks|oracle|overview|budget|({SERIES})-.*)(-column)?"
 FLOATS_AT_ONCE = 10  # LaTeX holds only so many floats that it has yet to place
 
 

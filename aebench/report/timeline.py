@@ -30,9 +30,9 @@ def timelines(findings: Findings) -> Iterator[Plot]:
             own = [record for record in records if record.seed == records[0].seed]
             logs.setdefault(findings.names.data(row.data), {})[entrant(row)] = own
     caption = (
-        "Each test row's score, as a multiple of its detector's threshold, for the first seed. Rows above the "
-        "dotted line are flagged, and labelled anomalies are shaded. In a long log a point is the highest "
-        "score of a run of rows. --data and --methods choose others."
+        "Each test row's score, as a multiple of its detector's threshold, for the first seed. Rows above "
+        "the dotted line are flagged, and labelled anomalies are shaded. In a long log a point is the "
+        "highest score of a run of rows. --data and --methods choose others."
     )
     pages = runs(list(logs.items()), PANELS) if logs else []
     for page, own in enumerate(pages[:MOST_FIGURES], 1):

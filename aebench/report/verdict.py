@@ -81,7 +81,12 @@ def _answer(findings: Findings, focus: Entrant) -> Verdict:
             f"that takes {needed}."
         )
     if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
-        evidence.append(f"{ours} was chosen among its variants on validation rows.")
+        how = (
+            "is the first of its variants"
+            if findings.rows[0].pooled
+            else "was chosen among its variants on validation rows"
+        )
+        evidence.append(f"{ours} {how}.")
     return Verdict(f"{where}, {ours} is {places}, {proof}.", evidence)
 
 

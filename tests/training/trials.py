@@ -45,7 +45,7 @@ def assert_same(found, wanted, tolerance=1e-8):
     loose = {"val_error": None, "val_loss": None, "test_error": None, "seconds": 0, "device": ""}
     assert replace(record, curves={}, metrics={}, **loose) == replace(other, curves={}, metrics={}, **loose)
     for name in ("val_error", "val_loss", "test_error"):
-        assert getattr(record, name) == pytest.approx(getattr(other, name), rel=tolerance)
+        assert (getattr(record, name) or 0) == pytest.approx(getattr(other, name) or 0, rel=tolerance)
     rounded = max(tolerance, 2e-5)  # records keep six digits of these
     figures = [{k: np.array(v, float) for k, v in (r.curves | r.metrics).items()} for r in (record, other)]
     torch.testing.assert_close(*figures, rtol=rounded, atol=1e-9, equal_nan=True)

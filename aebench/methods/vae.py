@@ -7,6 +7,7 @@ from aebench.nets.layers import Dense
 from aebench.nets.step import steady
 
 START = -4.0  # the log-variance before training; at 0, noise would drown an untrained code
+LARGEST = 10.0  # a head on many inputs can overshoot in a few steps, and its exponential overflow
 
 
 class Variational(CPAAutoencoder):
@@ -26,7 +27,7 @@ class Variational(CPAAutoencoder):
 
     def loss(self, x: Tensor) -> Tensor:
         mean, hidden = self.net.encoder.with_hidden(x)
-        log_variance = self.log_variance(hidden)
+        log_variance = self.log_variance(hidden).clamp(max=LARGEST)
         deviation = (log_variance / 2).exp()
         code = mean + deviation * self.random.normal("posterior", mean.shape[1:])
         divergence = (mean.square() + deviation.square() - log_variance - 1).sum(-1) / 2

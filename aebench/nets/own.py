@@ -88,6 +88,8 @@ def _construct(make: Callable[..., Any], shape: tuple[int, ...], keys: dict[str,
             if isinstance(value, Tensor) and not value.requires_grad:
                 delattr(layer, name)
                 layer.register_buffer(name, value)
+        if isinstance(count := getattr(layer, "num_batches_tracked", None), Tensor):
+            layer.num_batches_tracked = count.float()  # a step that adds integers cannot be replayed
     return Template(module.to("cpu", torch.float32))
 
 

@@ -7,3 +7,4 @@ window: 1.0   # the most that time may be warped, as a share of the length; 0 is
 grid:
   quick: {window: [0, 0.03, 0.1, 1]}
   full: {window: [0, 0.01, 0.03, 0.05, 0.1, 0.2, 1]}
+  random: {window: {low: 0.01, high: 1, log: true}}

@@ -124,7 +124,7 @@ def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str,
     redrawn = folds is not None or dataset.test_start is None
     if dataset.log is not None and folds is not None:  # every seed tests the same blocks of time
         blocks = np.array_split(np.arange(len(dataset.log.starts)), folds + 1)[1:]
-        return {"redrawn": True, "test_groups": [int(np.isin(test, block).sum()) for block in blocks]}
+        return {"redrawn": True, "test_groups": tuple(int(np.isin(test, block).sum()) for block in blocks)}
     if redrawn and dataset.groups is not None:
         names, numbers = np.unique(dataset.groups, return_inverse=True)
         if len(names) <= FEW_GROUPS:

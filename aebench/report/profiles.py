@@ -201,7 +201,7 @@ def _x_axis(ax: Axes, values: list[str], key: str) -> dict[str, float]:
         ax.set_xscale("log" if 0 < 10 * low <= high else "linear")
         ax.update_datalim([(low, 0), (high, 0)], updatey=False)
         ax.autoscale_view(scaley=False)
-        plain_ticks(ax.xaxis, 3)
+        plain_ticks(ax.xaxis, 2 if ax.bbox.width < 1.3 * ax.figure.dpi else 4)
         return {value: float(value) for value in values}
     ticks = [value_tick(value) for value in values]
     room = ax.bbox.width / ax.figure.dpi / len(values) / LETTER  # letters from one tick to the next

@@ -12,7 +12,7 @@ from aebench.report.cautions import Caution, notices
 from aebench.report.findings import Findings
 from aebench.report.numbers import Format, gap, number, p_value
 from aebench.report.published import published
-from aebench.report.verdict import ORACLE
+from aebench.report.verdict import ORACLE, span
 from aebench.report.wording import capital, choice, count, slug
 from aebench.results.frames import settings_tried, single_settings, summary_frame
 from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost, mean_error
@@ -208,9 +208,7 @@ def detail_sheets(findings: Findings) -> list[Sheet]:
     for s in sorted(findings.standings, key=best_first):
         row, behind = s.row, ["best" if s.first else "-", "-"]
         if s.behind:
-            low, high = sorted((s.behind.low, s.behind.high), reverse=row.metric.higher_is_better)
-            mean, start, end = (gap(row.metric, value) for value in (s.behind.mean, low, high))
-            behind = [f"{mean} ({start} to {end})", p_value(s.behind.p)]
+            behind = [f"{gap(row.metric, s.behind.mean)} ({span(row.metric, s.behind)})", p_value(s.behind.p)]
         counts = len(row.errors), row.count("diverged"), row.count("failed"), settings_tried(row)
         own = replace(score(s, findings.formats[row.data]), asides=())
         lines[row.data].append(

@@ -42,8 +42,8 @@ def span(metric: Metric, interval: Difference | None) -> str:
     """An interval of costs, as changes in the metric."""
     if not interval:
         return "-"
-    ends = sorted((interval.low, interval.high), reverse=metric.higher_is_better)
-    return " to ".join(gap(metric, end) for end in ends)
+    start, end = sorted((interval.low, interval.high), reverse=metric.higher_is_better)
+    return f"{gap(metric, start).removesuffix(' pt')} to {gap(metric, end)}"
 
 
 def _answer(findings: Findings, focus: Entrant) -> Verdict:

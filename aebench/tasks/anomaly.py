@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -81,9 +82,8 @@ class Anomaly(Task):
         trained = training.fit_to_best("train", method, method.net)
         score = trained.model.output
         assert isinstance(score, ResidualScore)
-        trained.weights = method.state_dict(prefix="method.") | score.whitening.state_dict(
-            prefix="whitening."
-        )
+        trained.weights = method.state_dict(prefix="method.")
+        trained.weights |= score.whitening.state_dict(prefix="whitening.")
         return trained
 
     def output(self, net: Map, feed: Feed) -> Map:
@@ -101,10 +101,9 @@ class Anomaly(Task):
         return Stored([], whitening.state_dict(prefix="whitening.")) if whitening else None
 
     def restore(self, weights: Weights, feed: Feed) -> Map:
-        from aebench.training.detector import Member
+        from aebench.training.detector import Member, in_pieces
 
-        member = Member(weights).to(feed.device)
-        return lambda x: member(x).sum(-1)
+        return partial(in_pieces, Member(weights).to(feed.device))
 
     def pool(self, members: Sequence[Map]) -> Map:
         from aebench.training.detector import pooled

@@ -21,6 +21,7 @@ from aebench.training.weights import Weights, stored_net
 
 RANK, RIDGE = 128, 0.1  # of the residuals' covariance
 FITTED_ROWS = 2048
+PIECE_ROWS = 2048  # over all members
 TINY = 1e-30
 
 
@@ -37,7 +38,12 @@ class ResidualScore:
         return Whitening.fit(list(rows - self.net(rows)), RANK, RIDGE)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.whitening(x - self.net(x)).sum(-1)
+        return in_pieces(lambda piece: self.whitening(piece - self.net(piece)), x)
+
+
+def in_pieces(parts: Map, x: Tensor) -> Tensor:
+    """The sum of each row's `parts`. A few rows at a time keep the hidden layers in the cache."""
+    return torch.cat([parts(piece).sum(-1) for piece in x.split(max(64, PIECE_ROWS // len(x)), 1)], 1)
 
 
 def pooled(scores: Sequence[Tensor]) -> Tensor:
@@ -83,10 +89,8 @@ class Detector(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
         self.register_buffer("threshold", own["threshold"][0])
         self._held_out, self._margin = own["held_out"][0].numpy(), own["margin"].item()
-        self.columns = weights.columns or list(
-            self.schema.features if self.schema and self.schema.timeline else ()
-        )
-        self.columns = self.columns or [f"#{i}" for i in range(len(self.scale))]
+        channels = self.schema.features if self.schema and self.schema.timeline else ()
+        self.columns = list(weights.columns or channels or (f"#{i}" for i in range(len(self.scale))))
         self.eval()
 
     def forward(self, x: Tensor) -> Detection:
@@ -110,13 +114,12 @@ class Detector(nn.Module):
         """`score`, `anomaly` and each column's share, for each row of a table or of the file behind `log`."""
         if isinstance(x, pd.DataFrame):
             return self._detect_frame(x)
-        step = max(1, CHUNK_VALUES // len(self.scale))
+        step = min(PIECE_ROWS, max(1, CHUNK_VALUES // len(self.scale)))
         table = np.empty((len(x), 1 + len(self.columns)))
         for start in range(0, len(x), step):
-            found = self(torch.from_numpy(np.array(x[start : start + step], dtype=float)))
-            table[start : start + step] = torch.column_stack(
-                [found.score, found.shares * found.score[:, None]]
-            )
+            found = self(torch.from_numpy(np.array(x[start : start + step], dtype=float)).to(self.scale))
+            parts = found.shares * found.score[:, None]
+            table[start : start + step] = torch.column_stack([found.score, parts]).cpu().numpy()
         if log:
             windows = np.arange(len(x))
             table = log.in_file_order(np.column_stack([log.per_row(column, windows) for column in table.T]))

@@ -26,3 +26,5 @@ blocks:
   - ["model=pca,ae", data=file, "data.path=${oc.env:AEBENCH_DATA}/table.csv", data.label=kind, net.latent=2]
   - [task=imputation, "model=mean,knn,iterative,ae,cae", data=uci, data.name=banknote, trainer.max_steps=6]
   - [task=imputation, "model=interpolation,dae", data=skab, data.run=4, trainer.max_steps=6]
+  - [task=anomaly, "model=pca,knn,lof,iforest,dae", search=quick, data=adbench, data.name=wine, trainer.max_steps=6]
+  - [task=anomaly, "model=pca,cae", data=skab, trainer.max_steps=6]

@@ -13,3 +13,5 @@ grid:
   random:
     lam: {low: 0.001, high: 1000, log: true}
     noise: {low: 0.0316, high: 1, log: true}
+  anomaly:
+    quick: {lam: [0.003, 0.03, 0.3, 3]}

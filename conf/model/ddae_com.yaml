@@ -18,3 +18,5 @@ grid:
   random:
     noise: {low: 0.1, high: 1, log: true}
     lam: {low: 0.001, high: 100, log: true}
+  anomaly:
+    quick: {noise: [0.25, 0.7], lam: [0.03, 0.3]}

@@ -17,3 +17,5 @@ grid:
   random:
     noise: {low: 0.0316, high: 1, log: true}
     hidden_noise: {low: 0.1, high: 1, log: true}
+  anomaly:
+    quick: {noise: [0.1, 0.25, 0.5, 1]}

@@ -9,6 +9,7 @@ metrics: [average_precision, f1, false_alarms]
 
 data:
   normal: 0           # the label of normal rows, or a list of them; every other is an anomaly
+  batch_size: 64
 
 threshold:
   false_alarms: 0.01  # the share of normal rows that may be flagged
@@ -19,4 +20,4 @@ optimizer:
   schedule: cosine
 
 trainer:
-  max_steps: 1000
+  max_steps: 3000

@@ -71,7 +71,7 @@ def test_an_override_pins_or_replaces_one_axis_of_the_grid():
     trials = plan("model=cae_h search=full model.lam=3,5")
     found = {(trial.settings["model.lam"], trial.settings["model.noise"]) for trial in trials}
     assert found == {(lam, noise) for lam in (3, 5) for noise in grid["noise"]}
-    assert trials[0].tuning == ["model.lam", "model.noise", "optimizer.lr"]
+    assert trials[0].tuning == ("model.lam", "model.noise", "optimizer.lr")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from aebench.files import replacing
 from aebench.process import on_path
 from aebench.results.frames import summary_frame
 from aebench.results.selection import select
-from aebench.runner.command import Sweep
+from aebench.runner.command import Sweep, say
 from aebench.spec.flat import under
 from aebench.sweep.overrides import Axis
 from aebench.sweep.own_code import code_paths
@@ -74,10 +74,15 @@ def _stored(x: Any, y: Any, study: Path) -> dict[str, Axis]:
     else:
         arrays: dict[str, Any] = {}
         buffer = io.BytesIO()
-        for part, rows in own.parts_of(x if y is None else (x, y)).items():
+        notes: list[str] = []
+        with own.seeded():
+            parts = own.parts_of(x if y is None else (x, y), notes)
+        for note in notes:
+            say(note)
+        for part, rows in parts.items():
             arrays[f"x_{part}"] = rows.x
             if (
-                rows.y is not None and rows.y.size < rows.x.size
+                rows.y is not None and rows.y.shape != rows.x.shape
             ):  # not the rows again, as an autoencoder's target
                 arrays[f"y_{part}"] = rows.y.astype(str) if rows.y.dtype == object else rows.y
         np.savez(buffer, **arrays)

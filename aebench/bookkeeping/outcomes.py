@@ -8,7 +8,7 @@ from aebench.spec.trial import Trial
 
 def serves(study: Study, record: Record | None, trial: Trial, same_code: bool = True) -> bool:
     """Whether a record has all that the planned trial asks for."""
-    if record is None or record.status == "failed" or (same_code and record.fingerprint != trial.fingerprint):
+    if record is None or record.status == "failed" or (same_code and record.codes != trial.codes):
         return False
     measured = {(metric.name, metric.code) for metric in record.scoring}
     if record.status == "ok" and not measured >= {(metric.name, metric.code) for metric in trial.scoring[1:]}:

@@ -22,6 +22,7 @@ class StudyState:
         self._adoptions: dict[str, str] = {}
         self._unsaved: list[Record] = []
         self._superseded: list[str] = []
+        self._replaced: list[str] = []  # by borrowed records of other code, which bring no weights
         self._holders: dict[tuple[object, ...], list[Record]] = defaultdict(list)  # the winners so far
 
     def add(self, trials: list[Trial]) -> None:
@@ -37,9 +38,15 @@ class StudyState:
             if found is None:
                 self.pending.add(trial.id)
                 continue
-            if found.fingerprint != trial.fingerprint:
+            if found.codes != trial.codes:
                 self.changed.add(trial.method)
-            current = replace(found, tuning=trial.tuning)
+            if own and found.codes != own.codes:
+                self._replaced.append(trial.id)
+            described = {
+                (metric.name, metric.code): metric for metric in trial.scoring
+            }  # its scale, its name
+            scoring = tuple(described.get((metric.name, metric.code), metric) for metric in found.scoring)
+            current = replace(found, tuning=trial.tuning, scoring=scoring)
             if trial.config.weights == "all" != found.config.weights:
                 current = replace(current, config=found.config.changed({"weights": "all"}))
             if found is not own or current != own:
@@ -54,6 +61,8 @@ class StudyState:
 
     def save(self) -> None:
         self.study.adopt(self._adoptions)
+        while self._replaced:
+            self.study.weights_file(self._replaced.pop()).unlink(missing_ok=True)
         while self._unsaved:
             self.study.write(self._unsaved.pop())
         while self._superseded:

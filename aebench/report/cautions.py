@@ -164,6 +164,9 @@ def _incomparable(rows: list[Row], names: Names) -> Iterator[Case]:
         yield Case(
             f"{method} was trained with {len({row.fixed[CODE] for row in own})} versions of its code", own
         )
+    for code, what in (("net.code", "network"), ("metric.code", "metric")):
+        if own := in_several_versions(rows, code):
+            yield Case(f"the {what}'s code differs between rows", own)
 
 
 def _mixed_libraries(rows: list[Row]) -> Iterator[Case]:

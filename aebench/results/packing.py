@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from aebench.errors import UserError
 from aebench.results.frames import summary_frame, write_csv
 from aebench.results.records import Record, Study
 from aebench.results.selection import select
@@ -20,6 +22,8 @@ DIGITS = 5  # of a curve; more would only fill the file with noise that cannot b
 def pack(records: list[Record], destination: Path) -> None:
     """Add `records` to the pack in `destination`, and write its summary beside it."""
     study = Study(destination)
+    if twice := [r for r, n in Counter((r.id, r.method) for r in records).items() if n > 1]:
+        raise UserError(f"A pack holds a trial once, and these studies have {twice[0][1]} in two versions.")
     merged = (study.records() | {r.id: r for r in records}).values()
     rows = select(merged)
     winners = {r.id for row in rows for r in (*row.chosen.values(), *row.refits.values())}

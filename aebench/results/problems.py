@@ -5,15 +5,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from aebench.results.selection import DIGEST, SAME_CONTENT, Row, label, text
+from aebench.results.selection import DIGEST, SAME_CONTENT, Row, in_several_versions, label, text
 
+METRIC_CODE = "metric.code"
 SPLIT_KEYS: tuple[str, ...] = ("folds", "data.train_size", "data.test_size", "data.normal", "selection")
 SPLIT_KEYS += ("data.hidden", "data.run")
 
 
 def problem(row: Row) -> tuple[str, ...]:
     """Equal for rows that may be compared."""
-    return row.task, row.metric.name, row.data, *(text(row.fixed.get(key)) for key in (DIGEST, *SPLIT_KEYS))
+    return (
+        row.task,
+        row.metric.name,
+        row.data,
+        *(text(row.fixed.get(key)) for key in (DIGEST, METRIC_CODE, *SPLIT_KEYS)),
+    )
 
 
 def named_settings(row: Row) -> dict[str, Any]:
@@ -50,6 +56,7 @@ def by_condition(rows: list[Row]) -> dict[str, list[Row]]:
         sets[row.data].append(row)
     telling = {key for same in sets.values() for key in _varying(same, SPLIT_KEYS) | content_keys(same)}
     telling |= {"metric"} if len({row.metric.name for row in rows}) > 1 else set()
+    telling |= {METRIC_CODE} if in_several_versions(rows, METRIC_CODE) else set()
 
     def condition(row: Row) -> dict[str, Any]:
         return {

@@ -170,7 +170,7 @@ def read_studies(paths: Iterable[str | Path]) -> list[Record]:
         if not records:
             raise UserError(f"No trial records in {path}. Give the output_dir of a sweep.")
         for record in records.values():
-            key = record.id, record.fingerprint
+            key = record.id, str(record.codes)
             if key not in merged or merged[key].status == "failed":
                 merged[key] = record
     return list(merged.values())

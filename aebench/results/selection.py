@@ -8,7 +8,9 @@ from itertools import combinations
 from typing import Any
 
 from aebench.results.records import Record
-from aebench.spec.flat import text
+from aebench.spec.config import Config
+from aebench.spec.fields import Role
+from aebench.spec.flat import text, under
 from aebench.spec.metric import Metric
 
 Split = tuple[int, int | None]  # seed, fold
@@ -16,7 +18,8 @@ DIGEST = "data.digest"  # stands among the settings, so that an edited data file
 CODE = "code"  # and so does other code
 SAME_CONTENT = ("data.batch_size", "data.val_fraction", "data.scaling")  # cannot explain another digest
 ALWAYS_NAMED = "selection", "labels"  # such a row has had help that others of its task do without
-NAMING_CODE = ("model.class", "net._target_", "metric")  # the settings that say whose code runs
+# For each kind of code, the settings that say which program it is a version of.
+PROGRAMS = {CODE: ("method", "model.class"), "net.code": ("net._target_",), "metric.code": ("metric",)}
 
 
 @dataclass
@@ -99,7 +102,7 @@ def select(records: Iterable[Record]) -> list[Row]:
     for r in records:
         axes = tuning[r.task, r.data, r.method]
         fixed = {key: value for key, value in r.settings.items() if key not in axes}
-        fixed[DIGEST], fixed[CODE] = r.dataset.digest, r.fingerprint
+        fixed |= {DIGEST: r.dataset.digest} | r.codes
         key = (r.task, r.data, r.method, json.dumps(fixed, sort_keys=True))
         row = rows.setdefault(key, Row(r.task, r.data, r.method, r.metric, "", sorted(axes), fixed))
         if r.parent:
@@ -140,16 +143,17 @@ def edited(rows: Iterable[Row]) -> bool:
     return any({key for key in a.keys() & b.keys() if a[key] != b[key]} == {DIGEST} for a, b in pairs)
 
 
-def in_several_versions(rows: list[Row]) -> list[Row]:
-    """The rows of methods that were trained with more than one version of their code, on any data sets."""
+def in_several_versions(rows: list[Row], code: str = CODE) -> list[Row]:
+    """The rows whose method, network or metric has more than one version among `rows`, on any data sets."""
 
     def program(row: Row) -> tuple[str, ...]:
-        first = row.records[0]
-        return row.task, row.method, *(text(first.settings.get(key)) for key in NAMING_CODE)
+        settings = row.records[0].settings | {"method": row.method}
+        return row.task, *(text(settings.get(key)) for key in PROGRAMS[code])
 
     versions: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    rows = [row for row in rows if code in row.fixed]
     for row in rows:
-        versions[program(row)].add(row.fixed[CODE])
+        versions[program(row)].add(row.fixed[code])
     return [row for row in rows if len(versions[program(row)]) > 1]
 
 
@@ -157,27 +161,41 @@ def _name_variants(rows: list[Row]) -> None:
     """Name a row by the keys that differ within a data set, in the same way on every data set."""
 
     def owner(row: Row, key: str) -> str:
-        return row.method if key.startswith("model.") or key == CODE else ""
+        return row.method if key.startswith("model.") else ""
 
     values: dict[tuple[str, str, str, str], set[str]] = defaultdict(set)
     keys: dict[tuple[str, str, str], list[set[str]]] = defaultdict(list)
+    sets: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         keys[row.task, row.data, row.method].append(set(row.fixed))
+        sets[row.task, row.data].append(row)
         for key, value in row.fixed.items():
             values[row.task, row.data, owner(row, key), key].add(text(value))
     telling = {(task, who, key) for (task, _, who, key), seen in values.items() if len(seen) > 1}
+    telling |= {(task, "", key) for (task, _), same in sets.items() for key in _left_at_default(same)}
     if not edited(rows):
         telling = {found for found in telling if found[2] != DIGEST}
-    telling = {found for found in telling if found[2] != CODE}
-    telling |= {(row.task, row.method, CODE) for row in in_several_versions(rows)}
-    for row in rows:
-        shared = set.intersection(*keys[row.task, row.data, row.method])
-        row.variant = label(
-            {
-                key: value
-                for key, value in row.fixed.items()
-                if key not in shared
-                or (row.task, owner(row, key), key) in telling
-                or (key, value) == ALWAYS_NAMED
-            }
+    versioned = {(id(row), code) for code in PROGRAMS for row in in_several_versions(rows, code)}
+
+    def is_named(row: Row, key: str) -> bool:
+        if key in PROGRAMS:
+            return (id(row), key) in versioned
+        shared = all(key in own for own in keys[row.task, row.data, row.method])
+        return (
+            not shared or (row.task, owner(row, key), key) in telling or (key, row.fixed[key]) == ALWAYS_NAMED
         )
+
+    for row in rows:
+        row.variant = label({key: value for key, value in row.fixed.items() if is_named(row, key)})
+
+
+def _left_at_default(rows: list[Row]) -> Iterator[str]:
+    """The keys that only some of the rows have, because a setting at its default is not recorded."""
+    settings = [row.records[0].settings for row in rows]
+    networks = [own for own in settings if "optimizer.name" in own]
+    for key in {
+        key for own in settings for key in own if not under(key, ("model", *Config.names(Role.ALWAYS)))
+    }:
+        peers = networks if under(key, Config.names(Role.NETWORK)) else settings
+        if not all(key in own for own in peers):
+            yield key

@@ -99,5 +99,7 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
         wanted = keep == "all" or (keep == "chosen" and (record.parent or record.id in contenders))
         if wanted and record.status == "ok" and (weights := weights_of(member)):
             weights.save(study.weights_file(record.id))
+        elif (earlier := study.read(record.id)) and earlier.codes != record.codes:
+            study.weights_file(record.id).unlink(missing_ok=True)  # it belongs to the record that is replaced
     for record in records:
         study.write(record)

@@ -19,7 +19,7 @@ from aebench.spec.fields import (
     Widths,
     must_be,
 )
-from aebench.spec.flat import Flat, nest
+from aebench.spec.flat import Flat, canonical, nest
 
 ALWAYS, RUN_ONLY, NETWORK = Role.ALWAYS, Role.RUN_ONLY, Role.NETWORK
 Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
@@ -176,7 +176,7 @@ class Config(Section):
     @cached_property
     def settings(self) -> Flat:
         """What a trial's id is made of, besides its task, method, data, seed and fold."""
-        return {key: value for key, value, counts in self._entries("") if counts}
+        return {key: canonical(value) for key, value, counts in self._entries("") if counts}
 
     @property
     def pooled(self) -> bool:

@@ -76,6 +76,14 @@ class Trial:
         return self.config.settings
 
     @property
+    def codes(self) -> dict[str, str]:
+        """The version of its method under "code", and of a user's network and metric under their own keys."""
+        method, *others = self.fingerprint.split(" ")
+        if (target := str(self.config.model.target)).startswith("aebench."):  # ours share version numbers
+            method = f"{target.rpartition('.')[2]}-{method}"
+        return {"code": method, **dict(other.split("=") for other in others)}
+
+    @property
     def setting_id(self) -> str:
         """Shared by the trials that differ only in seed and fold."""
         return digest(self.task, self.data, self.dataset.digest, self.method, self.settings)
@@ -126,7 +134,9 @@ class Trial:
 @lru_cache(maxsize=4096)  # seeds and folds share one
 def _config(described: str) -> Config:
     config, settings, task, method = json.loads(described)
-    return Config.parse(flatten(config) | settings | {"task": task, "model.name": method})
+    flat = flatten(config)  # which keeps 1.0 apart from 1
+    flat |= {key: value for key, value in settings.items() if key not in flat or flat[key] != value}
+    return Config.parse(flat | {"task": task, "model.name": method})
 
 
 @lru_cache(maxsize=64)

@@ -34,8 +34,9 @@ def fingerprint(config: Config, metric: Metric, codes: dict[str, str]) -> str:
     for target in _targets(config):
         if target not in codes:
             codes[target] = code_of(target)
-    parts = [codes[target] for target in _targets(config)] + [metric.code] * bool(metric.code)
-    return parts[0] if len(parts) == 1 else digest(parts)[:12]
+    method, *net = (codes[target] for target in _targets(config))
+    others = [f"net.code={code}" for code in net] + [f"metric.code={metric.code}"] * bool(metric.code)
+    return " ".join([method, *others])
 
 
 def metric_code(metric: Metric, code: str) -> str:
@@ -65,9 +66,14 @@ def import_planned(trial: Trial) -> None:
 
 
 def forget_if_edited(target: str) -> None:
-    """A notebook may have imported a module before its file was saved."""
+    """A notebook may have imported a module before its file was saved, or a namesake from another folder."""
     files, started = follow(target).files, psutil.Process().create_time() - 1
-    if any(file.stat().st_mtime > started for module, file in files.items() if module in sys.modules):
+    loaded = {
+        file: getattr(sys.modules[name], "__file__", "")
+        for name, file in files.items()
+        if name in sys.modules
+    }
+    if any(file.stat().st_mtime > started or str(file) != origin for file, origin in loaded.items()):
         for module in files:
             sys.modules.pop(module, None)
         _imported.clear()

@@ -26,7 +26,7 @@ from aebench.training.task import task_named
 
 UNTUNABLE = {"folds", "data.val_fraction", "data.train_size", "seed", "fold", "refit", "metric"}
 UNTUNABLE |= {"selection", "data.normal", "threshold.false_alarms", "threshold.margin"}
-SPLITTING = ("data", "folds", "refit", "selection", "threshold")  # what a task's split and checks look at
+MODEL_KEYS = ("model", "net", "optimizer", "pretrain", "trainer")  # no split depends on these
 
 
 class Draft(NamedTuple):
@@ -121,7 +121,7 @@ class Planner:
         facts: dict[str, DataFacts] = {}
         for trial, seeds, folds in drafts:
             config = trial.config
-            rule = {key: value for key, value in config.settings.items() if under(key, SPLITTING)}
+            rule = {key: value for key, value in config.settings.items() if not under(key, MODEL_KEYS)}
             for seed, fold in product(seeds, folds):
                 if (
                     key := digest(trial.task, [m.name for m in trial.scoring], rule, seed, fold)
@@ -185,7 +185,7 @@ def refits(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
         asked = {(r.seed, r.fold): by_id[r.id] for r in row.trials if r.id in by_id}
         for where in asked.keys() & row.chosen.keys():
             winner, own = row.chosen[where], asked[where]
-            if winner.fingerprint != own.fingerprint:  # today's code must not stand for another's choice
+            if winner.codes != own.codes:  # today's code must not stand for another's choice
                 continue
             trials.append(
                 replace(

@@ -66,8 +66,10 @@ def typed_config(flat: Flat, defaults: Flat) -> Config:
         raise UserError(f"model={method} needs task={' or '.join(flat['model.tasks'])}.")
     if "model._target_" not in flat:
         raise UserError(f"The config of model={method} needs a _target_, such as my_file.MyMethod.")
+    # A user's network or data gets 1.0 as it was written.
+    verbatim = tuple(group for group in ("net", "data") if f"{group}._target_" in flat)
     given = {
-        key: canonical(value)
+        key: value if under(key, verbatim) and key not in Config.names() else canonical(value)
         for key, value in flat.items()
         if key in Config.names() or not under(key, RUN_KEYS + PLANNING_KEYS)
     }

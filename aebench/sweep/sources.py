@@ -1,4 +1,4 @@
-"""A user's module and all others of theirs that it imports, found and read without running any."""
+"""A user's module and all others of theirs that it imports, found by reading them."""
 
 import ast
 import hashlib
@@ -7,6 +7,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -36,6 +37,15 @@ def follow(target: str) -> Sources:
             f"Cannot find the module of _target_ {target}. Put its file in the --config-dir folder, "
             "in the working folder or on PYTHONPATH."
         )
+    found = _follow(target, top)
+    if module_of(target) not in sys.modules and any("sys.path" in code for code in found.code.values()):
+        with suppress(Exception):  # only running it tells where it looks for its helpers
+            import_module(module_of(target))
+        return _follow(target, top)
+    return found
+
+
+def _follow(target: str, top: str) -> Sources:
     found, waiting, seen = Sources(), [module_of(target)], {""}
     while waiting:
         if (module := waiting.pop()) in seen:
@@ -69,17 +79,19 @@ def parse(file: Path) -> ast.Module:
 
 
 def locate(module: str) -> ModuleSpec | None:
-    """`find_spec` would import the packages above it."""
+    """`find_spec` would import the packages above it, and prefer a namesake that is imported already."""
     parent = module.rpartition(".")[0]
     with suppress(ImportError, ValueError, KeyError):
-        if not parent or parent in sys.modules:
-            return find_spec(module)
+        if not parent:
+            return PathFinder.find_spec(module) or find_spec(module)
         if (package := locate(parent)) and package.submodule_search_locations:
             places = list(package.submodule_search_locations)
             # By its last name alone, since a namespace package would look its parent up.
             if spec := PathFinder.find_spec(module.rpartition(".")[2], places):
                 spec.name = module
                 return spec
+        if parent in sys.modules:  # such as a package that is put together from several folders
+            return find_spec(module)
     return None
 
 

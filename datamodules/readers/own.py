@@ -39,21 +39,22 @@ def read(*, name: str, _target_: str, **arguments: Any) -> Dataset:
             inspect.signature(target).bind(**arguments)
     except TypeError as error:
         raise UserError(f"The keys of data={name} do not match {_target_}: {error}.") from None
-    with _seeded():
+    with seeded():
         return dataset_of(target(**arguments), f"own/{name}")
 
 
 def dataset_of(source: Any, name: str) -> Dataset:
-    parts = parts_of(source)
+    notes: list[str] = []
+    parts = parts_of(source, notes)
     x = np.concatenate([part.x for part in parts.values()]) if len(parts) > 1 else parts["train"].x
     if not 2 <= x.ndim <= 4 or len(x) < 3 or not x.size:
         raise UserError(
             f"{name} has the shape {x.shape}. It needs three or more rows, each of them (feature,), "
             "(channel, time) or (channel, height, width)."
         )
-    notes = []
     if x.dtype == np.uint8 and x.ndim == 4:
-        x, notes = x / np.float32(255), ["Pixels of 8 bits were divided by 255."]
+        x = x / np.float32(255)
+        notes.append("Pixels of 8 bits were divided by 255.")
     try:
         values = np.ascontiguousarray(numerals.narrowed(x.reshape(len(x), -1)))
     except (TypeError, ValueError) as error:
@@ -79,7 +80,7 @@ def dataset_of(source: Any, name: str) -> Dataset:
     return together(dataset, repeats=True)
 
 
-def parts_of(source: Any) -> dict[str, Rows]:
+def parts_of(source: Any, notes: list[str]) -> dict[str, Rows]:
     """The training rows, and the validation and test rows if the source has its own."""
     if hasattr(source, "train_dataloader"):
         parts, room = {}, MAX_VALUES
@@ -88,7 +89,7 @@ def parts_of(source: Any) -> dict[str, Rows]:
             room -= parts[part].x.size
         if len({part.x.shape[1:] for part in parts.values()}) > 1:
             raise UserError("The data module's parts have rows of different shapes.")
-        return parts
+        return _without_tested(parts, notes)
     if _is_torch_dataset(source):
         from torch.utils.data import DataLoader
 
@@ -101,6 +102,21 @@ def parts_of(source: Any) -> dict[str, Rows]:
     _refuse_beyond(math.prod(getattr(x, "shape", ())), MAX_VALUES)
     columns = tuple(map(str, x.columns)) if isinstance(x, pd.DataFrame) else ()
     return {"train": Rows(_array(x), None if y is None else _array(y), columns)}
+
+
+def _without_tested(parts: dict[str, Rows], notes: list[str]) -> dict[str, Rows]:
+    """Many modules validate on their test rows, on which nothing may be chosen."""
+    if "val" not in parts or "test" not in parts:
+        return parts
+    val, tested = parts["val"], {row.tobytes() for row in parts["test"].x}
+    kept = np.array([row.tobytes() not in tested for row in val.x])
+    if kept.all():
+        return parts
+    notes.append(
+        f"Warning: validation rows that are test rows too, and serve only as those: {(~kept).sum()}."
+    )
+    parts["val"] = Rows(val.x[kept], None if val.y is None else val.y[kept])
+    return {name: part for name, part in parts.items() if len(part.x)}
 
 
 def _is_torch_dataset(source: Any) -> bool:
@@ -158,11 +174,11 @@ def _in_order(loader: Any) -> Iterable[Any]:
 
 
 def _collect(loader: Any, room: int) -> Rows:
-    """A batch is rows, or a tuple or dictionary of the rows and then their labels."""
+    """A batch is rows, or a tuple of the rows and then their labels, or a dictionary of the two."""
     xs, ys, values = [], [], 0
     try:
         for batch in loader:
-            items = list(batch.values()) if isinstance(batch, Mapping) else batch
+            items = _entries(batch) if isinstance(batch, Mapping) else batch
             x, *rest = items if isinstance(items, list | tuple) else [items]
             xs.append(_array(x))
             ys += [_array(y) for y in rest[:1]]
@@ -176,6 +192,16 @@ def _collect(loader: Any, room: int) -> Rows:
     if not xs or len({x.shape[1:] for x in xs}) > 1:
         raise UserError("A part of the data has no rows, or rows of different shapes.")
     return Rows(np.concatenate(xs), np.concatenate(ys) if ys else None)
+
+
+def _entries(batch: Mapping[str, Any]) -> list[Any]:
+    """The rows are the entry with the most axes."""
+    arrays = sorted(map(_array, batch.values()), key=lambda array: (-array.ndim, -array.size))
+    if len(arrays) > 2:
+        raise UserError(
+            f"An item has the entries {', '.join(batch)}. Give only the row, or the row and its label."
+        )
+    return arrays
 
 
 def _array(values: Any) -> np.ndarray:
@@ -212,7 +238,7 @@ def _labels(
 
 
 @contextmanager
-def _seeded() -> Iterator[None]:
+def seeded() -> Iterator[None]:
     import torch
 
     with torch.random.fork_rng(devices=[]), ExitStack() as restore:

@@ -1,6 +1,7 @@
 """aebench.run, with the user's own rows, data and metric."""
 
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -11,14 +12,22 @@ from training.trials import clusters
 
 import aebench
 
-SMALL = (
-    "net.encoder=[6] net.latent=2 trainer.max_epochs=3 optimizer.lr=0.03 stack.workers=1 wandb.mode=disabled"
-)
+SMALL = "net.latent=2 trainer.max_epochs=3 optimizer.lr=0.03 stack.workers=1 wandb.mode=disabled"
 FILES = {
     "run_rows.py": "import numpy as np\nrows = lambda count: np.random.default_rng(0).random((count, 5))",
     "data/mine.yaml": "_target_: run_rows.rows\ncount: 40\nbatch_size: 8",
     "run_metric.py": "def closeness(x, rebuilt, power):\n    return -(abs(x - rebuilt) ** power).mean()",
     "metric/closeness.yaml": "_target_: run_metric.closeness\nhigher_is_better: true\npower: 1",
+    "run_net.py": """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self, shape, latent, gain):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.tensor(gain))
+        self.encoder = torch.nn.Sequential(torch.nn.Linear(*shape, latent), torch.nn.Tanh())
+        self.decoder = torch.nn.Linear(latent, *shape)
+""",
+    "net/mine.yaml": "_target_: run_net.Net\nlatent: 2\ngain: 1.0",
     "metric/kappa.yaml": "_target_: sklearn.metrics.accuracy_score\nhigher_is_better: true\ntakes: classes",
 }
 
@@ -30,7 +39,7 @@ def run(tmp_path):
         (tmp_path / "mine" / name).write_text(content)
     places = {"output_dir": tmp_path / "study", "config_dir": tmp_path / "mine"}
     yield lambda overrides, **options: aebench.run(*f"{SMALL} {overrides}".split(), **places | options)
-    for module in ("run_rows", "run_metric"):
+    for module in ("run_rows", "run_metric", "run_net", "run_far"):
         sys.modules.pop(module, None)
 
 
@@ -86,6 +95,61 @@ def test_files_that_are_edited_between_calls_are_read_again(run, tmp_path, capsy
     file = tmp_path / "mine/run_rows.py"
     file.write_text(file.read_text().replace("(0)", "(123)"))
     assert len(run(command)) == 2
+
+
+def edit(file, old, new):
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_methods_on_other_versions_of_a_network_or_metric_are_told_apart(run, tmp_path, capsys):
+    run("data=mine net=mine model=ae metric=closeness")
+    edit(tmp_path / "mine/run_net.py", "Tanh", "Softplus")
+    edit(tmp_path / "mine/run_metric.py", "return -", "return -0.001 * ")
+    table = run("data=mine net=mine model=dae metric=closeness")
+    assert table.variant.str.fullmatch(r"metric.code=\w+ net.code=\w+").all() and table.variant.nunique() == 2
+    assert "not comparable" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("other", "name"), [("net.dropout=0.5",) * 2, ("net=mine", "net._target_=run_net.Net")]
+)
+def test_a_setting_that_only_one_method_has_is_named(run, other, name):
+    run("data=mine model=pca,ae")
+    ae, dae, pca = run(f"data=mine model=dae {other}").variant
+    assert ae == pca == "" and name in dae
+
+
+def test_a_namesake_in_another_folder_is_other_code(run, tmp_path):
+    copy = shutil.copytree(tmp_path / "mine", tmp_path / "copy")
+    edit(copy / "run_metric.py", "return -", "return -100 * ")
+    for file in tmp_path.glob("*/*.py"):
+        os.utime(file, (0, 0))
+    command = "data=mine model=pca metric=closeness"
+    first, second = run(command), run(command, config_dir=copy, output_dir=tmp_path / "other")
+    assert second["mean"].item() == pytest.approx(100 * first["mean"].item())
+
+
+def test_a_helper_on_a_path_that_the_code_adds_is_followed(run, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/run_far.py").write_text("FACTOR = 1")
+    preamble = f"import sys\nsys.path.insert(0, {str(tmp_path / 'lib')!r})\nimport run_far\ndef "
+    edit(tmp_path / "mine/run_metric.py", "def ", preamble)
+    for _ in range(2):
+        run("data=mine model=pca,mean metric=closeness")
+    assert "changed" not in capsys.readouterr().err
+    (tmp_path / "lib/run_far.py").write_text("FACTOR = 22")
+    run("data=mine model=pca,mean metric=closeness")
+    assert "changed" in capsys.readouterr().err
+
+
+def test_another_class_of_ours_under_one_name_is_other_code(run, tmp_path):
+    (tmp_path / "mine/model").mkdir()
+    (tmp_path / "mine/model/mine.yaml").write_text("_target_: aebench.methods.isometric.Isometric\nlam: 10")
+    before = run("data=mine model=mine")["mean"].item()
+    edit(tmp_path / "mine/model/mine.yaml", "isometric.Isometric", "cae.Contractive")
+    assert run("data=mine model=mine retrain=true weights=none")["mean"].item() != before
+    assert not list(tmp_path.glob("study/weights/*"))
 
 
 def test_a_metric_that_a_record_lacks_is_measured(run, tmp_path):

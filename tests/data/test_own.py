@@ -17,7 +17,7 @@ PAIRS = data.TensorDataset(torch.tensor(X), torch.tensor(Y))
 
 class Stream(data.IterableDataset):
     def __iter__(self):
-        return ({"signal": x, "kind": "abc"[y]} for x, y in zip(X, Y, strict=True))
+        return ({"kind": "abc"[y], "signal": x} for x, y in zip(X, Y, strict=True))
 
 
 class Split(LightningDataModule):
@@ -89,6 +89,17 @@ def test_samplers_are_obeyed_so_that_no_test_row_is_trained_on():
     assert (len(dataset.x), dataset.test_start) == (30, 20)
 
 
+@pytest.mark.parametrize(("validated", "left"), [(range(20, 30), None), (range(17, 25), 3)])
+def test_test_rows_never_serve_as_validation_rows(validated, left):
+    module = Sampled()
+    module.val_dataloader = lambda: data.DataLoader(PAIRS, 4, sampler=validated)
+    dataset = own.dataset_of(module, "mine")
+    assert (dataset.val_size, len(dataset.x)) == (
+        left,
+        30 + (left or 0),
+    ) and "test rows too" in dataset.notes[0]
+
+
 def test_frames_pixels_and_targets():
     assert own.dataset_of(pd.DataFrame(X[:, 0], columns=list("abcde")), "mine").columns == tuple("abcde")
     assert own.dataset_of(np.arange(48, dtype=np.uint8).reshape(3, 1, 4, 4), "mine").x.max() == np.float32(
@@ -115,6 +126,7 @@ class Huge(data.Dataset):
         ([[1, 2], [3], [4]], "one shape"),
         (data.ConcatDataset([PAIRS, data.TensorDataset(torch.ones(3, 4), torch.ones(3))]), "one shape"),
         ([["a"], ["b"], ["c"]], "must hold numbers"),
+        (data.StackDataset(x=X, site=Y, label=Y), "entries x, site, label"),
         (X * np.inf, "infinite"),
         (Huge(), "the limit"),
         (np.broadcast_to(0.0, (10**6, 10**6)), "the limit"),

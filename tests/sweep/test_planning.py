@@ -156,7 +156,7 @@ def test_every_experiment_plans(experiment, monkeypatch):
     """Each of its settings passes the checks and builds, on stand-ins for data that may be absent."""
     real = catalog.load
 
-    def load(options):
+    def load(options, afresh=False):
         if options["family"] == "orbit":
             return real(options)
         image = options["family"] in ("mnist", "shapes", "images")

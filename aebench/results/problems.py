@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from aebench.results.selection import DIGEST, SAME_CONTENT, Row, in_several_versions, label, text
+from aebench.spec.config import Config
+from aebench.spec.fields import Role
 
 METRIC_CODE = "metric.code"
-SPLIT_KEYS: tuple[str, ...] = ("folds", "data.train_size", "data.test_size", "data.normal", "selection")
-SPLIT_KEYS += ("data.hidden", "data.run")
+SPLIT_KEYS = (*Config.names(Role.PROBLEM), "data.test_size")
 
 
 def problem(row: Row) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ def _stack_key(trial: Trial) -> str:
         steps = batch, math.ceil(facts.train / batch)
     shared = {key: value for key, value in trial.settings.items() if key not in loose}
     scoring = [metric.name for metric in trial.scoring]
-    alike = trial.task, trial.data, facts.digest, trial.method, trial.fingerprint, config.track_test
+    alike = trial.task, trial.data, facts.digest, trial.method, trial.codes, config.track_test
     return digest(alike, shared, steps, scoring)
 
 

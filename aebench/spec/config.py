@@ -22,6 +22,7 @@ from aebench.spec.fields import (
 from aebench.spec.flat import Flat, canonical, nest
 
 ALWAYS, RUN_ONLY, NETWORK = Role.ALWAYS, Role.RUN_ONLY, Role.NETWORK
+PROBLEM = Role.PROBLEM
 Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
 OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], ALWAYS]
 Labels = bool | int | float | str | tuple[bool | int | float | str, ...]
@@ -81,11 +82,11 @@ class Data(Section):
     test_path: Annotated[str | None, RUN_ONLY] = None
     batch_size: Annotated[Count, ALWAYS | NETWORK] = 32
     val_fraction: Annotated[Fraction | None, ALWAYS] = None
-    train_size: Annotated[Several | None, ALWAYS] = None
+    train_size: Annotated[Several | None, ALWAYS | PROBLEM] = None
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
-    normal: Annotated[Labels, must_be("a label, or a list of them")] = 0
-    hidden: Fraction | None = None
-    run: Count = 1
+    normal: Annotated[Labels, must_be("a label, or a list of them"), PROBLEM] = 0
+    hidden: Annotated[Fraction | None, PROBLEM] = None
+    run: Annotated[Count, PROBLEM] = 1
 
     @cached_property
     def source(self) -> dict[str, Any]:
@@ -164,11 +165,11 @@ class Config(Section):
     trainer: Annotated[Trainer, NETWORK] = Trainer()
     patience: Annotated[Count | None, ALWAYS | NETWORK] = None
     probe: Annotated[Switch, ALWAYS | NETWORK] = False
-    folds: Annotated[Several | None, ALWAYS] = None
+    folds: Annotated[Several | None, ALWAYS | PROBLEM] = None
     refit: Annotated[Switch, ALWAYS] = False
     metric: str | None = None  # None for the task's own
     # None: validation rows choose the epoch and setting. So they do with "labels", which a row then names.
-    selection: Literal["pool", "labels"] | None = None
+    selection: Annotated[Literal["pool", "labels"] | None, PROBLEM] = None
     threshold: Threshold = Threshold()
     track_test: Annotated[Switch, RUN_ONLY] = False
     weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"

@@ -23,6 +23,9 @@ class Role(Flag):
     PER_MEMBER = auto()  # may differ within a stack
     RUN_ONLY = auto()  # no setting: it names the trial, locates its files or says how to run it
     NETWORK = auto()  # a reference does without it, unless its `model.uses` names it
+    PROBLEM = (
+        auto()
+    )  # it changes the rows or how they are scored: never tuned, and its values are ranked apart
 
 
 def must_be(wanted: str) -> WrapValidator:

@@ -24,8 +24,7 @@ from aebench.sweep.resolution import Place, metrics_of, typed_config
 from aebench.sweep.search import searchable, settings_to_try
 from aebench.training.task import task_named
 
-UNTUNABLE = {"folds", "data.val_fraction", "data.train_size", "seed", "fold", "refit", "metric"}
-UNTUNABLE |= {"selection", "data.normal", "threshold.false_alarms", "threshold.margin"}
+UNTUNABLE = (*Config.names(Role.PROBLEM), "data.val_fraction", "seed", "fold", "refit", "metric", "threshold")
 MODEL_KEYS = ("model", "net", "optimizer", "pretrain", "trainer")  # no split depends on these
 
 
@@ -81,7 +80,7 @@ class Planner:
         seeds = [Place.parse({"seed": canonical(seed)}).seed for seed in point.seeds]
         named = [Place.parse({"fold": canonical(fold)}).fold for fold in point.folds]
         axes = {*searchable(point.config), *Config.names(Role.PER_MEMBER), *as_list(point.config["tune"])}
-        for key in axes & UNTUNABLE:
+        for key in (key for key in axes if under(key, UNTUNABLE)):
             raise UserError(f"{key} cannot be tuned: it changes which rows are used, or how they are scored.")
         # A task may have a budget in steps, which must not silently outweigh the epochs that are asked for.
         in_epochs = "trainer.max_epochs" in point.pinned and "trainer.max_steps" not in point.pinned
@@ -207,7 +206,7 @@ def pools(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
     for row in select(records) if by_id else []:
         for members in row.finished.values():
             own = next((by_id[member.id] for member in members if member.id in by_id), None)
-            if own is None or len(members) == 1 or members[0].fingerprint != own.fingerprint:
+            if own is None or len(members) == 1 or members[0].codes != own.codes:
                 continue
             flats = {member.id: _as_now(member.config, own).flat() for member in members}
             shared = {k: v for k, v in flats[own.id].items() if all(f.get(k) == v for f in flats.values())}

@@ -135,8 +135,8 @@ class Cells:
             if (key := self.key(cell)) is not None
         }
 
-    def features(self, schema: Schema) -> tuple[np.ndarray, list[str]]:
-        """(row, feature), and a note on the categories that the schema does not have."""
+    def features(self, schema: Schema, unseen: float = np.nan) -> tuple[np.ndarray, list[str]]:
+        """(row, feature), and a note on the categories that the schema lacks, whose features are `unseen`."""
         check_size(self.table.file, len(self.table.lines) * len(schema.features))
         x = np.empty((len(self.table.lines), len(schema.features)), "f8" if schema.float64 else "f4")
         targets, new = iter(x.T), []
@@ -152,7 +152,7 @@ class Cells:
             ]
             new += [schema.columns[field.place]] * bool((found == -2).any())
             for level in field.coded:
-                next(targets)[:] = np.where(found < 0, np.nan, found == level)
+                next(targets)[:] = np.select([found == -1, found == -2], [np.nan, unseen], found == level)
         note = f"Values that only {self.table.file.name} has count as missing; in: {labels.listing(new)}."
         return x, [note] if new else []
 

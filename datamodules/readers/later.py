@@ -67,10 +67,10 @@ def features(frame: pd.DataFrame, names: Sequence[str], schema: Schema | None = 
         ]
         known = schema or Schema(float64=True, headed=not all(name.startswith("#") for name in names))
         schema = known.model_copy(update={"columns": tuple(levels), "fields": tuple(fields), "label": None})
-    return read(frame, schema).x[:]
+    return _from_table(table_formats.from_frame(frame), schema, unseen=0.0).x[:]  # none of the known ones
 
 
-def _from_table(table: Table, schema: Schema) -> Rows:
+def _from_table(table: Table, schema: Schema, unseen: float = np.nan) -> Rows:
     if not len(table.lines):
         raise UserError(f"{table.file} has no rows.")
     if not schema.fields:
@@ -78,8 +78,8 @@ def _from_table(table: Table, schema: Schema) -> Rows:
     used, line = [field.place for field in schema.fields], schema.timeline
     ours = aligned(table, schema, {*used, *(line.time if line else ())})
     cells = Cells(ours, schema.dialect, used, schema.decimal)
-    x, unseen = cells.features(schema)
-    notes, log = ours.notes + unseen, None
+    x, remarks = cells.features(schema, unseen)
+    notes, log = ours.notes + remarks, None
     if line:
         log, line, ordering = logs.arrange(x, None, [cells], np.arange(len(x)), line)
         log, cutting = logs.windowed(log, line)

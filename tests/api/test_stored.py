@@ -102,7 +102,7 @@ def test_a_trial_is_found_by_the_start_of_its_id():
         (lambda: load_model(STUDY, TRIALS.query("~chosen and method == 'dae'").trial.iloc[0]), "weights=all"),
         (lambda: table_model()(SERIES), r"9 numbers, not the shape \(10, 6\)"),
         (lambda: table_model()(FEATURES[0]), r"not the shape \(9,\)"),
-        (lambda: table_model()(ROWS.drop(columns="b")), "no column for the model's feature 'b'"),
+        (lambda: table_model()(ROWS.drop(columns="b")), "needs one column for each of: b"),
         (lambda: table_model()(ROWS.assign(b="tall")), "'tall'"),
         (lambda: table_model().decode(SERIES), "rows of 2 numbers"),
         (lambda: table_model().predict(ROWS), "task=classification"),

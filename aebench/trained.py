@@ -10,18 +10,19 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from aebench.datamodules.readers import later
-from aebench.errors import UserError, one_of, unknown
+from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.build import build_autoencoder
 from aebench.nets.gaps import filled
 from aebench.nets.layers import TopK
 from aebench.nets.streams import Streams
-from aebench.results.records import Record, Study, read_studies
-from aebench.results.selection import select
+from aebench.results.choosing import find_model
+from aebench.results.records import Record, Study
 from aebench.spec.trial import Trial
 from aebench.sweep.own_code import importable
 from aebench.training.assemble import build_method
 from aebench.training.classifier import Classifier
+from aebench.training.detector import Detector
 from aebench.training.weights import Weights, stored_net
 
 Rows: TypeAlias = Tensor | ArrayLike | pd.DataFrame
@@ -123,46 +124,26 @@ class Model(nn.Module):
         return x[0] * self.scale + self.shift
 
 
-def find_trial(
-    study: str | Path,
-    trial: str | None = None,
-    *,
-    data: str | None = None,
-    method: str | None = None,
-    variant: str | None = None,
-    seed: int | None = None,
-    fold: int | None = None,
-) -> Record:
-    """The trial with this id, or else the chosen one: of the first seed and fold, unless they are named."""
-    records = read_studies([study])
-    if trial is not None:
-        matches = [record for record in records if record.id.startswith(trial)]
-        if len(matches) != 1:
-            raise unknown("trial", trial, [record.id for record in matches or records])
-        return matches[0]
-    rows = select(records)
-    for name, wanted in (("data", data), ("method", method)):
-        names = sorted({getattr(row, name) for row in rows})
-        if wanted is None and len(names) > 1:
-            raise UserError(f"Name the {name}: one of {', '.join(names)}.")
-        rows = [row for row in rows if getattr(row, name) == one_of(name, wanted or names[0], names)]
-    named = [row for row in rows if set((variant or "").split()) <= {row.task, *row.variant.split()}]
-    if len(named) != 1:
-        options = ", ".join(f"'{row.variant or row.task}'" for row in rows)
-        raise UserError(f"Name the variant: one of {options}.")
-    for (own_seed, own_fold), record in named[0].scored.items():
-        if seed in (None, own_seed) and fold in (None, own_fold):
-            return record
-    raise UserError(f"{named[0].method} on {named[0].data} has no finished trial for that seed and fold.")
+Loaded: TypeAlias = Model | Detector
 
 
 def load_weights(study: str | Path, record: Record) -> Weights:
     file = Study(study).weights_file(record.id)
-    if record.status != "ok" or record.epochs is None:
+    if record.status != "ok":
         raise UserError(f"Trial {record.id} ({record.method}, {record.status}) is not a trained network.")
+    if not file.exists() and record.epochs is None:
+        raise UserError(
+            f"Trial {record.id} ({record.method}) is not a trained network, and has no weights. Of the "
+            "references only pca keeps them; if it has none, fit it again in another output_dir."
+        )
     if not file.exists():
         raise UserError(f"Trial {record.id} kept no weights. Run its sweep again with weights=all.")
     return Weights.load(file)
+
+
+def load_trial(study: str | Path, record: Record) -> Loaded:
+    weights = load_weights(study, record)
+    return Detector(weights) if weights.under("detector.") else Model(weights)
 
 
 def load_model(
@@ -175,14 +156,15 @@ def load_model(
     seed: int | None = None,
     fold: int | None = None,
     config_dir: str | Path | None = None,
-) -> Model:
+) -> Loaded:
     """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method.
 
+    With no `method` it is the best on validation rows; of pooled detectors, which have no such score, `dae`.
     `config_dir` is the folder of your own network's code.
     """
-    record = find_trial(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
+    record, _ = find_model(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
     with importable(None if config_dir is None else Path(config_dir).expanduser()):
-        return Model(load_weights(study, record))
+        return load_trial(study, record)
 
 
 def load_method(record: Trial, weights: Weights) -> CPAAutoencoder:

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 ORDER = re.findall(r"^\| `(\w+)` \|", PAGE.partition("## Packages")[2], re.M)
 SHARED = {"errors", "files", "process", "seeds", "__version__"}
-ENTRY_POINTS = {"inspection", "testing"}  # nothing builds on them, so they may use the public API
+ENTRY_POINTS = {"inspection", "testing", "using"}  # nothing builds on them, so they may use the public API
 
 
 def sources(package):

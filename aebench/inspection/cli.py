@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aebench.errors import UserError, at_least, one_of
 from aebench.inspection.choice import folder_name, matching, names
+from aebench.results.choosing import find_model
 from aebench.results.records import Record
 from aebench.sweep.own_code import importable
 
@@ -96,15 +97,14 @@ def _inspect(options: argparse.Namespace) -> None:
     # Imported here so that --help answers at once.
     from aebench.inspection import run
     from aebench.inspection.subject import Options, Subject
-    from aebench.trained import find_trial
 
     asked = options.only and [one_of("section", s.strip(), run.SECTIONS) for s in options.only.split(",")]
     if options.trial:
-        records = [find_trial(options.study, trial) for trial in dict.fromkeys(options.trial)]
+        records = [find_model(options.study, trial)[0] for trial in dict.fromkeys(options.trial)]
     elif options.compare:
         records = matching(options.study, **wanted)
     else:
-        records = [find_trial(options.study, **wanted)]
+        records = [find_model(options.study, **wanted, winner=False)[0]]
 
     def load(record: Record) -> Subject:
         return Subject(options.study, record, Options(regions, probes, options.through), options.source)

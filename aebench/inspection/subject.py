@@ -49,6 +49,8 @@ class Subject:
     """A trial's autoencoder in float64; for a classifier, its first one as pre-training left it."""
 
     def __init__(self, study: Path, record: Record, options: Options, source: Path | None = None) -> None:
+        if record.epochs is None:
+            raise UserError(f"Trial {record.id} ({record.method}, {record.status}) is not a trained network.")
         self.record, self.options, self._weights = record, options, load_weights(study, record)
         if not has_autoencoder(record):
             raise UserError(f"{record.method} without pre-training has no autoencoder to inspect.")

@@ -67,7 +67,8 @@ def _as_images(x: Tensor, shape: Shape) -> Tensor:
 
 
 def _as_rows(images: Tensor, like: Tensor) -> Tensor:
-    return images.reshape(len(images), len(like), -1).transpose(0, 1).reshape(*like.shape[:-1], -1)
+    rows = images.shape[0]  # `len` would fix their number in an exported model
+    return images.reshape(rows, len(like), -1).transpose(0, 1).reshape(*like.shape[:-1], -1)
 
 
 def _positions(shape: Shape) -> Tensor:

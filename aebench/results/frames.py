@@ -103,7 +103,7 @@ def single_settings(row: Row) -> dict[str, Row]:
     return found
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
@@ -111,9 +111,9 @@ def _inert(cell: Any) -> Any:
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write `frame` atomically, with text that stays text in a spreadsheet."""
     words = frame.select_dtypes(exclude=["number", "bool"])
-    safe = {key: pd.Series(map(_inert, words[key]), index=frame.index, dtype=object) for key in words}
+    safe = {key: pd.Series(map(inert, words[key]), index=frame.index, dtype=object) for key in words}
     with replacing(path) as draft:
-        frame.assign(**safe).rename(columns=_inert).to_csv(draft, index=False)
+        frame.assign(**safe).rename(columns=inert).to_csv(draft, index=False)
 
 
 def write_csvs(directory: str | Path, records: Iterable[Record]) -> None:

@@ -10,10 +10,11 @@ from aebench.datamodules.dataset import Dataset
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.config import Config
 from aebench.spec.metric import Metric
-from aebench.training.task import Task
+from aebench.training.task import Stored, Task
 
 if TYPE_CHECKING:
     from aebench.datamodules.feed import Feed, Part
+    from aebench.methods.references import Reference
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.training.session import Trained, Training
 
@@ -44,6 +45,24 @@ class Reconstruction(Task):
         from aebench.metrics.rows import Rebuilt
 
         return Rebuilt(model, feed, part)
+
+    def reference_weights(self, reference: Reference) -> Stored | None:
+        """PCA is kept as the linear autoencoder that it is."""
+        import torch
+
+        from aebench.methods.references import PCA
+
+        if not isinstance(reference, PCA):
+            return None
+        mean, axes = reference.mean, reference.components
+        arrays = {
+            "encoder.steps.0.weight": axes,
+            "encoder.steps.0.bias": -mean @ axes,
+            "decoder.steps.0.weight": axes.T,
+            "decoder.steps.0.bias": mean,
+        }
+        tensors = {f"method.net.{name}": torch.tensor(a[None]).float() for name, a in arrays.items()}
+        return Stored([{"shape": reference.shape, "latent": reference.latent}], tensors)
 
 
 def dominant_columns(dataset: Dataset) -> list[str]:

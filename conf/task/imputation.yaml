@@ -18,4 +18,4 @@ optimizer:
   schedule: cosine
 
 trainer:
-  max_steps: 2000
+  max_steps: 4000

@@ -21,6 +21,8 @@ template: |
   Other commands
     aebench-report DIR      tables, tests and figures of a study
     aebench-inspect DIR     one trained model's geometry
+    aebench-apply DIR FILE  the winner's scores, filled table, codes or classes for a new file
+    aebench-export DIR      the winner as an ONNX or torch.export file
     aebench-data            list, fetch or check data sets
 
   ${hydra.help.footer}

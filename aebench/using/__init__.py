@@ -1,0 +1,1 @@
+"""Putting a study's winner to work: `aebench-apply` and `aebench-export`."""

@@ -1,0 +1,2 @@
+_target_: mixed_net.Mixed
+latent: 3

@@ -98,7 +98,15 @@ def _heat_map(ax: Axes, grid: Grid, metric: Metric) -> None:
     for (y, x), value in np.ndenumerate(gaps):
         if not np.isnan(value):
             shown = in_gap_unit(metric, value)
-            decimals = 0 if shown >= 10 or not shown else 1 if in_gap_unit(metric, top) >= 1 else 3
+            decimals = (
+                0
+                if shown >= 10 or not shown
+                else 1
+                if in_gap_unit(metric, top) >= 1
+                else 2
+                if metric.percent
+                else 3
+            )
             words, ink = (
                 ">999" if shown > 999 else f"{abs(shown):.{decimals}f}",
                 "white" if value > 0.6 * top else "#222222",

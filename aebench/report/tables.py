@@ -27,7 +27,7 @@ from aebench.results.frames import settings_tried
 from aebench.results.regression import Change
 from aebench.results.selection import Row
 
-WIDTH = 100
+WIDTH, LONGEST = 100, 40  # characters of a line, and of a cell
 MARKS = {"best": "*", "tied": "~", "": " "}
 
 
@@ -79,7 +79,8 @@ def sheet_text(sheet: Sheet) -> str:
 def _spelled(cell: Cell, sign: str = " ± ") -> str:
     """`sign` leads the deviation, which is left out without one."""
     spread = sign + cell.spread if sign and cell.spread else ""
-    return plain(cell.text + spread + (f" ({cell.unit})" if cell.unit else ""))
+    text = cell.text if len(cell.text) <= LONGEST else f"{cell.text[: LONGEST - 15]}...{cell.text[-12:]}"
+    return plain(text + spread + (f" ({cell.unit})" if cell.unit else ""))
 
 
 def _block(sheet: Sheet, sign: str, letters: int, gap: int) -> str:

@@ -35,9 +35,9 @@ def timelines(findings: Findings) -> Iterator[Plot]:
         "highest score of a run of rows. --data and --methods choose others."
     )
     pages = runs(list(logs.items()), PANELS) if logs else []
-    for page, own in enumerate(pages[:MOST_FIGURES], 1):
+    for page, some in enumerate(pages[:MOST_FIGURES], 1):
         title = "Scores over time" + f" ({page})" * (len(pages) > 1)
-        yield Plot(f"timeline-{page}", title, caption, partial(_figure, findings, own, looks(shown)))
+        yield Plot(f"timeline-{page}", title, caption, partial(_figure, findings, some, looks(shown)))
 
 
 def _figure(
@@ -60,8 +60,10 @@ def _draw(ax: Axes, lines: Lines, styles: dict[Entrant, Look], ticks: int) -> No
             ax.plot(_times(record), ratios, linewidth=0.7, **styles[who])
     for record in records:
         marked = np.array(record.timeline["label"], bool)
-        span = {"transform": ax.get_xaxis_transform(), "color": SHADE, "linewidth": 0, "zorder": 0}
-        ax.fill_between(_times(record), 0, marked, step="post", **span)
+        upright = ax.get_xaxis_transform()
+        ax.fill_between(
+            _times(record), 0, marked, step="post", transform=upright, color=SHADE, linewidth=0, zorder=0
+        )
     ax.axhline(1, linewidth=0.8, **THRESHOLD)
     ax.set_yscale("log")
     ax.margins(x=0)

@@ -52,11 +52,11 @@ def wrapped(text: str, letters: int) -> list[str]:
     """Broken at spaces and hyphens, then between the parts of a name such as ItalyPowerDemand."""
     parts = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[/_=,])(?=\S)", "\0", " ".join(text.split()))
     lines = [""]
-    for part in re.findall(r" ?[^ \0-]*-?", parts):
+    for part in re.findall(r" ?(?:\^-|[^ \0-])*-?", parts):
         if lines[-1] and len(lines[-1] + part) > letters and part:
             lines.append("")
         lines[-1] += part
-    return [piece for line in lines for piece in textwrap.wrap(line, max(letters, 20))] or [""]
+    return [piece for line in lines for piece in textwrap.wrap(line.strip(), max(letters, 20))] or [""]
 
 
 def slug(text: str) -> str:

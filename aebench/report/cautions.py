@@ -108,7 +108,7 @@ def _uncompressed(row: Row) -> Iterator[str]:
 def _lost_trials(row: Row) -> Iterator[str]:
     lost = [f"{n} {status}" for status in ("diverged", "failed") if (n := row.count(status))]
     if lost:
-        reason = next((e.splitlines()[-1] for r in row.trials if (e := (r.error or "").strip())), "")
+        reason = next((e.splitlines()[-1] for r in row.records if (e := (r.error or "").strip())), "")
         total = count(len(row.records), "trial")
         yield f"{listing(lost)} of {total}" + (f" ({reason[:160]})" if reason else "")
 

@@ -134,14 +134,15 @@ def _test_half(dataset: Dataset, anomalous: np.ndarray, seed: int, labelled: boo
 
     Without groups, that is the published `train_test_split(normal, test_size=0.5, random_state=seed)`.
     """
-    groups = np.arange(len(anomalous)) if dataset.groups is None else dataset.groups
-
-    def half(units: np.ndarray) -> np.ndarray:
-        return units[np.random.RandomState(seed % 2**32).permutation(len(units))[: math.ceil(len(units) / 2)]]
-
-    normal = np.unique(groups[~anomalous])
-    others = np.setdiff1d(groups[anomalous], normal)  # any other anomaly stays with its group
-    return np.isin(groups, np.concatenate([half(normal), half(others) if labelled else others]))
+    groups = np.arange(len(anomalous))
+    if dataset.groups is not None:
+        groups = np.unique(dataset.groups, return_inverse=True)[1]
+    normal = np.bincount(groups, weights=~anomalous) > 0  # an anomaly among normal rows stays with its group
+    tested = np.ones(len(normal), bool)
+    for halved in (normal, ~normal) if labelled else (normal,):
+        shuffled = np.random.RandomState(seed % 2**32).permutation(np.flatnonzero(halved))
+        tested[shuffled[math.ceil(len(shuffled) / 2) :]] = False
+    return tested[groups]
 
 
 TASK = Anomaly()

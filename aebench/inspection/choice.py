@@ -6,7 +6,7 @@ from pathlib import Path
 from zlib import crc32
 
 from aebench.errors import UserError, one_of
-from aebench.results.records import Record, read_studies
+from aebench.results.records import Record, Study, read_studies
 from aebench.results.selection import label, select
 from aebench.training.task import task_named
 
@@ -35,6 +35,12 @@ def matching(
     return records
 
 
+def unpooled(study: Path, records: Sequence[Record]) -> list[Record]:
+    """A pool has no network of its own, so its members are compared."""
+    known = Study(study).records() if any(record.members for record in records) else {}
+    return [own for r in records for own in ([known[member] for member in r.members] or [r])]
+
+
 def has_autoencoder(record: Record) -> bool:
     """False for a reference, and for a classifier with no pre-training."""
     pretrained = task_named(record.task).trains_autoencoder(record.config)
@@ -43,7 +49,7 @@ def has_autoencoder(record: Record) -> bool:
 
 def names(records: Sequence[Record]) -> dict[str, Record]:
     """Each trial under its method and the untuned settings that set it apart."""
-    tuned = {key for record in records for key in record.tuning}
+    tuned = {key for record in records if not record.config.pooled for key in record.tuning}
 
     def name(record: Record) -> str:
         rivals = [other for other in records if other.method == record.method]

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from aebench.errors import UserError, at_least, one_of
-from aebench.inspection.choice import folder_name, matching, names
+from aebench.inspection.choice import folder_name, matching, names, unpooled
 from aebench.results.choosing import find_model
 from aebench.results.records import Record
 from aebench.sweep.own_code import importable
@@ -105,6 +105,8 @@ def _inspect(options: argparse.Namespace) -> None:
         records = matching(options.study, **wanted)
     else:
         records = [find_model(options.study, **wanted, winner=False)[0]]
+
+    records = unpooled(options.study, records)
 
     def load(record: Record) -> Subject:
         return Subject(options.study, record, Options(regions, probes, options.through), options.source)

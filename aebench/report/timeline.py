@@ -14,7 +14,7 @@ from aebench.results.ranking import Entrant, entrant
 from aebench.results.records import Record
 
 MOST_LINES, PANELS, MOST_FIGURES = 4, 6, 6
-SHADE = "#E3E3E3"
+SHADE = "#DADADA"
 THRESHOLD: Look = {"color": "#222222", "linestyle": ":"}
 AXES = {"unix_time": "time", "time": "time", "row": "row"}  # a timeline has one of these
 
@@ -44,7 +44,8 @@ def _figure(
     findings: Findings, logs: Sequence[tuple[str, Lines]], styles: dict[Entrant, Look], width: float
 ) -> Figure:
     styles = {who: style | {"marker": ""} for who, style in styles.items()}
-    legend = {findings.name(who): style for who, style in styles.items()} | {"threshold": THRESHOLD}
+    legend = {findings.name(who): style for who, style in styles.items()}
+    legend |= {"threshold": THRESHOLD, "anomaly": {"color": SHADE, "marker": "s", "linestyle": ""}}
     first = next(iter(logs[0][1].values()))[0]
     titles = [title for title, _ in logs]
     figure, axes = panels(width, titles, AXES[_axis(first)], "score / threshold", legend, least=2.4)

@@ -1,18 +1,23 @@
 """Pooling a grid into one detector, through the real command."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from training.test_anomalies import X, Y, parts_of
+from sweep.test_manual import SMALL, commands
+from training.test_anomalies import X, Y, faulty, parts_of
 
-from aebench import make_report
+from aebench import load_model, make_report, run
+from aebench.inspection.cli import main as inspect
+from aebench.report.cli import main as report
 from aebench.results.records import Study
 from aebench.results.selection import select
 from aebench.training.detector import Detector
 from aebench.training.weights import Weights
+from aebench.using.cli import apply
 
 TASK = "task=anomaly data=file data.path=x.csv trainer.max_steps=20"
 SWEEP = f"{TASK} data.label=state model=dae seed=0,1"
@@ -62,6 +67,12 @@ def test_the_row_is_the_geometric_mean_of_its_members(whole, monkeypatch):
     assert f"{alone[0.5]:.2%}" in whole.printed
 
 
+def test_inspecting_a_pool_compares_its_members(whole, monkeypatch):
+    monkeypatch.chdir(whole.folder)
+    assert inspect(["study", "--only", "biorthogonality", "--out", "inspected"]) == 0
+    assert (whole.folder / "inspected/numbers.json").read_text().count("dae model.noise=") == 3
+
+
 def test_a_widened_grid_in_other_stacks_gives_the_same_pool(aebench, whole):
     write(aebench)
     aebench(f"{SWEEP} model.noise=1,0.1 weights=none")
@@ -95,18 +106,38 @@ def test_references_pool_too_and_labels_are_named(aebench):
 
 def test_with_no_labels_it_trains_and_counts_false_alarms(aebench):
     write(aebench)
-    run = aebench(f"{TASK} data.drop=[state] model=pca,dae search=quick", tiny=True)
-    assert "only false alarms are measured" in run.err and "false-alarm rate" in run.out
+    printed = aebench(f"{TASK} data.drop=[state] model=pca,dae search=quick")
+    assert "only false alarms are measured" in printed.err and "false-alarm rate" in printed.out
     chosen = aebench.table().query("chosen")
     assert (chosen.status == "ok").all() and chosen.test_error.isna().all() and len(chosen) == 2
     assert chosen.test_false_alarms.between(0, 0.2).all()
     assert "false-alarm rate" in make_report(aebench.study).read_text()
 
 
-def test_the_report_draws_a_log_against_its_labels(aebench):
-    write(aebench, (np.arange(len(Y)) > 370).astype(int))
-    aebench(f"{TASK} data.label=state data.window=4 model=pca,ddae_com search=quick")
-    page = make_report(aebench.study)
-    assert (page.parent / "figures/anomaly-timeline-1.png").exists()
-    assert "Pools and their single settings" in page.read_text()
-    assert "chosen on validation" not in page.read_text()
+def test_a_users_network_on_rows_in_memory(tmp_path):
+    folder = Path(__file__).parents[1] / "nets/own"
+    sweep = "task=anomaly net=residual model=dae model.noise=0.1,1 trainer.max_steps=20 wandb.mode=disabled"
+    table = run(*sweep.split(), "stack.workers=1", x=X, y=Y, output_dir=tmp_path, config_dir=folder)
+    assert table.setting.tolist() == ["pool of 2"]
+    assert roc_auc_score(Y, load_model(tmp_path, config_dir=folder).detect(X).score) > 0.7
+
+
+def test_the_manual_goes_from_a_raw_log_to_flags_on_a_new_file(aebench, monkeypatch):
+    monkeypatch.chdir(aebench.folder)
+    for name, seed in ("log", 0), ("next_week", 1):
+        x, y = faulty(600, seed)
+        broken = np.arange(y.sum() * 9) >= 480
+        frame = pd.DataFrame(x[y == 0] + np.outer(broken, [0, 0, 300, 0, 0]), columns=list("abcde"))
+        times = pd.date_range(f"2024-03-{14 + 7 * seed}", periods=len(frame), freq="min")
+        frame = frame.assign(datetime=times.strftime("%d.%m.%Y %H:%M"), anomaly=broken.astype(int))
+        frame.drop(columns=["anomaly"] * seed).to_csv(f"{name}.csv", sep=";", decimal=",", index=False)
+
+    (_, *training), (_, *reporting), (_, *applying) = commands("docs/anomalies.md")
+    aebench([*training, *SMALL[1:], "trainer.max_steps=200"], tiny=False)
+    assert report(reporting) == 0 and apply(applying) == 0
+
+    scores = pd.read_csv("scores.csv")
+    assert scores.anomaly[broken].all() and scores.anomaly[~broken].mean() < 0.15
+    assert scores[broken].filter(like="share_").mean().idxmax() == "share_c"
+    page = Path("multirun_outputs/pump/report/index.html").read_text(encoding="utf-8")
+    assert "Scores over time" in page and "single settings" in page and "chosen on validation" not in page

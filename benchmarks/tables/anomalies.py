@@ -1,0 +1,65 @@
+"""Detectors on ADBench's tables and SKAB's logs."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from aebench.results.frames import settings_frame
+from aebench.results.paired import holm
+from aebench.results.ranking import wilcoxon
+from benchmarks.tables.frames import chosen, digits, means, points, rows, wins
+
+DEVELOPMENT = [
+    *("annthyroid", "cardio", "fault", "glass", "Ionosphere", "mammography", "Pima"),
+    *("satellite", "SpamBase", "Stamps", "vowels", "Waveform", "Wilt", "wine"),
+]
+REGULARIZERS = ["dae", "cae", "ddae_com"]
+METHODS = [*REGULARIZERS, "ae", "knn", "lof", "iforest", "pca"]
+
+
+def tables(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "anomaly")
+    auroc = means(trials)[METHODS]
+    development = auroc.index.isin(DEVELOPMENT)
+    lines = {
+        "AUROC, 14 development tables": auroc[development].mean(),
+        "AUROC, 21 evaluation tables": auroc[~development].mean(),
+        "AUROC, all 35": auroc.mean(),
+        "Average precision, all 35": means(trials, value="test_average_precision")[METHODS].mean(),
+        "False alarms, all 35": means(trials, value="test_false_alarms")[METHODS].mean(),
+    }
+    return digits(100 * pd.DataFrame(lines).T, 1).rename_axis("Mean, %")
+
+
+def regularizers(folder: Path) -> pd.DataFrame:
+    """On the evaluation tables. A pool has four networks and `ae` one, so their members are compared too."""
+    auroc = means(chosen(folder / "anomaly")).drop(DEVELOPMENT)
+    singles = settings_frame(rows(folder / "anomaly"))
+    alone = singles.assign(data=singles.data.str.removeprefix("adbench/")).pivot_table(
+        "mean", "data", "method"
+    )
+    pairs = {f"{method} − ae": (auroc[method], auroc.ae) for method in REGULARIZERS}
+    pairs |= {
+        f"{method}'s mean member − ae": (alone[method][auroc.index], auroc.ae) for method in REGULARIZERS
+    }
+    pairs |= {f"dae − {method}": (auroc.dae, auroc[method]) for method in ("cae", "ddae_com", "knn")}
+    adjusted = holm([wilcoxon((first - second).to_numpy())[1] for first, second in pairs.values()])
+    lines = {
+        name: {"Points (95% interval)": points(*pair), "Ahead on": wins(*pair[::-1]), "p": f"{p:.2g}"}
+        for (name, pair), p in zip(pairs.items(), adjusted, strict=True)
+    }
+    return pd.DataFrame(lines).T.rename_axis("AUROC")
+
+
+def logs(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "skab")
+    development = trials.data.str.startswith("other")
+    parts = {"other/": trials[development], "valve1/, valve2/": trials[~development], "All 34": trials}
+    table = pd.DataFrame({name: part.groupby("method").apply(_pooled) for name, part in parts.items()})
+    return table.rename_axis("F1 (false alarms)")
+
+
+def _pooled(trials: pd.DataFrame) -> str:
+    hits, false = trials.true_positives.sum(), trials.false_positives.sum()
+    f1 = 2 * hits / (2 * hits + false + trials.false_negatives.sum())
+    return f"{f1:.3f} ({false / (false + trials.true_negatives.sum()):.0%})"

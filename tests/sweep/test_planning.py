@@ -162,7 +162,7 @@ def test_every_experiment_plans(experiment, monkeypatch):
         image = options["family"] in ("mnist", "shapes", "images")
         rows, shape = (12_050, (1, 12, 12)) if image else (400, (1, 144))
         x, y = np.zeros((rows, 144), np.float32), np.arange(rows) % 2
-        return Dataset(options["family"], x, y, "image" if image else "series", shape, ("a", "b"), rows - 50)
+        return Dataset(options["family"], x, y, "image" if image else "series", shape, ("0", "1"), rows - 50)
 
     monkeypatch.setattr(catalog, "load", load)
     monkeypatch.setenv("AEBENCH_DATA", "nowhere")

@@ -69,7 +69,7 @@ def test_pca_is_fitted_on_the_training_rows(shared, grid):
 def test_stacking_changes_no_result_and_only_the_chosen_keep_weights(shared, grid, aebench, way):
     aebench(f"{GRID} {way}")
     aebench.assert_same_results(shared.records())
-    assert aebench.files("weights").keys() == {*aebench.table().query("chosen and method != 'pca'").trial}
+    assert aebench.files("weights").keys() == {*aebench.table().query("chosen").trial}
 
 
 def test_the_same_command_again_trains_nothing_and_needs_no_torch(shared, grid):
@@ -149,7 +149,7 @@ def test_folds_and_refits(aebench):
     refits = results[results.parent.notna()]
     assert (len(results), len(refits)) == (2 * 4 * 3 + 6, 6)
     assert set(results[results.chosen].trial) == set(refits.trial)
-    for refit, parent in ((records[r.id], records[r.parent]) for r in refits.itertuples()):
+    for refit, parent in ((records[r.trial], records[r.parent]) for r in refits.itertuples()):
         assert refit["dataset"]["train"] == parent["dataset"]["train"] + parent["dataset"]["val"]
         assert (refit["settings"], refit["best_epoch"]) == (parent["settings"], parent["best_epoch"])
     assert aebench.table("summary")["mean"].tolist() == pytest.approx(

@@ -18,6 +18,11 @@ def _require_series(name: str, shape: tuple[int, ...]) -> None:
         raise UserError(f"model={name} needs series, and {kind}. A file of series takes data.kind=series.")
 
 
+def _series(reference: Reference, x: np.ndarray) -> np.ndarray:
+    """In the data's own units. Scaling takes a mean off each step, so a shifted pattern changes shape."""
+    return reference.scaler.inverse(x.astype(np.float64)).reshape(-1, *reference.shape)
+
+
 class DTW(Reference):
     """The class of the nearest training series under dynamic time warping, all channels warped together."""
 
@@ -36,7 +41,7 @@ class DTW(Reference):
             )
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
-        self.series, self.labels = x.reshape(-1, *self.shape).astype(np.float64), y
+        self.series, self.labels = _series(self, x), y
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.logits(x).argmax(1)
@@ -46,7 +51,7 @@ class DTW(Reference):
         from sktime.dists_kernels.dtw import DtwDist
 
         warped = DtwDist(window=self.window if self.window < 1 else None)
-        series = x.reshape(-1, *self.shape).astype(np.float64)
+        series = _series(self, x)
         distances = np.sqrt(np.concatenate([warped.transform(part, self.series) for part in _blocks(series)]))
         far = distances.max(1, keepdims=True) - UNLIKELY  # for a class with no training row
         return -np.stack([np.where(self.labels == c, distances, far).min(1) for c in range(self.classes)], 1)
@@ -72,7 +77,9 @@ class MiniRocket(Reference):
         from sktime.transformations.rocket import MiniRocketMultivariate
 
         state = np.random.get_state()  # sktime seeds NumPy's global generator
-        self.rocket = MiniRocketMultivariate(self.kernels, random_state=0).fit(x.reshape(-1, *self.shape))
+        self.rocket = MiniRocketMultivariate(self.kernels, random_state=self.seed % 2**31).fit(
+            _series(self, x)
+        )
         np.random.set_state(state)
         ridge = RidgeClassifierCV(np.logspace(-3, 3, 10))  # as in the paper: leave-one-out, on training rows
         self.model = make_pipeline(StandardScaler(), ridge).fit(self._features(x), y)
@@ -87,7 +94,7 @@ class MiniRocket(Reference):
         return logits
 
     def _features(self, x: np.ndarray) -> np.ndarray:
-        return self.rocket.transform(x.reshape(-1, *self.shape)).to_numpy(np.float64)
+        return self.rocket.transform(_series(self, x)).to_numpy(np.float64)
 
 
 def _blocks(x: np.ndarray) -> list[np.ndarray]:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from training.trials import plan, save, train
 
-from aebench import UserError
+from aebench import UserError, run
+from aebench.datamodules.scaling import Scaler
 from aebench.methods.series import DTW, MiniRocket
 
 
@@ -25,10 +26,19 @@ def test_dtw_gives_the_class_of_the_nearest_warped_series(window, radius):
     known, new, y = rng.normal(size=(8, 2, 10)), rng.normal(size=(6, 2, 10)), np.array([0, 2] * 4)
     reference = DTW(window)
     reference.shape, reference.classes = (2, 10), 3
-    reference.fit(known.reshape(8, -1), y)
+    scaler = reference.scaler = Scaler(np.zeros(20), rng.normal(size=20), np.full(20, 3.0))
+    reference.fit(scaler.transform(known.reshape(8, -1)), y)
+    scaled = scaler.transform(new.reshape(6, -1))
     distances = np.array([[warped(a, b, radius) for b in known] for a in new])
-    np.testing.assert_allclose(reference.logits(new.reshape(6, -1))[:, 2], -distances[:, 1::2].min(1))
-    assert reference.predict(new.reshape(6, -1)).tolist() == y[distances.argmin(1)].tolist()
+    np.testing.assert_allclose(reference.logits(scaled)[:, 2], -distances[:, 1::2].min(1))
+    assert reference.predict(scaled).tolist() == y[distances.argmin(1)].tolist()
+
+
+def test_dtw_has_the_archives_published_error_on_gunpoint(tmp_path):
+    overrides = (
+        "task=classification model=dtw data.name=GunPoint refit=true stack.workers=1 wandb.mode=disabled"
+    )
+    assert run(*overrides.split(), output_dir=tmp_path)["mean"].item() == pytest.approx(0.0933, abs=1e-4)
 
 
 def test_both_find_a_pattern_wherever_it_lies(tmp_path):

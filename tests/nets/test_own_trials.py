@@ -71,6 +71,14 @@ def test_a_trial_is_the_same_alone_in_a_stack_that_sheds_and_after_a_kill(plan, 
         assert_same(together[member], train([trials[member]])[0], 1e-6)
 
 
+@pytest.mark.parametrize("task", ["anomaly trainer.max_steps=8", "imputation"])
+@pytest.mark.parametrize("method", ["cae", "vae", "masked"])
+def test_the_other_tasks_take_it(plan, task, method):
+    trials = plan(f"task={task} net=normed model={method} seed=0,1")
+    (together, _), (alone, _) = train(trials)[1], train(trials[1:])[0]
+    assert together.status == "ok" and together.test_error == pytest.approx(alone.test_error)
+
+
 def test_a_probe_leaves_the_encoder_and_its_statistics_as_pre_training_did(plan):
     trained = train(plan(f"{CLASSIFY} net=normed probe=true seed=0,1,2"))
     record, weights = max(trained, key=lambda pair: pair[0].best_epoch)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables import anomalies, beyond, denoising, group, oracle
+from benchmarks.tables import anomalies, beyond, denoising, group
 
 CHECKOUT = Path(__file__).parents[2]
 REFERENCE = CHECKOUT / "multirun_outputs" / "reference"
 MARKED = re.compile(r"^(<!-- table: (\w+)\.(\w+) -->\n)(?:\|.*\n)*", re.M)
-MODULES = {"anomalies": anomalies, "beyond": beyond, "denoising": denoising, "group": group, "oracle": oracle}
+MODULES = {"anomalies": anomalies, "beyond": beyond, "denoising": denoising, "group": group}
 
 
 def markdown(module: str, name: str, folder: Path) -> str:

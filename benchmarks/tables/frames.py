@@ -1,6 +1,6 @@
 """Chosen trials as data frames, and the few ways in which the tables summarise them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,20 +36,6 @@ def chosen(*studies: Path) -> pd.DataFrame:
 def means(trials: pd.DataFrame, by: str = "method", value: str = "error") -> pd.DataFrame:
     """Over seeds and folds: a line a data set, and a column for each `by`."""
     return trials.pivot_table(index="data", columns=by, values=value).rename_axis(index="Data", columns=None)
-
-
-def with_spread(trials: pd.DataFrame, order: Sequence[str], percent: bool = False) -> pd.DataFrame:
-    """Mean ± standard deviation over seeds and folds, with each line's lowest mean in bold."""
-    average = means(trials)[list(order)]
-    spread = trials.pivot_table(index="data", columns="method", values="error", aggfunc="std", dropna=False)
-
-    def cell(data: str, method: str) -> str:
-        mean, sd = average.loc[data, method], spread.loc[data, method]
-        shown = f"{100 * mean:.{2 if mean < 0.1 else 1}f}" if percent else f"{mean:#.3g}"
-        shown = f"**{shown}**" if np.isclose(mean, average.loc[data].min(), 1e-9, 0) else shown
-        return shown if np.isnan(sd) else f"{shown} ± {100 * sd:.1f}" if percent else f"{shown} ± {sd:.1g}"
-
-    return pd.DataFrame({m: [cell(data, m) for data in average.index] for m in order}, average.index)
 
 
 def geometric(values: pd.DataFrame | pd.Series) -> Any:

@@ -143,6 +143,12 @@ class Feed:
                 self._small_parts[part] = [batch]
             yield batch
 
+    def holds(self, part: Part) -> bool:
+        """Whether the part is one batch, which stays on the device."""
+        return part in self._small_parts or max(map(len, self._rows(part))) <= self._chunk_rows(
+            len(self._index)
+        )
+
     def sample(self, count: int, part: Part = "val") -> Tensor:
         """`count` rows a member, evenly spread, and repeated if there are fewer."""
         picks = [rows[np.arange(count) * len(rows) // count] for rows in self._rows(part)]

@@ -72,8 +72,8 @@ class Graph:
             self.total = torch.zeros_like(output)
         for staged, (values, index) in zip(self.staged, inputs, strict=True):
             staged.values[:, :steps] = values
-            if staged.index is not None and index is not None:
-                staged.index.copy_(index)
+            if staged.shared is not None and index is not None:
+                staged.shared.copy_(index)
         self.rates.copy_(torch.tensor(optimizer.current_rates(), dtype=self.rates.dtype))
         self.position.zero_()
         self.total.zero_()

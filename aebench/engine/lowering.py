@@ -108,8 +108,8 @@ def instructions(call: Call) -> Iterator[Instruction]:
     elif kernel == "product":
         yield kernel, 0, (*values[0].shape, values[1].shape[2]), [*operands, ABSENT][:4]
     elif kernel == "descend" and len(values) == 4:
-        sizes = (1, 1, math.prod(values[0].shape), 0)
-        yield kernel, call.option, sizes, [operands[0], UNUSED, UNUSED, UNUSED, *operands[1:]]
+        one_row = (1, 1, math.prod(values[0].shape), 0)
+        yield kernel, call.option, one_row, [operands[0], UNUSED, UNUSED, UNUSED, *operands[1:]]
     elif kernel == "descend":
         sizes = (*values[0].shape, values[1].shape[2])
         yield kernel, call.option, sizes, [*[*operands[:-3], ABSENT][:4], *operands[-3:]]

@@ -24,7 +24,7 @@ class Input(NamedTuple):
     """What several steps are given."""
 
     values: Tensor  # (source, step, ...)
-    index: Tensor | None  # each member's source; None where every member has its own
+    shared: Tensor | None  # each member's source; None where every member has its own
 
 
 class Program:
@@ -52,7 +52,8 @@ class Program:
 
     def run(self, inputs: Sequence[Input], output: Tensor) -> None:
         """Each member takes all the steps that `inputs` hold. `output` is (member, ...)."""
-        members, steps, optimizer = len(output), inputs[0].values.shape[1], self.optimizer
+        members, optimizer = output.shape[0], self.optimizer
+        steps = inputs[0].values.shape[1] if inputs else 1
         held = self._bind_stack(members)
         for k, place in self.sources["input"]:
             values, index = inputs[place]

@@ -35,11 +35,11 @@ TRUSTED |= {
 }
 TRUSTED |= {"_abc", "_functools", "_operator"}
 OUTSIDE = {"print", "open", "input", "eval", "exec", "globals", "__import__"}
-CONSTANTS = (numbers.Number, np.generic, str, bytes, type(None), range, slice, Enum, PurePath, np.ufunc)
-CONSTANTS += (torch.dtype, torch.device, type(...), Streams)  # type: ignore[assignment]
+CONSTANTS: tuple[type, ...] = (str, type(None), numbers.Number, np.generic, bytes, range, slice, type(...))
+CONSTANTS += (Enum, PurePath, np.ufunc, torch.dtype, torch.device, Streams)
 LIGHTNINGS = set(vars(LightningModule())) - set(vars(nn.Module()))
 HOOKS = [name for name in dir(LightningModule) if name.startswith("on_")]
-BETWEEN_STEPS = {"__init__", "prepare", "act", *HOOKS}
+BETWEEN_STEPS = {"__init__", "prepare", *HOOKS}
 # The recorder misses the first two in a backward pass. The Trainer counts no batches in a replay.
 ATTRIBUTES = {"tolist", "numpy", "trainer"}
 
@@ -50,17 +50,19 @@ class PythonState:
     An object whose state cannot be seen, such as an iterator, a clock or numpy's generator, is refused.
     """
 
-    def __init__(self, module: StackedModule) -> None:
+    def __init__(self, module: StackedModule | None) -> None:
         self.foreign = False  # whether any of the code is a user's
         self._places: list[tuple[Callable[[], list[Any]], list[Any]]] = []
         self._undo: list[Callable[[], Any]] = []
-        self._seen: dict[int, Any] = {id(t): t for t in module.state_dict(keep_vars=True).values()}
+        self._seen: dict[int, Any] = {}
         self._lent: set[int] = set()  # layers whose mode is set anew at every call
-        if any(getattr(tensor, "_backward_hooks", None) for tensor in self._seen.values()):
-            raise Unreplayable("a parameter has a hook")
-        self._seen[id(module)] = module
-        self._mapping(vars(module), LIGHTNINGS | {"_progress", "progress_read", "losses", "optimizer"})
-        self._visit(type(module))
+        if module is not None:
+            state = module.state_dict(keep_vars=True).values()
+            if any(tensor._backward_hooks for tensor in state):
+                raise Unreplayable("a parameter has a hook")
+            self._seen = {id(value): value for value in (module, *state)}
+            self._mapping(vars(module), LIGHTNINGS | {"_progress", "progress_read", "losses", "optimizer"})
+            self._visit(type(module))
 
     def changed(self) -> bool:
         for read, before in self._places:
@@ -104,15 +106,15 @@ class PythonState:
         self._watch(lambda: [read(name) for name in names], write)
 
     def _visit(self, value: Any) -> None:
-        if isinstance(value, CONSTANTS) or id(value) in self._seen:
+        if id(value) in self._seen or isinstance(value, CONSTANTS):
             return
         self._seen[id(value)] = value
-        if isinstance(value, Tensor):
+        if isinstance(value, dict):
+            self._mapping(value)
+        elif isinstance(value, Tensor):
             self._watch(lambda: [value.data_ptr(), 0 if value.is_inference() else value._version])
         elif isinstance(value, np.ndarray) and value.dtype != object:
             self._watch(lambda: [value.tobytes()], partial(_refill, value))
-        elif isinstance(value, dict):
-            self._mapping(value)
         elif isinstance(value, list | set | deque):
             self._watch(lambda: list(value), partial(_refill, value))
         elif isinstance(value, tuple | frozenset):
@@ -141,7 +143,7 @@ class PythonState:
                 self._lent.update(map(id, value.modules()))
             self._mapping(vars(value), ["training"] if id(value) in self._lent else [])
             self._visit(type(value))
-        elif not _trusted(value) or hasattr(value, "__next__"):
+        elif not _trusted(value) or hasattr(getattr(value, "__self__", value), "__next__"):
             name = getattr(value, "__name__", type(value).__name__)
             raise Unreplayable(f"its code can reach {name}, whose state is hidden")
 
@@ -149,6 +151,7 @@ class PythonState:
         for base in kind.__mro__:
             if not _trusted(base):
                 self.foreign = True
+                self._watch(partial(_size, base))
                 skipped = BETWEEN_STEPS if issubclass(base, StackedModule) else {"__init__"}
                 own = [k for k, v in vars(base).items() if callable(v) or not k.startswith(("__", "_abc"))]
                 self._attributes(base, [name for name in own if name not in skipped])
@@ -160,7 +163,9 @@ class PythonState:
 
     def _function(self, function: FunctionType) -> None:
         if _package(function.__globals__.get("__name__")) in TRUSTED:
-            self._visit(getattr(function, "__wrapped__", None))
+            for cell in function.__closure__ or ():  # a decorator's may hold a user's function
+                if isinstance(cell.cell_contents, FunctionType | MethodType | partial):
+                    self._visit(cell.cell_contents)
             return
         self.foreign, scope = True, function.__globals__
         steps = list(_instructions(function.__code__))
@@ -181,11 +186,20 @@ class PythonState:
                     for name in names:
                         hasattr(module, name)  # loads a lazy submodule, such as numpy.random
                     found.append((vars(module), names))
-            self._watch(partial(_values, namespace, values.keys() - modules.keys()))
+            plain = sorted(values.keys() - modules.keys())
+            self._watch(partial(_values, namespace, plain), partial(_assign, namespace, plain))
 
 
 def _values(namespace: dict[str, Any], names: Collection[str]) -> list[Any]:
     return [namespace.get(name) for name in names]
+
+
+def _assign(namespace: dict[str, Any], names: Collection[str], values: list[Any]) -> None:
+    namespace.update(zip(names, values, strict=True))
+
+
+def _size(kind: type) -> list[int]:
+    return [len(vars(kind))]
 
 
 def _refill(container: Any, items: list[Any]) -> None:

@@ -19,7 +19,9 @@ FACTORIES |= {"new_empty", "new_empty_strided"}
 # These put a gradient into a view of zeros.
 PLACINGS = {"slice_backward": aten.slice, "select_backward": aten.select, "diagonal_backward": aten.diagonal}
 COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne", "isnan"}
-MOVES = {"clone", "_to_copy", "copy", "cat", "stack", "where", "gather", "index_select", "index", "repeat"}
+# These cannot make an integer large.
+MODEST = {"clone", "_to_copy", "copy", "cat", "stack", "where", "gather", "index_select", "index", "repeat"}
+MODEST |= {"add", "sub", "sum", "clamp", "clamp_min", "maximum", "minimum"}
 
 
 class Source(NamedTuple):
@@ -130,7 +132,7 @@ class Recorder(Watcher):
             flat = torch.zeros(1) if "empty" in name or not out.numel() else out.flatten()
             return [tape.constant((flat[0] if (flat == flat[0]).all() else out).numpy())]
         if out.dtype in (torch.int64, torch.int32):  # held as floats, which are exact only for small ones
-            if any(t.dtype == out.dtype for t in given) and name not in MOVES:
+            if any(t.dtype == out.dtype for t in given) and name not in MODEST:
                 raise Unreplayable(f"it computes with integers ({name})")
             if any(t.is_floating_point() for t in given):
                 return None

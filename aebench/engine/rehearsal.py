@@ -19,6 +19,7 @@ from aebench.nets.streams import Stream, supplied_by
 # These reach a tensor's values without an operation that `Watcher` would see.
 BYPASSES = {Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__, Tensor.__repr__}
 BYPASSES |= {Tensor.__format__, Tensor.data.__set__}  # type: ignore[attr-defined]
+CHECKS = ("_linalg_check_errors", "_assert_async")
 REFUSED = {
     torch.Tag.data_dependent_output: "reads a tensor's value in Python",
     torch.Tag.dynamic_output_shape: "makes a shape that depends on values",
@@ -72,6 +73,8 @@ class Watcher(TorchDispatchMode):
         for tag in func.tags:
             if tag in REFUSED and not by_position:
                 raise Unreplayable(f"it {REFUSED[tag]} ({name})")
+        if name in CHECKS:
+            raise Unreplayable(f"it checks a tensor's values ({name})")
         if func._schema.is_mutable:
             passed = (
                 dict(zip([argument.name for argument in func._schema.arguments], args, strict=False)) | kwargs
@@ -130,28 +133,42 @@ def _one_member(module: StackedModule, watcher: Watcher) -> Iterator[None]:
 
 @torch.no_grad()
 def point(tensor: Tensor, at: Tensor) -> None:
-    tensor.set_(at)
+    tensor.set_(at)  # type: ignore[call-overload]
+
+
+@contextmanager
+def _failures_refused() -> Iterator[None]:
+    """If the step itself is at fault, it will say so when it runs eagerly."""
+    try:
+        yield
+    except Unreplayable:
+        raise
+    except Exception as error:
+        raise Unreplayable(f"recording it raised {type(error).__name__}: {error}") from error
 
 
 class Rehearsal:
     """Calls `step` on the first member's part of `inputs`, under `watcher`. The module is left as it was."""
 
     def __init__(
-        self, module: StackedModule, step: Callable[..., Tensor], inputs: Sequence[Tensor], watcher: Watcher
+        self,
+        module: StackedModule,
+        step: Callable[..., Tensor],
+        inputs: Sequence[Tensor],
+        watcher: Watcher,
+        trusted: bool = False,
     ) -> None:
-        self.module, self.state = module, PythonState(module)
+        """`trusted` saves looking at the Python state, where all the code is known to be ours."""
+        with _failures_refused():
+            self.module, self.state = module, PythonState(None if trusted else module)
         copies = [tensor[:1].clone(memory_format=torch.contiguous_format) for tensor in inputs]
         progress, module.progress_read = module.progress, False
         try:
-            with _one_member(module, watcher), warnings.catch_warnings(action="ignore"):
+            with _failures_refused(), _one_member(module, watcher), warnings.catch_warnings(action="ignore"):
                 for copy in copies:
                     watcher.add_input(copy)
                 with supplied_by(watcher.draw), _NoBypass(), watcher:
                     self.result = step(*copies)
-        except Unreplayable:
-            raise
-        except Exception as error:  # if the step itself is at fault, it will say so when it runs eagerly
-            raise Unreplayable(f"recording it raised {type(error).__name__}: {error}") from error
         finally:
             if impure := self.state.changed():
                 self.state.restore()

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import Any
@@ -26,7 +26,7 @@ HELD_VALUES = 1 << 23  # of the batches and draws that are made ahead
 MOST_IN_TORCH = 4  # operations with no kernel are called once a member, and more would eat up the gain
 PER_STEP_OPTIONS = ("limit_train_batches", "detect_anomaly", "profiler")  # of Lightning's Trainer
 PER_STEP_HOOKS = ["training_step", *(name for name in dir(StackedModule) if "batch" in name)]
-Map = Callable[[Tensor], Tensor]
+Forward = tuple[Program, torch.Size]  # and the shape of a member's result
 
 
 def choose(
@@ -65,7 +65,8 @@ class Replay:
             raise Unreplayable("the kernels are not built; install aebench again with a C compiler at hand")
         if not cuda and batch.x.dtype != torch.float32:
             raise Unreplayable("the kernels compute in float32 only")
-        self._forwards: dict[Any, tuple[Program, torch.Size] | None] = {}
+        self._forwards: dict[Any, Forward | None] = {}
+        self._rehearsing = False
         self._record()
 
     @property
@@ -118,34 +119,36 @@ class Replay:
         ahead: dict[Stream, Iterator[Tensor]] = {}
         for stream in dict.fromkeys(self.streams):
             uses = self.streams.count(stream)
-            ahead[stream] = iter(
-                stream.owner.ahead(stream, steps * uses).unflatten(1, (steps, uses)).unbind(2)
-            )
+            draws = stream.owner.ahead(stream, steps * uses)
+            ahead[stream] = iter([draws[:, use::uses] for use in range(uses)] if uses > 1 else [draws])
         return [Input(next(ahead[stream]), stream.owner.index) for stream in self.streams]
 
-    def forward(self, model: Map, x: Tensor) -> Tensor:
-        """`model(x)`, for a part of the module in eval mode."""
-        if not self.kernels or not self.rehearsal or torch.is_grad_enabled():
-            return model(x)
-        if (key := (model, x.shape[1:])) not in self._forwards:
-            self._forwards[key] = self._record_forward(model, x)
+    def forward(self, model: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """`model(*inputs)` in eval mode. Any other tensor that it uses must be state, or shared by all."""
+        if not self.kernels or not self.rehearsal or self._rehearsing or torch.is_grad_enabled():
+            return model(*inputs)
+        if (key := (model, *[x.shape[1:] for x in inputs])) not in self._forwards:
+            self._forwards[key] = self._record_forward(model, inputs)
         if not (recorded := self._forwards[key]):
-            return model(x)
+            return model(*inputs)
         program, shape = recorded
-        output = x.new_empty(len(x), *shape)
-        program.run([Input(x.unsqueeze(1), None)], output)
+        output = torch.empty(self.module.random.members, *shape, dtype=torch.float32, device="cpu")
+        program.run([Input(x.unsqueeze(1), None) for x in inputs], output)
         return output
 
-    def _record_forward(self, model: Map, x: Tensor) -> tuple[Program, torch.Size] | None:
+    def _record_forward(self, model: Callable[..., Tensor], inputs: Sequence[Tensor]) -> Forward | None:
         assert self.kernels
-        recorder = Recorder(self.module.optimizer)
+        recorder, self._rehearsing = Recorder(self.module.optimizer), True
         try:
-            rehearsal = Rehearsal(self.module, model, [x], recorder)
+            model(*inputs)  # so that what it keeps from its first call is no part of the recording
+            rehearsal = Rehearsal(self.module, model, inputs, recorder, trusted=self.settled)
             recorder.finish(rehearsal.result, summed=False)
         except Unreplayable:
             return None
+        finally:
+            self._rehearsing = False
         program, result = Program(recorder, self.kernels), rehearsal.result
-        plain = result.dtype == x.dtype and rehearsal.progress is None and not recorder.streams
+        plain = result.dtype == torch.float32 and rehearsal.progress is None and not recorder.streams
         return (program, result.shape[1:]) if plain and not _slow_part(program) else None
 
 

@@ -28,6 +28,12 @@ class StackedModule(LightningModule):
         self._progress, self.progress_read = 0.0, False
         self.losses: list[Tensor] = []  # holds one sum (member, row) over this epoch's steps so far
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_current_fx_name":  # Lightning sets it many times an epoch, and `nn.Module` is slow
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
+
     @property
     def progress(self) -> float:
         """The share of the epochs that is done. A step that reads it is recorded anew in each epoch."""

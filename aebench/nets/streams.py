@@ -14,6 +14,7 @@ from aebench.seeds import seed_for
 
 BLOCK_VALUES = 16384  # small draws are made for several steps at once
 BLOCK_STEPS = 64
+SPARE_VALUES = 1 << 17  # whoever draws for a short epoch will soon draw for the next
 
 
 class Stream(NamedTuple):
@@ -79,17 +80,18 @@ class Streams:
         """The stream's next `count` draws: (key, count, *shape). `index` gives each member's key."""
         name = f"{stream.name} {stream.fill.__name__} {stream.shape}"
         steps = min(BLOCK_STEPS, max(1, BLOCK_VALUES // math.prod(stream.shape)))
-        parts = []
-        while count:
-            block, step = divmod(self.counts[name], steps)
-            if name not in self._blocks or self._blocks[name][0] != block:
-                draws = self._fill(stream.fill, f"{name} {block}", (steps, *stream.shape), self.device)
-                self._blocks[name] = block, draws.to(self.dtype)
-            taken = min(count, steps - step)
-            parts.append(self._blocks[name][1][:, step : step + taken])
-            self.counts[name] += taken
-            count -= taken
-        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        start, stop = self.counts[name], self.counts[name] + count
+        self.counts[name] = stop
+        first, draws = self._blocks.get(name, (0, None))
+        if draws is None or not first <= start <= stop <= first + draws.shape[1]:
+            spare = min(7 * (count - 1), SPARE_VALUES // math.prod(stream.shape))
+            blocks = range(start // steps, math.ceil((stop + spare) / steps))
+            made = [
+                self._fill(stream.fill, f"{name} {n}", (steps, *stream.shape), self.device) for n in blocks
+            ]
+            first, draws = blocks[0] * steps, (torch.cat(made, 1) if made[1:] else made[0]).to(self.dtype)
+            self._blocks[name] = first, draws
+        return draws[:, start - first : stop - first]
 
     def _next(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int]) -> Tensor:
         stream = Stream(self, fill, name, tuple(shape))

@@ -83,14 +83,22 @@ class Training:
         replay = self._replay(module, feed)
         watched: Map = partial(replay.forward, scored) if replay else scored
 
-        @torch.no_grad()
-        def score(part: Part) -> tuple[Tensor, Tensor]:
-            if config.pooled and part == "val":  # nothing is chosen, so this only watches for divergence
-                size = scored(feed.sample(WATCHED_ROWS)).abs().mean((1, 2))
-                return size, size
+        def measure(part: Part) -> Tensor:
             model = Predictor(self.task.output(watched, feed), scored.encode)
             found = self.task.predictions(model, feed, part, config)
-            return found.measure(metric), found.loss()
+            return torch.stack([found.measure(metric).to(feed.device), found.loss().to(feed.device)], 1)
+
+        validate = partial(measure, "val")
+
+        @torch.no_grad()
+        def score(part: Part) -> Tensor:
+            if config.pooled and part == "val":  # nothing is chosen, so this only watches for divergence
+                return scored(feed.sample(WATCHED_ROWS)).abs().mean((1, 2)).unsqueeze(1).expand(-1, 2)
+            if replay and part == "val" and module.random.members == 1 and feed.holds(part):
+                return replay.forward(
+                    validate
+                )  # a lone member's rows are constants, so the metric replays too
+            return measure(part)
 
         fixed = [trial.choice.epoch or 0 for trial in self.trials if trial.choice] or None
         if config.pooled:

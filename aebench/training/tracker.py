@@ -9,7 +9,7 @@ from torch import Tensor
 
 from aebench.datamodules.feed import Part
 
-Score = Callable[[Part], tuple[Tensor, Tensor]]  # the metric, and the loss that breaks ties: (member,)
+Score = Callable[[Part], Tensor]  # the metric, and the loss that breaks ties: (member, 2)
 
 
 @dataclass
@@ -45,11 +45,11 @@ class Tracker:
         self, epoch: int, members: list[int], state: dict[str, Tensor], losses: Tensor | None
     ) -> None:
         """Score the `members` whose weights are `state`, after an epoch with these training losses."""
-        scores, val_losses = (column.tolist() for column in self.score("val"))
+        scores, val_losses = zip(*self.score("val").tolist(), strict=True)
         train = [None] * len(members) if losses is None else losses.tolist()
         columns = {"train_loss": train} | ({} if self.fixed else {"val_error": scores})
         if self.track_test:
-            columns["test_error"] = self.score("test")[0].tolist()
+            columns["test_error"] = self.score("test")[:, 0].tolist()
         improved = []
         for place, member in enumerate(members):
             history, cost = self.histories[member], (self.sign * scores[place], val_losses[place])

@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +14,12 @@ from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
 from aebench.engine import library, replay
 from aebench.engine.replay import choose
 from aebench.methods.base import CPAAutoencoder
+from aebench.runner.engines import describe_engines
+from aebench.runner.stacking import make_stacks
+from aebench.sweep.single import single_trial
 from aebench.testing import replaying
 from aebench.testing.checks import Breach
+from aebench.testing.specimen import Subject
 from aebench.training.loop import Runtime
 
 pytestmark = pytest.mark.skipif(not library.best(), reason="the kernels are not built")
@@ -25,6 +30,11 @@ COVERED = ["ae", "ae_wd", "dae", "ddae_com", "ddae_sep", "orbit", "cae", "cae_h"
 @pytest.fixture
 def data(tmp_path):
     return save(tmp_path / "rows.npz", *clusters())
+
+
+def interrupt(share):
+    if share > 0.6:
+        raise RuntimeError("interrupted")
 
 
 def chosen(of, engine="auto", lightning=None, dtype=torch.float32):
@@ -53,6 +63,9 @@ def test_slopes_replay_on_every_dense_network(net):
         "model=dae model.noise=0.1,1 folds=4 fold=0,3 optimizer.schedule=cosine track_test=true",
         "model=cae optimizer.lr=0.003,0.2 seed=0,1 patience=1 trainer.max_epochs=8",
         "model=ksparse +net.dropout=0.2 optimizer.name=adamw optimizer.weight_decay=0.3",
+        "model=dae metric=nmse",
+        "task=imputation model=dae",
+        "task=imputation model=masked seed=0,1",
         "model=orbit data.kind=series trainer.max_steps=24",
         "model=ae optimizer.name=sgd optimizer.lr=0.001,1e30",
         f"{CLASSIFY} model=ddae_sep seed=0,1",
@@ -81,10 +94,6 @@ def test_a_replayed_member_gets_the_very_same_weights_alone_on_any_threads_and_r
     )
     together = train(trials)
 
-    def interrupt(share):
-        if share > 0.6:
-            raise RuntimeError("interrupted")
-
     with pytest.raises(RuntimeError, match="interrupted"):
         train(trials, Runtime(checkpoints=tmp_path, checkpoint_seconds=0, on_progress=interrupt))
     threads = torch.get_num_threads()
@@ -96,6 +105,31 @@ def test_a_replayed_member_gets_the_very_same_weights_alone_on_any_threads_and_r
     for found, wanted in [*zip(resumed, together, strict=True), (train(trials[-1:])[0], together[-1])]:
         assert_same(found, wanted, tolerance=1e-4)
         torch.testing.assert_close(found[1].tensors, wanted[1].tensors, rtol=0, atol=0)
+
+
+def test_a_lone_trials_metric_is_replayed_alike_after_a_resumption(data, tmp_path):
+    trials = plan(data, f"{SINGLE} model=dae")
+    with pytest.raises(RuntimeError, match="interrupted"):
+        train(trials, Runtime(checkpoints=tmp_path, checkpoint_seconds=0, on_progress=interrupt))
+    assert_same(train(trials, Runtime(checkpoints=tmp_path))[0], train(trials)[0], tolerance=0)
+
+
+@pytest.mark.parametrize("method", ["dae", "cae"])
+def test_a_users_network_with_layer_norm_and_dropout_is_replayed(method):
+    of = Subject(
+        single_trial(method, {}, {"net": "residual"}, Path(__file__).parents[2] / "benchmarks"), (1, 10)
+    )
+    assert chosen(of, "replay")[0] and (method == "cae" or not chosen(of)[0].runner.in_torch)
+    replaying.replay_equals_eager(of)
+
+
+def test_the_plan_names_each_methods_engine(data):
+    trials = plan(data, f"{SINGLE} model=pca,ae,dae,geometric")
+    stacks = make_stacks(trials, {trial.id for trial in trials}, None, 1 << 30, cuda=False)
+    eager, replayed = sorted(describe_engines(stacks, "auto", cuda=False), reverse=True)
+    assert replayed == f"Engine for ae, dae: replayed in {library.best().name} kernels."
+    assert eager.startswith("Engine for geometric: eager, because") and "cholesky" in eager
+    assert "as a CUDA graph" in describe_engines(stacks, "auto", cuda=True)[0]
 
 
 SHARED = {"weight": 1.0}
@@ -170,6 +204,10 @@ CHANGING = {
     "a shared tensor": method(lambda self: self.common, lambda self: self.common.fill_(5 * self.progress)),
     "a new tensor": method(lambda self: self.average, rebind),
     "a tensor in place": method(lambda self: self.average.mul_(0.8).clone()),
+    "a layer's mode": method(
+        lambda s: 1 + 4 * s.net.decoder.training, lambda s: s.net.decoder.train(s.progress > 0.5)
+    ),
+    "a count of rows": method(lambda self: (self.average > 0).sum(1, keepdim=True).clamp_min(1) + 1),
     "a late value read": method(
         lambda self: self.average[:1].isnan().item() + 3 if self.progress == 0.3 else 0
     ),
@@ -186,11 +224,15 @@ UNREPLAYABLE = {
         method(lambda self: np.random.rand()),
         method(lambda self: time.time() % 1),
         method(lambda self: next(self.clock), clock=itertools.count),
+        method(lambda self: self.tick(), tick=lambda: itertools.count().__next__),
+        method(torch.no_grad()(lambda self: random.random())),
         method(lambda self: self.rng.random(), rng=np.random.default_rng),
     ],
     "reads a tensor's value": [method(lambda self: self.average[0].item())],
     "in Python": [method(lambda self: float(f"{self.average.sum()}"))],
     "torch's own generator": [method(lambda self: torch.rand(()))],
+    "checks a tensor": [method(lambda self: torch.linalg.cholesky(self.average[..., None])[:, 0])],
+    "recording it raised": [method(lambda self: self.missing)],
     "depends on values": [method(lambda self: self.average[self.average > 0].mean())],
     "not a member's own": [method(lambda self: self.common.add_(1))],
     "the Trainer's": [method(lambda self: self.current_epoch), method(lambda self: self.log("a", 1.0) or 1)],
@@ -216,6 +258,9 @@ def test_a_step_that_a_recording_would_falsify_runs_eagerly_from_an_untouched_st
         assert found is None and reason in words
         assert (trio.method.calls, trio.method.seen, trio.method.common.item()) == (0, [], 1)
         torch.testing.assert_close(trio.state(), trio.initial, rtol=0, atol=0)
+        if reason == "changes a Python value":
+            trio.method.training_step(trio.batch)
+            assert trio.method.losses[0].shape == trio.batch.weight.shape
 
 
 class Hooked(CPAAutoencoder):

@@ -73,3 +73,24 @@ def test_a_loaded_model_moves_to_the_gpu(data):
     model, x = Model(train(plan(data, "net=conv"))[0][1]), clusters()[0]
     wanted = model(x)
     torch.testing.assert_close(model.to(CUDA)(x), wanted.to(CUDA))
+
+
+@pytest.mark.parametrize("precision", ["32-true", "64-true"])
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        *(f"model={name}" for name in ("dae", "ddae_sep", "orbit", "cae_h", "ksparse")),
+        "model=ae optimizer.name=sgd optimizer.schedule=cosine",
+        f"{CLASSIFY} model=dae optimizer.name=adamw",
+    ],
+)
+def test_a_graph_is_captured_and_trains_as_eager_steps_do(data, overrides, precision, monkeypatch, caplog):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    trials = plan(
+        data, f"{overrides} trainer.precision={precision} seed=0,1 optimizer.lr=0.003,0.03 patience=1"
+    )
+    graphed = train(trials, Runtime(CUDA, engine="replay"))
+    assert replays and "eagerly" not in caplog.text
+    for found, wanted in zip(graphed, train(trials, Runtime(CUDA, engine="eager")), strict=True):
+        assert_same(found, wanted, tolerance=1e-3)

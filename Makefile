@@ -74,7 +74,7 @@ wheel: install ## Build the wheel into dist/, and run it outside the checkout
 	$(BIN)/python -m build --outdir dist . >/dev/null
 	.ci/check-wheel $(BIN)/python dist/*.whl
 
-bench: install ## Time stacks against one job a trial; EXTRAS=dev,bench adds Pythae
+bench: install ## Time stacks against one job a trial; EXTRAS=dev,bench adds JAX and Pythae
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-gpu: install ## The same on a GPU

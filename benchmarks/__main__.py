@@ -1,8 +1,6 @@
 """python -m benchmarks: print the tables of docs/performance.md."""
 
 import argparse
-import math
-import os
 import sys
 from importlib.util import find_spec
 from typing import Any
@@ -12,57 +10,60 @@ from tabulate import tabulate
 from tqdm import tqdm
 
 from aebench.errors import UserError
-from benchmarks import floor
-from benchmarks.breakdown import breakdown
-from benchmarks.timing import Timing, apart, measure
+from benchmarks import command, floor
+from benchmarks.timing import Timing, apart, keep_to_one_core, measure
 from benchmarks.works import LENGTHS, WORKS
 
-NAMES = {"plain": "Lightning", "in_pythae": "Pythae", "ensemble": "vmap", "stacked": "aebench"}
-GPU_TARGET, GPU_SCALE = 200, 8  # a GPU is filled only by larger sweeps
-Timings = dict[str, dict[str, Timing]]
+NAMES = {"plain": "Lightning", "in_pythae": "Pythae", "ensemble": "vmap", "in_jax": "JAX", "eager": "eager"}
+NAMES["stacked"] = "aebench"
+LIBRARIES = {"in_pythae": "pythae", "in_jax": "jax"}  # of the bench extra; these run on the CPU only
+GRIDS = ("small", "medium", "large")
+GPU_TARGET, GPU_SCALE = 200, 8  # for the grids; a GPU is filled only by larger sweeps
+ONE_STACK = 0.2  # of the large grid, on which a CPU times the slower batched contenders
+RELEASE = "30f7f71"
 
 
 def show(title: str, header: list[str], rows: list[list[Any]]) -> None:
     print(f"\n{title}\n\n{tabulate(rows, header, 'github', floatfmt=',.0f')}", flush=True)
 
 
-def compare(works: list[str], device: torch.device) -> Timings:
-    cuda = device.type == "cuda"
-    contenders = [name for name in NAMES if name != "in_pythae" or (find_spec("pythae") and not cuda)]
-    found: Timings = {key: {} for key in works}
-    for key, contender in tqdm([(key, contender) for key in works for contender in contenders]):
-        scale = GPU_SCALE if cuda and key != "alone" else 1
-        found[key][contender] = apart(measure, contender, WORKS[key], device, scale)
-    names, speeds, checks = [NAMES[contender] for contender in contenders], [], []
-    for key, timings in found.items():
-        work, ours = WORKS[key], timings["stacked"]
-        target = GPU_TARGET if cuda and key != "alone" else work.target
-        ratios = [f"{timings[other].step / ours.step:.1f}x" for other in ("plain", "ensemble")]
-        steps = [timing.step for timing in timings.values()]
-        speeds.append([work.name, ours.trials, *steps, ratios[0], f"{target:g}x", ratios[1]])
-        checks.append([work.name, *(f"{t.memory:.0f} MiB, {t.error:.3f}" for t in timings.values())])
-    header = ["Work", "Trials", *names, "Against Lightning", "Target", "Against vmap"]
-    show("Microseconds a trial and step", header, speeds)
-    show("Peak memory, and test error on the same trials", ["Work", *names], checks)
+def contend(key: str, device: torch.device) -> dict[str, Timing]:
+    work, cuda, found = WORKS[key], device.type == "cuda", {}
+    for name in NAMES:
+        absent = name in LIBRARIES and (cuda or not find_spec(LIBRARIES[name]))
+        if name == "stacked" or (name in work.targets and not absent):
+            scale = GPU_SCALE if cuda and key in GRIDS else 1.0
+            if key == "large" and name != "stacked" and not cuda:
+                scale = ONE_STACK
+            found[name] = apart(measure, name, work, device, scale)
     return found
 
 
-def explain(found: Timings, device: torch.device) -> None:
-    rate, bandwidth = apart(floor.rates, device)
-    rows = []
-    for key, timings in found.items():
-        work, step = WORKS[key], timings["stacked"].step
-        operations, moved = floor.demand(work.trials()[0])
-        products, memory = 1e6 * operations / rate, 1e6 * moved / bandwidth
-        rows.append([work.name, products, memory, step, f"{step / (products + memory):.1f}x"])
-    title = f"The floor, at {rate / 1e9:.0f} GFLOP/s and {bandwidth / 1e9:.0f} GB/s"
-    show(title, ["Work", "Products", "Memory", "aebench", "Above the floor"], rows)
-    if device.type == "cpu":
-        rows = []
-        for key, timings in found.items():
-            size, *parts = apart(breakdown, WORKS[key])
-            rows.append([WORKS[key].name, size, *parts, timings["stacked"].step - math.fsum(parts)])
-        show("The profile", ["Work", "Stack", "Products", "Adam", "Rest of the step", "Outside it"], rows)
+def compare(keys: list[str], device: torch.device) -> None:
+    rate, speeds, checks, ratios = apart(floor.rate, device), [], [], []
+    for key in tqdm(keys):
+        work, found = WORKS[key], contend(key, device)
+        timings, ours = [found.get(name) for name in NAMES], found.pop("stacked")
+        title = [work.name, ours.trials]
+        speeds.append([*title, *(t and t.step for t in timings), 1e6 * apart(floor.operations, work) / rate])
+        checks.append([*title, *(t and f"{t.memory:.0f} MiB, {t.error:.3f}" for t in timings)])
+        targets = work.targets if device.type == "cpu" else {"plain": GPU_TARGET * (key in GRIDS)}
+        cells = {name: _ratio(t.step / ours.step, targets.get(name, 0)) for name, t in found.items()}
+        ratios.append([*title, *(cells.get(name) for name in NAMES if name != "stacked")])
+    header = ["Work", "Trials", *NAMES.values()]
+    show("Microseconds a trial and step", [*header, f"Products at {rate / 1e9:.0f} GFLOP/s"], speeds)
+    show("How many times as fast aebench is (and is meant to be)", header[:-1], ratios)
+    show("Peak memory, and test error on the same trials", header, checks)
+
+
+def _ratio(found: float, target: float) -> str:
+    return f"{found:.1f}x" + (f" ({target:g}x{'' if found >= target else ', missed'})" if target else "")
+
+
+def whole_command(against: str) -> None:
+    before, now, difference = command.compare(against)
+    row = [before, now, _ratio(before / now, command.TARGET), f"{difference:.2%}"]
+    show(f"aebench {command.SWEEP}", ["Seconds before", "Now", "Ratio", "Largest change of an error"], [row])
 
 
 def scaling(device: torch.device) -> None:
@@ -72,23 +73,31 @@ def scaling(device: torch.device) -> None:
         features = works[0].trials()[0].dataset.features
         rows.append([name, features, plain.step, group.step, f"{group.step / plain.step:.1f}x", group.memory])
     show("lie2 with low-rank generators", ["Data", "d", "ae", "lie2", "Ratio", "MiB for 12 trials"], rows)
-    timings = [apart(measure, "stacked", WORKS["medium"], device, scale) for scale in (1, 3, 10)]
+    timings = [apart(measure, "stacked", WORKS["medium"], device, scale) for scale in (1, 5)]
     show("Larger sweeps", ["Trials", "Microseconds", "MiB"], [[t.trials, t.step, t.memory] for t in timings])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--only", nargs="+", choices=list(WORKS), help="time just these works")
+    everything = [*WORKS, "command", "scaling"]
+    parser.add_argument("--only", nargs="+", choices=everything, default=everything, help="time just these")
+    parser.add_argument(
+        "--against", default=RELEASE, help="the revision or folder to time a whole command in"
+    )
     options = parser.parse_args()
-    if options.device == "cuda" and not torch.cuda.device_count():
+    cuda = options.device == "cuda"
+    if cuda and not torch.cuda.device_count():
         sys.exit("CUDA finds no GPU.")
-    os.environ |= {"OMP_NUM_THREADS": "1", "KINETO_LOG_LEVEL": "6"}
-    device = torch.device("cuda", 0) if options.device == "cuda" else torch.device("cpu")
+    keep_to_one_core()
+    device = torch.device("cuda", 0) if cuda else torch.device("cpu")
     try:
-        explain(compare(options.only or list(WORKS), device), device)
-        if not options.only and device.type == "cpu":
+        if works := [key for key in options.only if key in WORKS]:
+            compare(works, device)
+        if "scaling" in options.only and not cuda:
             scaling(device)
+        if "command" in options.only and not cuda:
+            whole_command(options.against)
     except UserError as error:
         sys.exit(f"benchmarks: {error}")
 

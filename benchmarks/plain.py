@@ -56,5 +56,5 @@ def train(trials: list[Trial], device: torch.device) -> list[float]:
         batches = DataLoader(TensorDataset(rows), trial.settings["data.batch_size"], shuffle=True)
         trainer.fit(job, batches, DataLoader(TensorDataset(val), len(val)))
         job.net.load_state_dict(job.best)
-        errors.append(float(job.net(test).detach()))
+        errors.append(float(job.net.eval()(test).detach()))
     return errors

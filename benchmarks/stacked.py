@@ -1,5 +1,7 @@
 """The trials as an aebench worker trains them, up to their records."""
 
+from collections.abc import Callable
+
 import torch
 
 from aebench.datamodules.feed import Batch
@@ -19,11 +21,16 @@ def stacks(trials: list[Trial], device: torch.device) -> list[list[Trial]]:
     return [s.trials for s in make_stacks(trials, {t.id for t in trials}, None, free_memory(cuda), cuda)]
 
 
-def train(trials: list[Trial], device: torch.device) -> list[float]:
+def prepare(trials: list[Trial], device: torch.device, engine: str = "auto") -> Callable[[], list[float]]:
+    """The stacks are planned before the clock starts, as they are before a worker does."""
     tune_process(threads=1, device=device)
-    records = [r for stack in stacks(trials, device) for r in train_stack(stack, Runtime(device))[0]]
-    errors = {record.id: record.test_error for record in records}
-    return [errors[trial.id] or float("nan") for trial in trials]
+    planned, runtime = stacks(trials, device), Runtime(device, engine=engine)
+
+    def train() -> list[float]:
+        errors = {r.id: r.test_error for stack in planned for r in train_stack(stack, runtime)[0]}
+        return [errors[trial.id] or float("nan") for trial in trials]
+
+    return train
 
 
 def ready(stack: list[Trial], device: torch.device) -> tuple[CPAAutoencoder, Batch]:

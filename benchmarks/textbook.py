@@ -1,6 +1,7 @@
 """One autoencoder and its penalties as they are usually written: torch.nn, and Jacobians by autograd."""
 
 from itertools import pairwise
+from pkgutil import resolve_name
 
 import torch
 from torch import Tensor, nn
@@ -24,8 +25,12 @@ class Textbook(nn.Module):
         super().__init__()
         net, features = trial.config.net.flat(), trial.dataset.features
         self.method, self.options = trial.method, trial.config.model.extras
-        self.encoder = mlp([features, *net["encoder"], net["latent"]], net["code_activation"])
-        self.decoder = mlp([net["latent"], *net["decoder"], features])
+        if "_target_" in net:
+            own = resolve_name(net["_target_"])(shape=(features,), latent=net["latent"])
+            self.encoder, self.decoder = own.encoder, own.decoder
+        else:
+            self.encoder = mlp([features, *net["encoder"], net["latent"]], net["code_activation"])
+            self.decoder = mlp([net["latent"], *net["decoder"], features])
         if self.method == "lie2":
             shape = (net["latent"], features, self.options["rank"])
             self.left, self.right = (nn.Parameter(torch.randn(shape) / features**0.5) for _ in range(2))

@@ -1,13 +1,17 @@
 """The sweeps that are timed."""
 
+import math
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from aebench.spec.trial import Trial
+from aebench.sweep.overrides import Expander
 from aebench.sweep.plan import Planner
-from aebench.sweep.single import shipped_configs
+from aebench.sweep.single import configs_in
 from aebench.training.assemble import build_datamodule
 
 
@@ -15,42 +19,69 @@ from aebench.training.assemble import build_datamodule
 class Work:
     name: str
     overrides: str
-    target: float  # times the speed of plain Lightning; 0 if there is none
+    targets: dict[str, float]  # by rival, how many times as fast aebench is to be; 0 where it is only shown
     epochs: int = 30
+    sample: int = 3  # of the first seed's trials, for a contender that trains one after another
 
-    def trials(self, scale: int = 1) -> list[Trial]:
+    def trials(self, scale: float = 1) -> list[Trial]:
         """With `scale` times the seeds."""
-        expander, most = shipped_configs(), 1_000_000
+        expander, most = _configs(), 1_000_000
         axes = expander.parse([f"trainer.max_epochs={self.epochs}", *self.overrides.split()])
-        seeds = len(axes["seed"].values) * scale
+        seeds = math.ceil(len(axes["seed"].values) * scale)
         axes |= expander.parse([f"seed=range({seeds})"])
         return Planner(expander, most).trials(expander.points([axes], most))
 
 
+@cache
+def _configs() -> Expander:
+    return configs_in(Path(__file__).parent)
+
+
 SHORT, LONG = "data.name=SyntheticControl", "data.name=ShapesAll"
 NOISES = "model=dae model.noise=0.05,0.1,0.15,0.2,0.25,0.3,0.4,0.5,0.6,0.7,0.85,1"
-LAMBDAS = "model.lam=0.001,0.002,0.005,0.01,0.02,0.05,0.1,0.2,0.5,1,2,5"
+QUICK = "search=quick seed=0,1,2"
 SMALL = f"{SHORT} net.encoder=[] net.latent=50 net.code_activation=true"
 MEDIUM = f"{SHORT} net.encoder=[128,64] net.decoder=[128]"
 LARGE = f"{LONG} net.encoder=[256,64] net.decoder=[256]"
 
+GRID = {"in_pythae": 0, "ensemble": 0, "in_jax": 1, "eager": 0}
+
 WORKS = {
-    "small": Work("dae, 60-50-60, 10 folds", f"{NOISES} {SMALL} folds=10 seed=0", 60),
-    "medium": Work("dae, 60-128-64-10-128-60", f"{NOISES} {MEDIUM} seed=range(10)", 25),
-    "large": Work("dae, 512-256-64-10-256-512", f"{NOISES} {LARGE} seed=range(10)", 7, epochs=10),
+    "quick": Work(
+        "dae, 270-128-64-10-64-128-270",
+        f"model=dae data.name=FiftyWords {QUICK}",
+        {"plain": 0, "in_jax": 1, "eager": 3.5},
+        epochs=125,
+        sample=1,
+    ),
+    "small": Work("dae, 60-50-60, 10 folds", f"{NOISES} {SMALL} folds=10 seed=0", GRID | {"plain": 150}),
+    "medium": Work("dae, 60-128-64-10-128-60", f"{NOISES} {MEDIUM} seed=range(10)", GRID | {"plain": 60}),
+    "large": Work("dae, 512-256-64-10-256-512", f"{NOISES} {LARGE} seed=range(10)", GRID | {"plain": 12}, 10),
+    "alone": Work(
+        "dae, 60-128-64-10-128-60", f"model=dae {MEDIUM} seed=0", {"plain": 0, "in_jax": 0, "eager": 20}, 125
+    ),
     **{
         method: Work(
-            f"{method}, 60-128-64-10-128-60", f"model={method} {LAMBDAS} {MEDIUM} seed=range(10)", 20, 20
+            f"{method}, 60-128-64-10-128-60",
+            f"model={method} {MEDIUM} {QUICK}",
+            {"plain": 0, "eager": 2},
+            20,
+            1,
         )
         for method in ("cae", "cae_h", "lie2")
     },
-    "alone": Work("dae, 60-128-64-10-128-60, one trial", f"model=dae {MEDIUM} seed=0", 1, epochs=125),
+    "own": Work(
+        "dae, a user's residual network",
+        f"model=dae net=residual {SHORT} {QUICK}",
+        {"plain": 4, "eager": 0},
+        sample=2,
+    ),
 }
 
 # The Group autoencoder's step against a plain one, at the default widths, as the series get longer.
 LENGTHS = {
     name: [
-        Work(method, f"model={method} data.name={name} seed=range(12)", 0, epochs)
+        Work(method, f"model={method} data.name={name} seed=range(12)", {}, epochs)
         for method in ("ae", "lie2")
     ]
     for name, epochs in (("Trace", 40), ("ShapesAll", 7), ("Haptics", 25))

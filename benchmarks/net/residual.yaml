@@ -1,0 +1,2 @@
+_target_: benchmarks.residual.Residual
+latent: 10

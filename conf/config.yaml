@@ -17,7 +17,7 @@ budget: 12          # settings that search=random tries for each method
 metric: null        # what is selected on and ranked by; null: the task's own
 metrics: []         # further ones to record, such as [mae,knn]
 tune: []            # further keys to choose on validation rows, such as [net.latent]
-seed: 0
+seed: 0             # draws the weights, batches, noise, validation rows and folds
 folds: null         # null: the data's own split
 fold: null          # null: every fold
 patience: null      # epochs without a validation gain before a member stops; null: train them all
@@ -26,37 +26,37 @@ track_test: false   # also record the test error at every epoch
 
 optimizer:
   name: adam        # adam, adamw or sgd
-  lr: 0.001
+  lr: 0.001         # the learning rate
   momentum: 0.9     # SGD's momentum, or Adam's first beta
   weight_decay: 0.01  # AdamW's
   schedule: constant  # or cosine, which falls to zero over each phase
 
 trainer:            # Lightning's own arguments
-  max_epochs: 125
+  max_epochs: 125   # of training, or of fine-tuning
   max_steps: null   # a budget in steps, in place of epochs
-  accelerator: auto
-  devices: auto
-  precision: 32-true
+  accelerator: auto  # auto, cpu or gpu
+  devices: auto     # or a count or a list of GPUs
+  precision: 32-true  # or 64-true; 32 and 64 mean the same
 
-engine: auto        # auto, eager or replay
+engine: auto        # eager, replay, or auto: replay each step where that is faster
 
 stack:
   max_size: null    # most trials trained together; null: as many as cache or GPU memory hold
   workers: auto     # processes under the basic launcher; auto: up to four a GPU, or else one a core
-  checkpoint_seconds: 30
+  checkpoint_seconds: 30  # between a stack's checkpoints
 
 wandb:
   mode: offline     # offline, online or disabled
-  project: aebench
-  entity: null
+  project: aebench  # where the runs go
+  entity: null      # a W&B user or team
 
-name: default
+name: default       # of the study, in place of an experiment's
 output_dir: null    # null: multirun_outputs/<experiment or name>
 weights: chosen     # whose weights are kept: chosen, all or none
 reuse: []           # other studies, whose finished trials are copied instead of trained
 retrain: false      # train again the trials whose method's code has changed
 dry_run: false      # print the plan, and train nothing
-max_trials: 50000
+max_trials: 50000   # a larger sweep is refused
 blocks: []          # an experiment's lists of overrides
 
 hydra:

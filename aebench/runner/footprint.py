@@ -17,11 +17,13 @@ from aebench.methods.base import CPAAutoencoder
 from aebench.methods.references import Reference
 from aebench.methods.untouched import require_trained
 from aebench.spec.config import Net
+from aebench.spec.flat import as_list
 from aebench.spec.trial import Trial
 from aebench.training.assemble import build_method, build_reference, is_reference
 from aebench.training.task import Block, task_named
 
 COPIES = 6  # of the weights: themselves, gradients, two moments, the best so far and a checkpoint
+MODEST = 2048  # features, units or channels
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
     if sigmoid and not (bounded or (config.data.scaling == "none" and in_unit_interval(dataset.stored))):
         raise UserError(f"net.output=sigmoid needs {trial.data} to lie in [0, 1]: set data.scaling=minmax.")
     blocks = task_named(trial.task).blocks(config, facts.shape, bounded)
-    if free is not None:
+    if free is not None and _may_be_huge(trial):
         refuse_beyond(trial, COPIES * _weight_bytes(trial, blocks), free)
     return [build_method([trial], block, index) for index, block in enumerate(blocks)]
 
@@ -111,6 +113,13 @@ def _batch(method: CPAAutoencoder, rows: int) -> Batch:
 
 def _bytes(method: CPAAutoencoder) -> int:
     return sum(tensor.nbytes for tensor in method.state_dict().values())
+
+
+def _may_be_huge(trial: Trial) -> bool:
+    """Sizing a model without building it takes longer than building a small one."""
+    given = (trial.config.net.flat() | trial.config.model.extras).values()
+    sizes = [size for value in given for size in as_list(value) if isinstance(size, int)]
+    return not isinstance(trial.config.net, Net) or max(trial.dataset.features, *sizes) > MODEST
 
 
 def _weight_bytes(trial: Trial, blocks: list[Block]) -> int:

@@ -3,5 +3,5 @@ defaults:
   - mlp
 
 channels: [8, 16]       # of each block
-kernel: 3
+kernel: 3               # its width, and for images its height
 encoder: []

@@ -9,8 +9,8 @@ patience: 20
 
 pretrain:
   epochs: 30        # a layer
-  optimizer: adam
-  lr: 0.01
+  optimizer: adam   # adam, adamw or sgd
+  lr: 0.01          # its learning rate
 
 optimizer:
   lr: 0.01

@@ -8,7 +8,8 @@ import pytest
 
 from aebench.sweep.single import shipped_configs
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sweeps.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("command", "trials"), re.findall(r"^aebench (.*?) +# (\d+ trials?)$", PAGE, re.M))
@@ -19,7 +20,14 @@ def test_a_command_plans_the_trials_stated(aebench, command, trials):
     assert f"\n{trials}: 0 done" in aebench([*shlex.split(command), "dry_run=true"], tiny=False).err
 
 
-def test_every_key_is_described():
-    configs = [shipped_configs().compose(groups) for groups in ({"net": "conv"}, {"task": "classification"})]
-    keys = {key for config in configs for key in config if not key.startswith(("model.", "data."))}
-    assert {key for key in keys if f"`{key}`" not in PAGE} == set()
+def test_every_key_has_a_comment_in_its_file():
+    groups = [
+        {"net": "conv"},
+        *({"task": task} for task in shipped_configs().loader.get_group_options("task")),
+    ]
+    keys = {
+        key for choice in groups for key in shipped_configs().compose(choice) if not key.startswith("model.")
+    }
+    files = "\n".join(file.read_text(encoding="utf-8") for file in (ROOT / "conf").rglob("*.yaml"))
+    commented = {*re.findall(r"^ *(\w+): .*# ", files, re.M), "task"}
+    assert {key for key in keys if key.rpartition(".")[2] not in commented} == set()

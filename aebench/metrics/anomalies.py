@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Part
+from aebench.datamodules.feed import Batch, Part
 from aebench.metrics.predictions import Details, Predictions, measured
 from aebench.spec.config import Threshold
 from aebench.spec.metric import Metric
@@ -42,6 +42,10 @@ class Scored(Predictions):
     @property
     def classes(self) -> int:
         return 2
+
+    def filled(self, batch: Batch) -> Tensor:
+        """The rows that are scored."""
+        return batch.x
 
     def loss(self) -> Tensor:
         """The mean log score of normal rows, less that of anomalies."""
@@ -106,7 +110,7 @@ class Scored(Predictions):
     @torch.no_grad()
     def _score(self, part: Part) -> list[Scores]:
         found, log = [], self.feed.dataset.log
-        outputs = self._gather(part, lambda batch: (self.model.output(batch.x),))
+        outputs = self._gather(part, lambda batch: (self.model.output(self.filled(batch)),))
         for (scores,), numbers in zip(outputs, self._members(part), strict=True):
             rows = self._rows(numbers)
             by_row = log.per_row(scores, numbers)[rows] if log else scores

@@ -92,9 +92,9 @@ class Anomaly(Task):
         return ResidualScore(net, feed)
 
     def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
-        from aebench.metrics.anomalies import Scored
+        from aebench.training.detector import Filled
 
-        return Scored(model, feed, part, anomalies(feed.dataset, config), config.threshold)
+        return Filled(model, feed, part, anomalies(feed.dataset, config), config.threshold)
 
     def reference_weights(self, reference: Reference) -> Stored | None:
         whitening = getattr(reference, "whitening", None)

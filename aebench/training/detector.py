@@ -1,5 +1,6 @@
 """From autoencoders to anomaly scores: of a stack, and of a stored trial or pool."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,20 +10,20 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from aebench.datamodules.feed import CHUNK_VALUES, Feed
+from aebench.datamodules.feed import CHUNK_VALUES, Batch, Feed
 from aebench.datamodules.log import Log
 from aebench.datamodules.readers import later
 from aebench.errors import UserError
-from aebench.metrics.anomalies import threshold_for
-from aebench.metrics.predictions import Map
-from aebench.nets.whitening import Whitening
+from aebench.metrics.anomalies import Scored, threshold_for
+from aebench.metrics.predictions import Details, Map
+from aebench.nets.whitening import TINY, Whitening, estimate
 from aebench.spec.config import Threshold
 from aebench.training.weights import Weights, stored_net
 
 RANK, RIDGE = 128, 0.1  # of the residuals' covariance
 FITTED_ROWS = 2048
 PIECE_ROWS = 2048  # over all members
-TINY = 1e-30
+FILLING_RIDGE = 0.001
 
 
 class ResidualScore:
@@ -39,6 +40,27 @@ class ResidualScore:
 
     def __call__(self, x: Tensor) -> Tensor:
         return in_pieces(lambda piece: self.whitening(piece - self.net(piece)), x)
+
+
+class Filled(Scored):
+    """A missing cell takes its most usual value given the others, since the mean would raise an alarm."""
+
+    @cached_property
+    def filling(self) -> Whitening:
+        def of_some(rows: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
+            return estimate(rows[:: math.ceil(len(rows) / FITTED_ROWS)], RANK, FILLING_RIDGE)
+
+        return Whitening(*self.feed.fit(of_some))
+
+    def filled(self, batch: Batch) -> Tensor:
+        return batch.x if batch.observed is None else self.filling.filled(batch.x, ~batch.observed)
+
+    def details(self) -> list[Details]:
+        found = super().details()
+        for name, tensor in self.filling.state_dict(prefix="filling.").items():
+            for own, part in zip(found, tensor.split(1), strict=True):
+                own.tensors[name] = part
+        return found
 
 
 def in_pieces(parts: Map, x: Tensor) -> Tensor:
@@ -85,6 +107,7 @@ class Detector(nn.Module):
         super().__init__()
         self.schema, own = weights.schema, weights.under("detector.")
         self.members = nn.ModuleList(map(Member, weights.members()))
+        self.filling = Whitening(**weights.under("filling."))
         for name, values in vars(weights.scaler).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
         self.register_buffer("threshold", own["threshold"][0])
@@ -94,9 +117,10 @@ class Detector(nn.Module):
         self.eval()
 
     def forward(self, x: Tensor) -> Detection:
-        """NaN is a missing cell, and counts as the training mean."""
+        """NaN is a missing cell."""
         x = self._checked(x).double()
         scaled = ((torch.where(x.isnan(), self.fill, x) - self.shift) / self.scale).unsqueeze(0)
+        scaled = self.filling.filled(scaled, x.isnan().unsqueeze(0))
         parts = [member(scaled)[0].clamp_min(TINY) for member in self.members]
         score = pooled([own.sum(1) for own in parts])
         shares = torch.stack([own / own.sum(1, keepdim=True) for own in parts]).mean(0)

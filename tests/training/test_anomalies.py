@@ -149,6 +149,30 @@ def test_whitening_is_the_inverse_root_of_the_covariance(seed, rows, features):
     np.testing.assert_allclose(found[0, 0], expected, rtol=1e-6, atol=1e-10)
 
 
+@given(st.integers(0, 99), st.integers(0, 6))
+def test_gaps_take_their_conditional_mean(seed, count):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(50, 8)) @ rng.normal(size=(8, 8))
+    gaps, row, mean, covariance = rng.permutation(8) < count, rng.normal(size=8), x.mean(0), np.cov(x.T)
+    covariance += 0.1 * covariance.trace() / 8 * np.eye(8)
+    known = np.linalg.solve(covariance[~gaps][:, ~gaps], (row - mean)[~gaps])
+    expected = np.where(gaps, mean + covariance[:, ~gaps] @ known, row)
+    given_row = torch.tensor(row)[None, None], torch.tensor(gaps)[None, None]
+    found = Whitening.fit([torch.tensor(x)], 128, 0.1).filled(*given_row)
+    np.testing.assert_allclose(found[0, 0], expected, atol=1e-6)
+
+
+def test_a_missing_cell_raises_no_alarm(tmp_path):
+    (trial,) = plan(f"{TASK} {save(tmp_path / 'x.npz', X, Y)}")
+    test, gappy = parts_of(trial)[0].test, X.copy()
+    gappy[test[::2], 1] = np.nan
+    data = f"task=anomaly {save(tmp_path / 'gappy.npz', gappy, Y)}"
+    ((record, weights),) = train(plan(data, "model=dae trainer.max_steps=200"))
+    found = Detector(weights).detect(gappy[test])
+    assert record.test_error == pytest.approx(roc_auc_score(Y[test], found.score))
+    assert found.anomaly[::2][Y[test[::2]] == 0].mean() < 0.05
+
+
 def test_references_score_as_scikit_learn_does(table):
     oracles = {
         "pca": lambda fit, new: -PCA(3).fit(fit).score_samples(new),

@@ -52,7 +52,7 @@ class Planner:
         """Every setting is checked before any data is read, and all faulty data sets are named together."""
         drafts: dict[str, list[Draft]] = {}
         count, tuned, known = 0, set[str](), set[str]()
-        classes: dict[tuple[str, str | None], object] = {}
+        classes: dict[tuple[str, str, str | None], object] = {}
         for point in points:
             tuned.update(as_list(point.config["tune"]))
             known.update(point.config)
@@ -60,7 +60,10 @@ class Planner:
                 count += len(draft.seeds) * len(draft.folds)
                 refuse_beyond(count, self.most)
                 model = draft.trial.config.model
-                if classes.setdefault((model.name, model.other_class), model.target) != model.target:
+                if (
+                    classes.setdefault((draft.trial.task, model.name, model.other_class), model.target)
+                    != model.target
+                ):
                     raise UserError(f"Two classes are both named {model.name}. Give each its own model.name.")
                 drafts.setdefault(digest(draft.trial.config.data.source), []).append(draft)
         for key in tuned - known:

@@ -102,7 +102,8 @@ class Model(nn.Module):
     def _features(self, x: Rows) -> Tensor:
         named = self.columns and not any(name.startswith("#") for name in self.columns)  # "#3" has no header
         if isinstance(x, pd.DataFrame) and (named or (self.schema and x.shape[1] != len(self.scale))):
-            x = later.features(x, self.columns, self.schema)
+            unseen = np.nan if self.passes else 0.0  # a gap to fill, or else none of the known categories
+            x = later.features(x, self.columns, self.schema, unseen)
         return self._matrix(x, len(self.scale))
 
     def _scaled(self, rows: Tensor) -> Tensor:

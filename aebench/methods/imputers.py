@@ -11,6 +11,7 @@ from aebench.methods.references import Reference
 DISTANCE_WORK, FEWEST_DONORS = 2_000_000_000, 1000
 REGRESSION_WORK, FEWEST_ROWS, MOST_ROWS = 2_000_000_000, 500, 50_000
 MOST_PREDICTORS, MOST_FEATURES = 64, 4096
+ROOM = 1e-9  # between the bounds of a constant column, which scikit-learn wants apart
 
 
 class Imputer(Reference):
@@ -61,11 +62,12 @@ class Iterative(Imputer):
         affordable = REGRESSION_WORK // (features * min(features, MOST_PREDICTORS) ** 2)
         rows = self.sample(x, np.clip(affordable, FEWEST_ROWS, MOST_ROWS))
         # Without bounds the chain runs away on nearly collinear columns.
+        low, high = np.nanmin(rows, 0), np.nanmax(rows, 0)
         self.model = IterativeImputer(
             max_iter=self.rounds,
             n_nearest_features=MOST_PREDICTORS if features > MOST_PREDICTORS else None,
-            min_value=np.nanmin(rows, 0),
-            max_value=np.nextafter(np.nanmax(rows, 0), np.inf),
+            min_value=low,
+            max_value=np.maximum(high, low + ROOM * (1 + abs(low))),
             random_state=self.seed,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

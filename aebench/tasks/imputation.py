@@ -12,6 +12,7 @@ from aebench.datamodules.gaps import Gaps, hidden_cells, sources_of
 from aebench.datamodules.splits import Split
 from aebench.errors import UserError
 from aebench.spec.config import Config
+from aebench.spec.metric import Metric
 from aebench.training.task import Task
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class Imputation(Task):
             raise UserError(f"{dataset.name} has one column, and so nothing to fill its gaps from.")
         if config.data.run >= (most := len(dataset.stored) if dataset.log else length):
             raise UserError(f"data.run must be below {most} for {dataset.name}, not {config.data.run}.")
+
+    def cautions(self, dataset: Dataset, metric: Metric) -> list[str]:
+        note = "Warning: nmse is ruled by the pixels that hardly vary. metric=mse counts every pixel alike."
+        return [note] if dataset.kind == "image" and metric.name == "nmse" else []
 
     def split(
         self, dataset: Dataset, config: Config, seed: int, fold: int | None, refit: bool = False

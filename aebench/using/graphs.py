@@ -112,7 +112,8 @@ def _onnx(module: Exported, x: Tensor, file: Path, about: dict[str, str]) -> Run
 
     def stable_sort(values: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
         """For k-sparse codes. The exporter has none, though ONNX's TopK is stable."""
-        return op.TopK(values, op.Constant(value_ints=[values.shape[dim]]), axis=dim, largest=int(descending))
+        everything: Any = op.Constant(value_ints=[values.shape[dim]])
+        return op.TopK(values, everything, axis=dim, largest=int(descending))
 
     program = torch.onnx.export(
         module,

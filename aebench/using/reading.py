@@ -1,5 +1,6 @@
 """A new file as a model's rows, also where its study stored no schema."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from aebench.datamodules.readers import later
 from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.errors import UserError
 from aebench.spec.trial import Trial
-from aebench.trained import Loaded
+from aebench.trained import Loaded, Model
 
 LABEL_FIRST = ("ucr",)  # the families whose own files begin each row with its class
 
@@ -18,6 +19,10 @@ def read(file: Path, model: Loaded, trial: Trial) -> tuple[later.Rows, Schema]:
     rows = later.read(file, schema)
     if not model.schema and trial.dataset.kind == "image" and np.nanmax(rows.x) > 2 > model.fill.max():
         raise UserError(f"The model takes pixels from 0 to 1, and {file} has some of {np.nanmax(rows.x):g}.")
+    gappy = np.isnan(rows.log.values if rows.log else rows.x).any(1).sum()
+    if gappy and isinstance(model, Model) and not model.passes:
+        note = f"Rows with missing cells, which count as the training mean: {gappy}."
+        rows = replace(rows, notes=(*rows.notes, note))
     return rows, schema
 
 

@@ -7,12 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables import anomalies, beyond, denoising, group
+from benchmarks.tables import anomalies, beyond, denoising, group, imputation
 
 CHECKOUT = Path(__file__).parents[2]
 REFERENCE = CHECKOUT / "multirun_outputs" / "reference"
 MARKED = re.compile(r"^(<!-- table: (\w+)\.(\w+) -->\n)(?:\|.*\n)*", re.M)
-MODULES = {"anomalies": anomalies, "beyond": beyond, "denoising": denoising, "group": group}
+MODULES = {
+    "anomalies": anomalies,
+    "beyond": beyond,
+    "denoising": denoising,
+    "group": group,
+    "imputation": imputation,
+}
 
 
 def markdown(module: str, name: str, folder: Path) -> str:

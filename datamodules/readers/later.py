@@ -53,7 +53,9 @@ def read(source: str | Path | pd.DataFrame, schema: Schema) -> Rows:
     return _from_table(table, schema)
 
 
-def features(frame: pd.DataFrame, names: Sequence[str], schema: Schema | None = None) -> np.ndarray:
+def features(
+    frame: pd.DataFrame, names: Sequence[str], schema: Schema | None = None, unseen: float = np.nan
+) -> np.ndarray:
     """A frame's cells as a model's features. Without a schema, the features' `names` stand in for it."""
     titles = table_formats.from_frame(frame.iloc[:0]).titles
     if schema is None or (not schema.timeline and names and set(names) <= set(titles)):
@@ -67,7 +69,7 @@ def features(frame: pd.DataFrame, names: Sequence[str], schema: Schema | None = 
         ]
         known = schema or Schema(float64=True, headed=not all(name.startswith("#") for name in names))
         schema = known.model_copy(update={"columns": tuple(levels), "fields": tuple(fields), "label": None})
-    return _from_table(table_formats.from_frame(frame), schema, unseen=0.0).x[:]  # none of the known ones
+    return _from_table(table_formats.from_frame(frame), schema, unseen).x[:]
 
 
 def _from_table(table: Table, schema: Schema, unseen: float = np.nan) -> Rows:

@@ -13,6 +13,8 @@ from aebench import CPAAutoencoder, UserError
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.feed import Batch
 from aebench.datamodules.gaps import Gaps, hidden_cells
+from aebench.datamodules.scaling import Scaler
+from aebench.methods.imputers import Iterative
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
 from aebench.trained import Model
@@ -174,7 +176,19 @@ def test_it_learns_to_fill_each_kind_of_data(kind, tmp_path):
     net = "net.encoder=[] net.latent=32 trainer.precision=32-true trainer.max_steps=250 data.run=2"
     ((record, _),) = train(plan(data, f"{TASK} {net}"))
     assert record.dataset.kind == kind.replace("log", "series")
+    assert any("metric=mse" in note for note in record.dataset.notes) == (kind == "image")
     assert record.test_error < record.metrics["mean_error"] / 5
+
+
+def test_iterative_fills_a_constant_column_with_its_value():
+    x, imputer = np.random.default_rng(0).normal(size=(30, 3)) * [1, 1, 0], Iterative(2)
+    x[0, 2], imputer.seed, imputer.scaler = np.nan, 0, Scaler.fit(x, "none", "table")
+    torch.set_flush_denormal(True)  # as in a worker, where the smallest step from zero is zero
+    try:
+        imputer.fit(x, x[:, 0])
+    finally:
+        torch.set_flush_denormal(False)
+    assert imputer.predict(x)[0, 2] == 0
 
 
 def test_epochs_that_are_asked_for_replace_the_tasks_steps(data):

@@ -197,6 +197,13 @@ def test_a_mistake_is_named_and_loses_nothing(rows, options, message, applied, t
     assert out.read_text() == "kept" and len(list(tmp_path.iterdir())) == 2
 
 
+def test_gaps_are_pointed_out_unless_they_are_filled(study, tmp_path, capsys):
+    NEW.assign(b=NEW.b.mask(NEW.index < 2)).to_csv(tmp_path / "new.csv", index=False)
+    for name in ("codes", "faults", "gaps"):
+        assert apply([str(study(name)), f"{tmp_path}/new.csv"]) == 0
+        assert ("training mean: 2." in capsys.readouterr().err) == (name == "codes")
+
+
 def test_the_input_is_never_overwritten(applied, tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "new.csv")
     for name in ("new.csv", "link.csv"):

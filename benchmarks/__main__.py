@@ -57,9 +57,8 @@ def compare(keys: list[str], device: torch.device) -> None:
 
 
 def _ratio(found: float, target: float) -> str:
-    return f"{found:.{2 if found < 10 else 1}f}x" + (
-        f" ({target:g}x{'' if found >= target else ', missed'})" if target else ""
-    )
+    verdict = f" ({target:g}x{'' if found >= target else ', missed'})" if target else ""
+    return f"{found:.{2 if found < 10 else 1}f}x{verdict}"
 
 
 def whole_command(against: str) -> None:

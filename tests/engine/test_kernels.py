@@ -286,10 +286,10 @@ def test_all_of_these_under_address_sanitizer(tmp_path):
     flags = ["-O1", "-shared", "-fPIC", "-fsanitize=address"]  # the plain build: masked loads are not checked
     subprocess.run(["gcc", *flags, library.FOLDER / "replay.c", "-lm", "-o", file], check=True)
     environment = {
-        "LD_PRELOAD": runtime,
+        "LD_PRELOAD": f"{runtime} libstdc++.so.6",  # or it aborts at the first C++ exception
         "ASAN_OPTIONS": "detect_leaks=0",
         "AEBENCH_SANITIZED_KERNELS": str(file),
     }
-    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", __file__]
+    command = [sys.executable, "-m", "pytest", "-qxs", "-p", "no:cacheprovider", __file__]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]

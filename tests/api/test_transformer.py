@@ -85,10 +85,10 @@ def test_fitting_leaves_the_process_and_the_folder_as_they_were(tmp_path, monkey
         (small(overrides={"net.tide": True}), "Did you mean 'net.tied'"),
         (small(overrides={"folds": 3}), "key in overrides"),
         (small(overrides={"net.output": "sigmoid"}), "minmax"),
-        (small(overrides={"net.output": "auto"}, shape=(1, 2, 4)), "needs rows in"),
+        (small(overrides={"net.output": "sigmoid"}, shape=(1, 2, 4)), "needs rows in"),
         (small(overrides={"optimizer.name": "sgd", "optimizer.lr": 1e20}), "diverged in epoch 1"),
         (small(shape=(3, 3)), "a row of 8 features"),
-        (small(config_dir="nowhere"), "folder named model"),
+        (small(config_dir="nowhere"), "must be a folder"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

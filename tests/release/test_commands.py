@@ -46,6 +46,8 @@ def assert_holds(config, part):
     for key, value in part.items():
         if isinstance(value, dict):
             assert_holds(config[key], value)
+        elif key == "tasks":  # a reference may come to serve more
+            assert set(config[key]) >= set(value)
         else:
             assert config[key] == value, key
 
@@ -78,7 +80,7 @@ def test_a_sweep_obeys_the_run_keys_and_leaves_its_files(user, tmp_path):
     columns = """trial task data method variant seed fold status val_error test_error best_epoch epochs
         seconds chosen parent model.noise net.latent jacobian_norm mean_error"""
     assert set(columns.split()) <= set(trials)
-    assert {file.stem for file in study.glob("weights/*.npz")} == set(trials.query("method != 'pca'").trial)
+    assert {file.stem for file in study.glob("weights/*.npz")} == set(trials.trial)
     written = json.loads((study / f"records/{trials.trial[0]}.json").read_bytes())
     assert json.loads(next(HERE.glob("stored/begun/records/*")).read_bytes()).keys() <= written.keys()
 

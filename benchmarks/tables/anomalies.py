@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from aebench.results.frames import settings_frame
 from aebench.results.paired import holm
 from aebench.results.ranking import wilcoxon
-from benchmarks.tables.frames import chosen, digits, means, points, rows, wins
+from benchmarks.tables.frames import chosen, digits, frame, means, points, rows, wins
 
 DEVELOPMENT = [
     *("annthyroid", "cardio", "fault", "glass", "Ionosphere", "mammography", "Pima"),
@@ -28,21 +27,24 @@ def tables(folder: Path) -> pd.DataFrame:
         "Average precision, all 35": means(trials, value="test_average_precision")[METHODS].mean(),
         "False alarms, all 35": means(trials, value="test_false_alarms")[METHODS].mean(),
     }
-    return digits(100 * pd.DataFrame(lines).T, 1).rename_axis("Mean, %")
+    table = digits(100 * pd.DataFrame(lines).T, 2).rename_axis("Mean, %")
+    table.loc["Seeds"] = trials.groupby("method").seed.nunique().astype(str)
+    return table
 
 
 def regularizers(folder: Path) -> pd.DataFrame:
     """On the evaluation tables. A pool has four networks and `ae` one, so their members are compared too."""
-    auroc = means(chosen(folder / "anomaly")).drop(DEVELOPMENT)
-    singles = settings_frame(rows(folder / "anomaly"))
-    alone = singles.assign(data=singles.data.str.removeprefix("adbench/")).pivot_table(
-        "mean", "data", "method"
-    )
-    pairs = {f"{method} − ae": (auroc[method], auroc.ae) for method in REGULARIZERS}
-    pairs |= {
-        f"{method}'s mean member − ae": (alone[method][auroc.index], auroc.ae) for method in REGULARIZERS
-    }
-    pairs |= {f"dae − {method}": (auroc.dae, auroc[method]) for method in ("cae", "ddae_com", "knn")}
+    members = frame(record for row in rows(folder / "anomaly") for record in row.trials)
+    trials = pd.concat([chosen(folder / "anomaly"), members.assign(method=members.method + "'s mean member")])
+    auroc = trials.pivot_table("error", ["data", "seed"], "method").drop(DEVELOPMENT)
+
+    def on_shared_seeds(first: str, second: str) -> tuple[pd.Series, pd.Series]:
+        both = auroc[[first, second]].dropna().groupby("data").mean()
+        return both[first], both[second]
+
+    names = [(method + kind, "ae") for kind in ("", "'s mean member") for method in REGULARIZERS]
+    names += [("dae", method) for method in ("cae", "ddae_com", "knn")]
+    pairs = {" against ".join(pair): on_shared_seeds(*pair) for pair in names}
     adjusted = holm([wilcoxon((first - second).to_numpy())[1] for first, second in pairs.values()])
     lines = {
         name: {"Points (95% interval)": points(*pair), "Ahead on": wins(*pair[::-1]), "p": f"{p:.2g}"}

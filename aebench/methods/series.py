@@ -1,4 +1,4 @@
-"""The usual references for classifying series, from sktime."""
+"""The usual references for classifying series."""
 
 import math
 
@@ -9,7 +9,7 @@ from aebench.methods.references import UNLIKELY, Reference
 
 MOST_CELLS = 5e11  # of DTW's tables in one trial, which take about 5 ns each
 MOST_FEATURES = 2e8  # of MiniRocket's, over all training rows; the ridge solver holds several copies
-BLOCK = 256  # rows compared or transformed at a time
+BLOCK = 256  # rows transformed at a time
 
 
 def _require_series(name: str, shape: tuple[int, ...]) -> None:
@@ -48,11 +48,9 @@ class DTW(Reference):
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         """Minus the distance to each class's nearest series."""
-        from sktime.dists_kernels.dtw import DtwDist
+        from aebench.methods.warping import warped_distances
 
-        warped = DtwDist(window=self.window if self.window < 1 else None)
-        series = _series(self, x)
-        distances = np.sqrt(np.concatenate([warped.transform(part, self.series) for part in _blocks(series)]))
+        distances = warped_distances(_series(self, x), self.series, int(self.window * self.shape[1]))
         far = distances.max(1, keepdims=True) - UNLIKELY  # for a class with no training row
         return -np.stack([np.where(self.labels == c, distances, far).min(1) for c in range(self.classes)], 1)
 

@@ -7,6 +7,7 @@ from training.trials import plan, save, train
 from aebench import UserError, run
 from aebench.datamodules.scaling import Scaler
 from aebench.methods.series import DTW, MiniRocket
+from aebench.methods.warping import LANES, warped_distances
 
 
 def warped(a, b, radius):
@@ -32,6 +33,16 @@ def test_dtw_gives_the_class_of_the_nearest_warped_series(window, radius):
     distances = np.array([[warped(a, b, radius) for b in known] for a in new])
     np.testing.assert_allclose(reference.logits(scaled)[:, 2], -distances[:, 1::2].min(1))
     assert reference.predict(scaled).tolist() == y[distances.argmin(1)].tolist()
+
+
+@pytest.mark.parametrize("window", [0.1, 0.33, None])
+def test_warped_distances_are_sktimes(window):
+    from sktime.dists_kernels.dtw import DtwDist
+
+    rng = np.random.default_rng(0)
+    new, known = rng.normal(size=(3, 2, 20)), rng.normal(size=(LANES + 5, 2, 20))
+    found = warped_distances(new, known, int(20 * (window or 1)))
+    np.testing.assert_allclose(found**2, DtwDist(window=window).transform(new, known))
 
 
 def test_dtw_has_the_archives_published_error_on_gunpoint(tmp_path):

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from aebench.cpa.projection import Projection
 from aebench.datamodules.readers import later
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
@@ -46,6 +47,9 @@ class Model(nn.Module):
         self.net = stored_net(weights.blocks[0], weights.under("method.net."))
         self.passes = int(weights.tensors.get("fill.passes", 0))  # 0 unless it was trained to fill gaps
         dtype = next(self.net.parameters()).dtype
+        self.projection: Projection | None = None
+        if project := weights.under("project."):
+            self.projection = Projection(self.net, int(project["steps"]), project["unit"])
         self.classifier: nn.Module | None = None
         if state := weights.under("classifier."):
             encoders = [build_autoencoder(Streams([0]), **block).encoder for block in weights.blocks]
@@ -68,6 +72,8 @@ class Model(nn.Module):
     def impute(self, x: Rows) -> Tensor:
         """The rows with the network's values in place of NaN."""
         rows = self._features(x)
+        if self.projection:
+            return torch.where(rows.isnan(), self.reconstruct(rows), rows)
         inner = filled(self.net, self._scaled(rows), rows.isnan().unsqueeze(0), self.passes or 1)
         return torch.where(rows.isnan(), self._unscaled(inner), rows)
 
@@ -82,8 +88,7 @@ class Model(nn.Module):
 
     def encode(self, x: Rows) -> Tensor:
         """The code; for a classifier, the output of its last fine-tuned hidden layer."""
-        encoder = next(self.classifier.children()) if self.classifier else self.net.encoder
-        return encoder(self.scaled(x))[0]
+        return (next(self.classifier.children())(self.scaled(x)) if self.classifier else self._code(x))[0]
 
     def decode(self, code: Rows) -> Tensor:
         if self.classifier:
@@ -92,7 +97,13 @@ class Model(nn.Module):
 
     def reconstruct(self, x: Rows) -> Tensor:
         """For a classifier, through its first layer as pre-training left it."""
-        return self._unscaled(self.net(self.scaled(x)))
+        return self._unscaled(self.net.decode(self._code(x)))
+
+    def _code(self, x: Rows) -> Tensor:
+        if self.projection is None:
+            return self.net.encode(self.scaled(x))
+        rows = self._features(x)
+        return self.projection(self._scaled(rows), ~rows.isnan().unsqueeze(0))
 
     def scaled(self, x: Rows) -> Tensor:
         """Rows as `net` takes them: gaps filled, scaled, and with a member axis."""

@@ -6,6 +6,11 @@ defaults:
   - task: reconstruction
   - optional family_defaults: ${task}_${data}
   - optional method_defaults: ${task}_${model}
+  - preset: none
+  - optional preset/task: ${preset}_${task}
+  - optional preset/net: ${preset}_${task}_${net}
+  - optional preset/data: ${preset}_${task}_${data}
+  - optional preset/model: ${preset}_${task}_${model}
   - experiment: null
   - override hydra/sweeper: stacks
   - override hydra/help: aebench
@@ -22,6 +27,7 @@ folds: null         # null: the data's own split
 fold: null          # null: every fold
 patience: null      # epochs without a validation gain before a member stops; null: train them all
 refit: false        # train the chosen setting again on training plus validation rows
+group_twins: false  # keep near-copies of a row on one side of the validation split
 track_test: false   # also record the test error at every epoch
 
 optimizer:

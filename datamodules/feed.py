@@ -43,10 +43,8 @@ class Feed:
         self.device, self.dtype = device, dtype
         sizes = [len(split.train) for split, _ in splits.values()]
         self.batch_size = min(batch_size, *sizes)
-        self.steps, self._paced = (
-            math.ceil(max(sizes) / self.batch_size),
-            False,
-        )  # the same for all of a stack
+        self.steps = self._pass = math.ceil(max(sizes) / self.batch_size)  # the same for all of a stack
+        self._paced = False
         self.phase, self.epoch = "", 0  # these name the order of the batches
         self._x = torch.tensor(dataset.stored, device=device)
         self._spans: Tensor | None = None  # (window, 2): its first and last row
@@ -78,10 +76,11 @@ class Feed:
         self._ahead: dict[tuple[str, int], Batch] = {}
         self._units = self._shift[self._index].to(self.dtype), self._scale[self._index].to(self.dtype)
 
-    def pace(self, steps: int) -> None:
-        """Make an epoch this many full batches, for which the shuffled rows are cut short or repeated."""
-        self.steps, self._paced = steps, True
-        self.select(self._members)
+    def pace(self, steps: int | None) -> None:
+        """Make an epoch this many full batches, of rows cut short or repeated; or with None, one pass."""
+        if steps or self._paced:
+            self.steps, self._paced = steps or self._pass, bool(steps)
+            self.select(self._members)
 
     @property
     def variance(self) -> Tensor:

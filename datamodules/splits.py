@@ -1,4 +1,4 @@
-"""Seeded, stratified splits into training, validation and test rows. Feature values play no part."""
+"""Seeded, stratified splits into training, validation and test rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.log import Log
+from aebench.datamodules.twins import with_twins
 from aebench.errors import UserError
 
 HELD_OUT = 0.2  # the test share of a set with no test part, and the default validation share
@@ -32,12 +33,14 @@ def split(
     val_fraction: float | None = None,
     train_size: int | None = None,
     refit: bool = False,
+    twins: bool = False,
     test: np.ndarray | None = None,
     usable: np.ndarray | None = None,
 ) -> Split:
     """Take the test rows, cut the rest to `train_size`, then take the validation rows from those.
 
     A task may mark the `test` rows itself, and those rows that are `usable` outside the test part.
+    Feature values play no part, unless `twins` keeps near-copies on one side of the validation split.
     """
     _check(seed, folds, fold, val_fraction, train_size)
     usable = np.ones(len(dataset.x), bool) if usable is None else usable
@@ -47,8 +50,8 @@ def split(
     labels = np.zeros_like(rows) if dataset.y is None else dataset.y
     groups = rows if dataset.groups is None else dataset.groups
 
-    def hold_out(part: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-        units = _Units(labels[part], groups[part], rng)
+    def hold_out(part: np.ndarray, share: float, rng: np.random.Generator, twins: bool = False) -> np.ndarray:
+        units = _Units(labels[part], with_twins(dataset, part, groups[part]) if twins else groups[part], rng)
         if len(units.sizes) < 2:
             raise UserError(
                 f"{dataset.name} has too few rows or groups for training, validation and test parts."
@@ -79,7 +82,7 @@ def split(
     if val_fraction is None and whole_part and dataset.val_size:
         in_val = part >= len(part) - dataset.val_size
     else:
-        in_val = hold_out(part, val_fraction or HELD_OUT, np.random.default_rng([seed, 2, fold or 0]))
+        in_val = hold_out(part, val_fraction or HELD_OUT, np.random.default_rng([seed, 2, fold or 0]), twins)
     return Split(train=part if refit else part[~in_val], val=part[in_val], test=rows[in_test])
 
 

@@ -68,7 +68,7 @@ def _examine(
     numbers: dict[str, Any] = {"trial": record.id} | {key: getattr(record, key) for key in keys}
     fold = "" if record.fold is None else f", fold {record.fold}"
     print(f"{name} on {record.data}: trial {record.id}, seed {record.seed}{fold}")
-    if record.config.pretrain.epochs:
+    if record.config.pretrain.trains:
         print("  This is the classifier's first autoencoder, as pre-training left it.")
     for section in sections:
         try:

@@ -56,6 +56,10 @@ class CPAAutoencoder(StackedModule):
         """What the encoder sees in place of x."""
         return x
 
+    def move(self, x: Tensor) -> Tensor:
+        """Rows with the labels of x, which a classifier trains on under `model.moves_in_finetuning`."""
+        return self.corrupt(x)
+
     def penalty(self, x: Tensor) -> Tensor | None:
         """What is added to the reconstruction loss: (member, row), or (member,) for the whole batch."""
         return None

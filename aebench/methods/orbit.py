@@ -44,10 +44,13 @@ class Orbit(CPAAutoencoder):
             algebra.frame, algebra.generators = learned
 
     def loss(self, x: Tensor) -> Tensor:
+        return super().loss(self.move(x))
+
+    def move(self, x: Tensor) -> Tensor:
         draw = self.random.normal("orbit", (x.shape[1], self.algebra.size))
         theta = self.lam.unsqueeze(-1) * draw @ self.factor.mT
         moved = (self.algebra.flow(x * self.scale + self.shift, theta) - self.shift) / self.scale
-        return super().loss(moved.clamp(0, 1) if self.net.sigmoid_output else moved)
+        return moved.clamp(0, 1) if self.net.sigmoid_output else moved
 
     def act(self, x: Tensor) -> Tensor:
         """The algebra's principal directions, by the size of the steps along them."""

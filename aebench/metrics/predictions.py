@@ -26,6 +26,10 @@ class Predictor(NamedTuple):
 
     output: Map
     encode: Map
+    takes_gaps: bool = False  # whether both also take the cells that are observed, or None
+
+    def on(self, batch: Batch, which: Callable[..., Tensor]) -> Tensor:
+        return which(batch.x, batch.observed) if self.takes_gaps else which(batch.x)
 
 
 class Coded(NamedTuple):
@@ -112,7 +116,7 @@ class Predictions:
     @cached_property
     def _codes(self) -> list[tuple[Coded, Coded]]:
         def coded(part: Part) -> list[Coded]:
-            codes = self._gather(part, lambda batch: (self.model.encode(batch.x),))
+            codes = self._gather(part, lambda batch: (self.model.on(batch, self.model.encode),))
             members = zip(codes, self.feed.member_splits, strict=True)
             return [Coded(own, getattr(split, part), scaler) for (own,), (split, scaler) in members]
 

@@ -18,7 +18,7 @@ class Rebuilt(Predictions):
         return truth * scale + shift, self.rebuild(batch) * scale + shift
 
     def rebuild(self, batch: Batch) -> Tensor:
-        return self.model.output(batch.x)
+        return self.model.on(batch, self.model.output)
 
     def loss(self) -> Tensor:
         return self.squares.sum(-1)

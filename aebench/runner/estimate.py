@@ -45,12 +45,15 @@ def _time(trials: list[Trial], runtime: Runtime, epochs: int) -> float:
     lengths = phase_lengths(config, facts.shape)
     steps = [math.ceil(facts.train / config.data.batch_size)] * len(lengths)
     timed_steps = min(STEPS, steps[0])
+    if config.pretrain.max_steps:
+        steps[:-1] = [math.ceil(config.pretrain.max_steps / length) for length in lengths[:-1]]
     if config.trainer.max_steps:
         steps[-1] = math.ceil(config.trainer.max_steps / lengths[-1])
     brief = {
         "trainer.max_epochs": min(epochs, lengths[-1]),
         "trainer.max_steps": None,
-        "pretrain.epochs": min(epochs, config.pretrain.epochs),
+        "pretrain.epochs": min(epochs, lengths[0]) if config.pretrain.trains else 0,
+        "pretrain.max_steps": None,
         "patience": None,
     }
     trials = [replace(trial, config=trial.config.changed(brief)) for trial in trials]

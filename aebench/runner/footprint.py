@@ -91,7 +91,8 @@ def measure(trial: Trial) -> Footprint:
         require_trained(methods[0], _batch(methods[0], rows), scored)
     steps = config.trainer.max_steps or config.trainer.max_epochs * facts.train / rows
     width = 2 if config.trainer.precision == "64-true" else 1
-    cost = sum(working) * max(1, steps + config.pretrain.epochs * facts.train / rows)
+    steps += config.pretrain.max_steps or config.pretrain.epochs * facts.train / rows
+    cost = sum(working) * max(1, steps)
     return Footprint(width * max(working), width * (sum(working) + 2 * sum(weights)), cost)
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 import torch
 from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
 
 from aebench.process import claim_process, freeze_heap
 from aebench.runner.launches import ATTEMPTS
@@ -108,6 +109,8 @@ def _can_differentiate() -> bool:
 def _settle(parent: int) -> int:
     """Leave Ctrl-C to the parent, and do not outlive it."""
     claim_process()
+    # A fork would wait for ever for the threads of any other OpenMP that planning used, as scikit-learn's.
+    threadpool_limits(1, "openmp")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
 

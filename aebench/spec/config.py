@@ -37,6 +37,7 @@ class Method(Section):
     display_name: Annotated[str | None, RUN_ONLY] = None
     target: Annotated[str | type, RUN_ONLY, Field(alias="_target_")] = ""
     other_class: Annotated[str | None, Field(alias="class")] = None  # `target`, if an override has set it
+    moves_in_finetuning: Switch = False
 
 
 class Net(Section):
@@ -51,6 +52,7 @@ class Net(Section):
     tied: Annotated[Switch, ALWAYS] = False
     linear_path: Annotated[Switch, ALWAYS] = False
     dropout: Share = 0.0
+    project: Whole = 0
 
 
 class OwnNet(Section):
@@ -59,6 +61,7 @@ class OwnNet(Section):
     model_config = OPEN
     target: Annotated[str, Field(alias="_target_")]
     latent: Count
+    project: Whole = 0
 
 
 def _kind_of_net(net: Any) -> str:
@@ -106,6 +109,11 @@ class Pretrain(Section):
     epochs: Annotated[Whole, ALWAYS] = 0
     optimizer: OptimizerName = "adam"
     lr: Rate = 0.01
+    max_steps: Count | None = None
+
+    @property
+    def trains(self) -> bool:
+        return bool(self.epochs or self.max_steps)
 
 
 class Fill(Section):
@@ -167,6 +175,7 @@ class Config(Section):
     probe: Annotated[Switch, ALWAYS | NETWORK] = False
     folds: Annotated[Several | None, ALWAYS | PROBLEM] = None
     refit: Annotated[Switch, ALWAYS] = False
+    group_twins: Switch = False
     metric: str | None = None  # None for the task's own
     # None: validation rows choose the epoch and setting. So they do with "labels", which a row then names.
     selection: Annotated[Literal["pool", "labels"] | None, PROBLEM] = None

@@ -20,7 +20,7 @@ from aebench.spec.flat import Flat, flatten, nest
 from aebench.sweep import quoting
 
 LONGEST_AXIS = 1_000_000
-GROUPS = ("model", "data", "net", "task", "experiment")  # a user's further groups are appended
+GROUPS = ("model", "data", "net", "task", "preset", "experiment")  # a user's further groups are appended
 OWN_DATA = {"data.batch_size": 32, "data.val_fraction": None, "data.train_size": None, "data.scaling": "auto"}
 
 
@@ -98,7 +98,7 @@ class Expander:
             if "data._target_" in flat:  # a user's file need not repeat our keys
                 ours = {"data.name": choices.get("data") or "data"} | OWN_DATA
                 flat = ours | flat | {"data.family": "own"}
-            self._composed[overrides] = flat
+            self._composed[overrides] = {"net.project": 0} | flat
         return self._composed[overrides]
 
     def load(self, choices: Mapping[str, Any]) -> DictConfig:

@@ -24,7 +24,9 @@ from aebench.sweep.resolution import Place, metrics_of, typed_config
 from aebench.sweep.search import searchable, settings_to_try
 from aebench.training.task import task_named
 
-UNTUNABLE = (*Config.names(Role.PROBLEM), "data.val_fraction", "seed", "fold", "refit", "metric", "threshold")
+SPLIT_KEYS = ("data.val_fraction", "group_twins", "seed", "fold", "refit")
+UNTUNABLE = (*Config.names(Role.PROBLEM), *SPLIT_KEYS, "metric", "threshold")
+BUDGETS = {"trainer.max_epochs": "trainer.max_steps", "pretrain.epochs": "pretrain.max_steps"}
 MODEL_KEYS = ("model", "net", "optimizer", "pretrain", "trainer")  # no split depends on these
 
 
@@ -85,10 +87,14 @@ class Planner:
         axes = {*searchable(point.config), *Config.names(Role.PER_MEMBER), *as_list(point.config["tune"])}
         for key in (key for key in axes if under(key, UNTUNABLE)):
             raise UserError(f"{key} cannot be tuned: it changes which rows are used, or how they are scored.")
-        # A task may have a budget in steps, which must not silently outweigh the epochs that are asked for.
-        in_epochs = "trainer.max_epochs" in point.pinned and "trainer.max_steps" not in point.pinned
+        # A task or preset may have a budget in steps, which must not outweigh the epochs that are asked for.
+        in_epochs = {
+            steps: None
+            for epochs, steps in BUDGETS.items()
+            if epochs in point.pinned and steps not in point.pinned and steps in point.config
+        }
         for setting in settings_to_try(point.config, point.pinned, self.most):
-            raw = point.config | setting | ({"trainer.max_steps": None} if in_epochs else {})
+            raw = point.config | setting | in_epochs
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
                 trial = self._trial(resolve(raw | {"seed": own[0]}), point.defaults, axes)

@@ -21,6 +21,7 @@ RUN_KEYS = (*Run.names(), "stack", "wandb")
 # These steer the planner, and are no part of a config.
 PLANNING_KEYS = (
     *Search.names(),
+    "preset",
     "tune",
     "metrics",
     "seed",
@@ -78,6 +79,8 @@ def typed_config(flat: Flat, defaults: Flat) -> Config:
     if given["metric"] == task_named(task).metrics[0]:
         given["metric"] = None
     config = Config.parse({key: value for key, value in given.items() if not catalog.is_unused(key, given)})
+    if config.net.project and not task_named(task).projects:
+        raise UserError(f"net.project is for task=reconstruction, not task={task}.")
     _check_arguments(config, defaults)
     if "model.uses" not in flat:
         return config

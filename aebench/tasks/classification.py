@@ -41,10 +41,11 @@ class Classification(Task):
         return [layer | {"latent": widths[0]}, *uppers]
 
     def trains_autoencoder(self, config: Config) -> bool:
-        return config.pretrain.epochs > 0
+        return config.pretrain.trains
 
     def train(self, training: Training) -> Trained:
         from aebench.training import diagnostics
+        from aebench.training.assemble import build_method
         from aebench.training.classifier import Classifier, Encoded
 
         encoders: list[Chain] = []
@@ -59,7 +60,13 @@ class Classification(Task):
 
         classes = len(training.feed.dataset.classes)
         classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
+        if training.config.model.moves_in_finetuning:
+            mover = build_method(training.trials, training.blocks[0])
+            mover.place(feed.device, feed.dtype)
+            mover.assign({name.removeprefix("method."): tensor.clone() for name, tensor in first.items()})
+            classifier.move_by(mover)
         trained = training.fit_to_best("finetune", classifier, classifier)
+        classifier.mover = None
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
         return trained
 

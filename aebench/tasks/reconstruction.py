@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from aebench.datamodules.feed import Feed, Part
     from aebench.methods.references import Reference
     from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.nets.autoencoder import Autoencoder
     from aebench.training.session import Trained, Training
 
 FEW, NEARLY_ALL = 3, 0.9
@@ -25,7 +26,7 @@ SAMPLE_ROWS = 2000
 class Reconstruction(Task):
     metrics = ("mse", "nmse", "mae", *OF_CODES)
     trivial = "aebench.methods.references.Mean"
-    compresses = True
+    compresses = projects = True
 
     def cautions(self, dataset: Dataset, metric: Metric) -> list[str]:
         return dominant_columns(dataset) if metric.name == "mse" else []
@@ -39,6 +40,8 @@ class Reconstruction(Task):
         trained.diagnostics = diagnostics.geometry(method.net, feed) | diagnostics.known_orbit(method, feed)
         trained.diagnostics["biorthogonality_start"] = at_start
         trained.weights = method.state_dict(prefix="method.")
+        if steps := training.config.net.project:
+            _project(trained, training, method.net, steps)
         return trained
 
     def predictions(self, model: Predictor, feed: Feed, part: Part, config: Config) -> Predictions:
@@ -63,6 +66,20 @@ class Reconstruction(Task):
         }
         tensors = {f"method.net.{name}": torch.tensor(a[None]).float() for name, a in arrays.items()}
         return Stored([{"shape": reference.shape, "latent": reference.latent}], tensors)
+
+
+def _project(trained: Trained, training: Training, net: Autoencoder, steps: int) -> None:
+    """Score the projected codes. Distances are in the data's own units, or in those of `nmse`."""
+    import torch
+
+    from aebench.cpa.projection import Projection
+    from aebench.metrics.predictions import Predictor
+
+    feed = training.feed
+    unit = feed.variance.rsqrt().unsqueeze(1) if training.config.metric == "nmse" else feed.units[1]
+    nearest = Projection(net, steps, unit)
+    trained.model = Predictor(lambda *rows: net.decode(nearest(*rows)), nearest, takes_gaps=True)
+    trained.weights |= {"project.unit": nearest.unit, "project.steps": torch.full((len(unit),), steps)}
 
 
 def dominant_columns(dataset: Dataset) -> list[str]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from aebench.datamodules.feed import Batch, Feed
+from aebench.methods.base import CPAAutoencoder
 from aebench.methods.stacked import Objective, StackedModule
 from aebench.metrics.classes import cross_entropy
 from aebench.nets.chain import Chain
@@ -30,6 +31,12 @@ class Classifier(StackedModule):
         # From zero, so that a random layer's gradients do not scramble what pre-training learned.
         members = random.members
         self.head = Dense(torch.zeros(members, encoders[-1].outputs, classes), torch.zeros(members, classes))
+        self.mover: CPAAutoencoder | None = None
+
+    def move_by(self, method: CPAAutoencoder) -> None:
+        """Train on rows that `method` has moved. It learns nothing more."""
+        method.random = self.random
+        self.mover = method.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -46,7 +53,7 @@ class Classifier(StackedModule):
         return (self._batch_loss,)
 
     def _batch_loss(self, batch: Batch) -> Tensor:
-        return cross_entropy(self(batch.x), batch)
+        return cross_entropy(self(batch.x if self.mover is None else self.mover.move(batch.x)), batch)
 
 
 class Encoded(Feed):

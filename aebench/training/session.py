@@ -1,5 +1,6 @@
 """The steps that a task's training is made of."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -67,10 +68,12 @@ class Training:
         return start(build_method(self.trials, self.blocks[index], index), feed or self.feed)
 
     def pretrain(self, name: str, module: StackedModule, feed: Feed) -> None:
-        """Train every member for all of `pretrain.epochs`."""
+        """Train every member for the whole of its budget."""
         pretrain = self.config.pretrain
         self._optimize(module, pretrain.optimizer, [trial.config.pretrain.lr for trial in self.trials])
-        self._fit(name, module, feed, pretrain.epochs, None, self._replay(module, feed))
+        epochs = _epochs(pretrain.epochs, pretrain.max_steps)
+        feed.pace(pretrain.max_steps and math.ceil(pretrain.max_steps / epochs))
+        self._fit(name, module, feed, epochs, None, self._replay(module, feed))
 
     def fit_to_best(self, name: str, module: StackedModule, scored: Scored) -> Trained:
         """Train `module`, and leave each member at the epoch where `scored` did best on validation rows.
@@ -104,8 +107,7 @@ class Training:
         if config.pooled:
             fixed = [self.epochs] * len(self.trials)
         tracker = Tracker(score, metric.sign, len(self.trials), config.patience, config.track_test, fixed)
-        if config.trainer.max_steps:
-            feed.pace(-(-config.trainer.max_steps // self.epochs))
+        feed.pace(config.trainer.max_steps and math.ceil(config.trainer.max_steps / self.epochs))
         self._fit(name, module, feed, self.epochs, tracker, replay)
         return Trained(Predictor(self.task.output(scored, feed), scored.encode), tracker.histories)
 
@@ -138,9 +140,13 @@ class Training:
 
 def phase_lengths(config: Config, shape: tuple[int, ...]) -> list[int]:
     """The epochs of each block's pre-training, if there is any, and then of the phase that is selected on."""
-    blocks, steps = task_named(config.task).blocks(config, shape, False), config.trainer.max_steps
-    pretraining = [config.pretrain.epochs] * len(blocks) if config.pretrain.epochs else []
-    return [*pretraining, min(steps, ROUNDS) if steps else config.trainer.max_epochs]
+    blocks, pretrain = task_named(config.task).blocks(config, shape, False), config.pretrain
+    pretraining = [_epochs(pretrain.epochs, pretrain.max_steps)] * len(blocks) if pretrain.trains else []
+    return [*pretraining, _epochs(config.trainer.max_epochs, config.trainer.max_steps)]
+
+
+def _epochs(epochs: int, steps: int | None) -> int:
+    return min(steps, ROUNDS) if steps else epochs
 
 
 def start(method: CPAAutoencoder, feed: Feed) -> CPAAutoencoder:

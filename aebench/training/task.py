@@ -37,6 +37,7 @@ class Task:
     trivial: str  # the reference that has learned nothing, whose score shows whether a model has collapsed
     scored_halves: tuple[str, ...] = ("encoder", "decoder")  # of the network, which a method must train
     compresses = False  # whether a code as wide as the data would make the task trivial
+    projects = False  # whether it can do `net.project`
     reference_output = "predict"  # the method of a reference that gives what a network would
 
     def check(self, dataset: Dataset, config: Config) -> None:
@@ -65,12 +66,15 @@ class Task:
             fold=fold,
             val_fraction=share,
             train_size=size,
+            twins=config.group_twins,
             **options,
         )
 
     def blocks(self, config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Block]:
         """One for each autoencoder that a trial trains."""
-        block = config.net.flat() | {"shape": shape}
+        block = {key: value for key, value in config.net.flat().items() if key != "project"} | {
+            "shape": shape
+        }
         if not isinstance(config.net, OwnNet) and config.net.output == "auto":
             block["output"] = "sigmoid" if unit_interval and not config.net.linear_path else "linear"
         return [block]

@@ -45,6 +45,7 @@ def export(argv: list[str] | None = None) -> int:
     parser = _parser("aebench-export", "Write a study's model to a file that needs no aebench.", EXPORT)
     parser.add_argument("--out", type=Path, required=True, help="an .onnx file, or a .pt2 for torch.export")
     parser.add_argument("--code", action="store_true", help="give the code, in place of the task's output")
+    parser.add_argument("--unprojected", action="store_true", help="leave out the steps of net.project")
     return _run(parser, _export, argv)
 
 
@@ -68,7 +69,7 @@ def _export(options: argparse.Namespace) -> None:
     from aebench.using import graphs
 
     assert out
-    _say(graphs.export(_load(options)[0], out, options.code))
+    _say(graphs.export(_load(options)[0], out, options.code, options.unprojected))
 
 
 def _parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser:

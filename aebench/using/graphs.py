@@ -76,11 +76,18 @@ def _open_len(sized: Any) -> int:
     return sized.shape[0] if isinstance(sized, Tensor) else len(sized)
 
 
-def export(model: Loaded, out: Path, code: bool = False) -> str:
+def export(model: Loaded, out: Path, code: bool = False, unprojected: bool = False) -> str:
     """Write the file, and describe it. This spoils `model`."""
     onnx = out.suffix.lower() == ".onnx"
     if onnx and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise UserError("ONNX needs the export extra: pip install 'aebench[export]'. A .pt2 file does not.")
+    if not isinstance(model, Detector) and model.projection:
+        if unprojected:
+            model.projection = None
+        elif any(isinstance(layer, Wrapped) for layer in model.net.decoder.layers):
+            raise UserError(
+                "net.project takes your network's slope from autograd. Export with --unprojected."
+            )
     module, x = Exported(model, code).eval().requires_grad_(False), _probe(model)
     expected = [found.numpy() for found in _several(module(x))]
     for chain in [part for part in module.modules() if isinstance(part, Chain)]:

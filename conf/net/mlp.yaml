@@ -7,3 +7,4 @@ output: linear          # linear (squared error), sigmoid (cross-entropy) or aut
 dropout: 0.0            # after each activation
 tied: false             # whether the decoder uses the encoder's weights
 linear_path: false      # add a linear path through encoder and decoder, started at PCA
+project: 0              # steps that move each code to the nearest point of the decoder's surface

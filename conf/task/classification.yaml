@@ -9,6 +9,7 @@ patience: 20
 
 pretrain:
   epochs: 30        # a layer
+  max_steps: null   # a budget in steps, in place of epochs
   optimizer: adam   # adam, adamw or sgd
   lr: 0.01          # its learning rate
 

@@ -159,3 +159,10 @@ def test_a_sweep_in_a_forked_worker_of_the_users_own(aebench):
         assert worker.exitcode == 0
     """
     script(aebench, text, OMP_NUM_THREADS="1")
+
+
+def test_workers_train_after_planning_has_used_openmp(aebench):
+    """scikit-learn finds the twins, and its threads do not survive a fork."""
+    sweep = "group_twins=true refit=true data.train_size=300 model=ae,dae stack.workers=2"
+    aebench(f"{sweep} metrics=[trustworthiness]", OMP_NUM_THREADS="2")
+    assert {record["status"] for record in aebench.records().values()} == {"ok"}

@@ -21,6 +21,8 @@ STUDIES = {
     "log faults": f"{LOG} task=anomaly model=pca net.latent=2",
     "conv": "data=file data.path={0}/images.npz net=conv net.channels=[2,3] net.output=auto",
     "own": "data=file data.path={0}/series.npz net=mixed",
+    "projected": f"{TABLE} net.latent=3 net.encoder=[8] net.project=2",
+    "own projected": "data=file data.path={0}/series.npz net=mixed net.project=2",
     "plain": "data=orbit model=pca net.latent=1",
 }
 

@@ -22,6 +22,7 @@ MODELS = [
     ("conv", "ae", ".pt2"),
     ("own", "ae", ".onnx"),
     ("own", "ae", ".pt2"),
+    ("projected", "ae", ".onnx"),
 ]
 
 
@@ -44,6 +45,16 @@ def test_the_file_gives_what_the_model_gives(name, method, suffix, study, tmp_pa
     expected = model(x)
     for found, wanted in zip(outputs(file, x), expected if "faults" in name else [expected], strict=True):
         np.testing.assert_allclose(np.asarray(found, float), wanted, rtol=1e-3, atol=1e-4)
+
+
+def test_a_users_network_is_exported_only_without_its_projection(study, tmp_path, capsys):
+    file = tmp_path / "model.pt2"
+    arguments = [str(study("own projected")), f"--config-dir={OWN}", f"--out={file}"]
+    assert export(arguments) == 2 and "--unprojected" in capsys.readouterr().err
+    assert export([*arguments, "--unprojected"]) == 0
+    model, x = load_model(study("own projected"), config_dir=OWN), torch.ones(3, 16)
+    model.projection = None
+    torch.testing.assert_close(outputs(file, x)[0], model(x))
 
 
 def test_the_code_is_exported_with_the_features_names(study, tmp_path):

@@ -15,7 +15,7 @@ template: |
   Config groups (group=option)
   $APP_CONFIG_GROUPS
   Common keys
-    search=none|quick|full  seed  folds  refit  patience  model.lam  model.noise  net.latent
+    preset=strong  search=none|quick|full  seed  folds  refit  patience  model.lam  model.noise  net.latent
     optimizer.lr  trainer.max_epochs  data.name  data.root  output_dir  wandb.mode
 
   Other commands

@@ -1,0 +1,2 @@
+# @package _global_
+net: {linear_path: true, project: 8}

@@ -1,0 +1,1 @@
+# Every default as it is.

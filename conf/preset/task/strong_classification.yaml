@@ -1,0 +1,8 @@
+# @package _global_
+refit: true
+group_twins: true
+patience: null
+data: {batch_size: 32}
+pretrain: {max_steps: 1000, lr: 0.003}
+optimizer: {lr: 0.003, schedule: cosine}
+trainer: {max_steps: 3000}

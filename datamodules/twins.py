@@ -1,0 +1,40 @@
+"""Near-copies, such as repeated measurements of one sample. Parted by a split, they reward memorising."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.scaling import Scaler
+
+GAP = 1.5  # a row's twins are its nearest rows, if the next one is this many times as far
+MOST_TWINS = 8
+MOST_ROWS = 5000  # all pairs are compared, so a larger part is left as it is
+
+
+def with_twins(dataset: Dataset, part: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The `groups` of the rows `part`, joined wherever two rows are twins. No other row is looked at."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    if not 10 <= len(part) <= MOST_ROWS:
+        return groups
+    rows, twins = _pairs(dataset, part.tobytes())
+    _, first, own = np.unique(groups, return_index=True, return_inverse=True)
+    edges = np.concatenate([rows, np.arange(len(part))]), np.concatenate([twins, first[own]])
+    joined = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(part),) * 2))[1]
+    # Rows along a curve can all be linked through one another, which leaves nothing to hold out.
+    return joined if np.bincount(joined).max() <= len(part) / 2 else groups
+
+
+@lru_cache(maxsize=1)  # seeds share their training part
+def _pairs(dataset: Dataset, part: bytes) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.neighbors import NearestNeighbors
+
+    x = dataset.x[np.frombuffer(part, np.int64)]
+    x = Scaler.fit(x, "standard" if dataset.kind == "table" else "global", dataset.kind).transform(x)
+    most = min(MOST_TWINS, len(x) // 5)
+    distances, nearest = NearestNeighbors(n_neighbors=most + 1).fit(x.astype(np.float64)).kneighbors()
+    gaps = distances[:, 1:] > GAP * distances[:, :-1]
+    rows, ranks = np.nonzero(np.cumsum(gaps[:, ::-1], 1)[:, ::-1])  # all that lie before the last gap
+    return rows, nearest[rows, ranks]

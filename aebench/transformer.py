@@ -31,7 +31,7 @@ from aebench.training.task import task_named
 from aebench.training.tuning import full_precision
 
 GROUPS = ("model", "net", "optimizer", "trainer")
-SINGLE_KEYS = ("patience", "data.batch_size", "data.val_fraction", "data.scaling")
+SINGLE_KEYS = ("patience", "last_epoch", "data.batch_size", "data.val_fraction", "data.scaling")
 READING: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
 

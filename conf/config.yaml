@@ -10,6 +10,7 @@ defaults:
   - optional preset/task: ${preset}_${task}
   - optional preset/net: ${preset}_${task}_${net}
   - optional preset/data: ${preset}_${task}_${data}
+  - optional preset/net_on_data: ${preset}_${task}_${net}_${data}
   - optional preset/model: ${preset}_${task}_${model}
   - experiment: null
   - override hydra/sweeper: stacks
@@ -26,6 +27,7 @@ seed: 0             # draws the weights, batches, noise, validation rows and fol
 folds: null         # null: the data's own split
 fold: null          # null: every fold
 patience: null      # epochs without a validation gain before a member stops; null: train them all
+last_epoch: false   # keep the last epoch, so that validation rows choose only the setting
 refit: false        # train the chosen setting again on training plus validation rows
 group_twins: false  # keep near-copies of a row on one side of the validation split
 track_test: false   # also record the test error at every epoch

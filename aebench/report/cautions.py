@@ -75,7 +75,8 @@ def _on_edge(row: Row) -> Iterator[str]:
 
 
 def _still_improving(row: Row) -> Iterator[str]:
-    if not row.pooled and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
+    chooses = not row.pooled and not row.fixed.get("last_epoch")
+    if chooses and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
         yield often
 
 

@@ -172,6 +172,7 @@ class Config(Section):
     fill: Annotated[Fill, NETWORK] = Fill()
     trainer: Annotated[Trainer, NETWORK] = Trainer()
     patience: Annotated[Count | None, ALWAYS | NETWORK] = None
+    last_epoch: Annotated[Switch, NETWORK] = False
     probe: Annotated[Switch, ALWAYS | NETWORK] = False
     folds: Annotated[Several | None, ALWAYS | PROBLEM] = None
     refit: Annotated[Switch, ALWAYS] = False

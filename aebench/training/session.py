@@ -106,7 +106,9 @@ class Training:
         fixed = [trial.choice.epoch or 0 for trial in self.trials if trial.choice] or None
         if config.pooled:
             fixed = [self.epochs] * len(self.trials)
-        tracker = Tracker(score, metric.sign, len(self.trials), config.patience, config.track_test, fixed)
+        tracker = Tracker(
+            score, metric.sign, len(self.trials), config.patience, config.track_test, fixed, config.last_epoch
+        )
         feed.pace(config.trainer.max_steps and math.ceil(config.trainer.max_steps / self.epochs))
         self._fit(name, module, feed, self.epochs, tracker, replay)
         return Trained(Predictor(self.task.output(scored, feed), scored.encode), tracker.histories)

@@ -32,6 +32,7 @@ class Tracker:
     patience: int | None = None
     track_test: bool = False
     fixed: list[int] | None = None  # each member's epoch, where validation is to decide nothing
+    last: bool = False  # whether each epoch replaces the one before, whatever its score
 
     def __post_init__(self) -> None:
         self.histories = [History() for _ in range(self.members)]
@@ -64,7 +65,7 @@ class Tracker:
             if self.fixed:
                 history.stopped = is_best = epoch == self.fixed[member]
             else:
-                is_best = cost < history.best  # never where the metric is undefined
+                is_best = self.last or cost < history.best  # false where the metric is undefined
             if is_best:
                 history.best, history.best_epoch = cost, epoch
                 improved.append(place)

@@ -49,7 +49,7 @@ def test_own_method(tmp_path, monkeypatch, capsys):
     )
     assert set(table.variant) == {""} and set(table.n) == {3}  # comparable with the stored baselines
     report = Path("multirun_outputs/mine/report/table.md").read_text(encoding="utf-8")
-    assert all(method in report for method in ("orthogonal", "PCA", "DAE", "CAE"))
+    assert all(method in report for method in ("Orthogonal AE", "PCA", "DAE", "CAE"))
 
     assert list(Path("multirun_outputs/mine/inspect").glob("*/spectrum.png"))
     assert inspect(["multirun_outputs/mine"]) == 2 and "--config-dir" in capsys.readouterr().err

@@ -33,7 +33,14 @@ def test_our_methods(method):
 
 def only(*settings, method):
     """Checks one network, and that just these settings act."""
-    idle = set(CONFIGS[method]) - {"name", "display_name", "_target_", "grid", *settings}
+    idle = set(CONFIGS[method]) - {
+        "name",
+        "display_name",
+        "_target_",
+        "grid",
+        "moves_in_finetuning",
+        *settings,
+    }
     return {"networks": {"mlp": {}}, "idle": idle, "detached": OPTIONS[method].get("detached", ())}
 
 

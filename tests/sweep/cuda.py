@@ -2,13 +2,16 @@
 
 import json
 import os
+from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040).\nPlease update it."
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device\nSearch for `cudaError`."
+NO_GRAPHS = "CUDA error: operation not permitted when stream is capturing"  # tests/engine has cards that can
 ROOMY = 1 << 30
 
 
@@ -77,6 +80,12 @@ class Cards(TorchFunctionMode):
         cuda.mem_get_info = lambda device=None: (self.cards[self.open(device)], 80 << 30)
         cuda.get_rng_state_all = lambda: self.start() or []
         cuda.is_current_stream_capturing = lambda: False
+        index_of = cuda._get_device_index
+        cuda._get_device_index = lambda d, **options: (
+            self.current if str(d) == "cpu" else index_of(d, **options)
+        )
+        cuda.Stream = cuda.current_stream = cuda.CUDAGraph = Mock
+        cuda.stream, cuda.graph = nullcontext, Mock(side_effect=RuntimeError(NO_GRAPHS))
         cards = self
 
         class Generator(generator):

@@ -47,6 +47,15 @@ def test_a_budget_of_whole_passes_is_that_many_epochs(tmp_path):
     assert steps[0].val_loss == pytest.approx(epochs[0].val_loss, rel=1e-9)
 
 
+def test_the_last_epoch_is_kept_although_an_earlier_one_did_better(tmp_path):
+    x = np.random.default_rng(0).normal(size=(50, 4))
+    data = f"{save(tmp_path / 'x.npz', x, np.arange(50) % 2)} task=classification model=mlp track_test=true"
+    best, last = (train(plan(data, f"last_epoch={last}"))[0][0] for last in ("false", "true"))
+    assert best.best_epoch < last.best_epoch == 4 and best.curves == last.curves
+    wanted = last.curves["val_error"][-1], last.curves["test_error"][-1]
+    assert (last.val_error, last.test_error) == pytest.approx(wanted, abs=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_repeated_measurements_stay_on_one_side_of_the_validation_split(seed):
     rng = np.random.default_rng(seed)
@@ -71,11 +80,12 @@ def test_rows_without_twins_are_split_as_before():
 
 @pytest.fixture(scope="module")
 def bumps(tmp_path_factory):
-    """A narrow or a wide bump at any place, with few rows to learn from."""
+    """One bump or two at any place, with few rows to learn from."""
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("bumps")
     y = np.arange(320) % 2
-    offsets = (np.arange(48) - rng.uniform(14, 34, (320, 1))) / (2.5 + y[:, None])
-    x = np.exp(-(offsets**2))[:, None]
+    offsets = (np.arange(48) - rng.uniform(14, 34, (320, 1))) / 2
+    x = np.where(y[:, None], 2.7 * offsets**2, 1) * np.exp(-(offsets**2))
+    x = x[:, None]
     np.savez(folder / "test.npz", x=x[20:], y=y[20:])
     return f"{save(folder / 'x.npz', x[:20], y[:20])} data.test_path='{folder}/test.npz'"
 

@@ -1,0 +1,2 @@
+# @package _global_
+net: {latent: 800}

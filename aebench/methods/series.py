@@ -7,7 +7,7 @@ import numpy as np
 from aebench.errors import UserError, at_least
 from aebench.methods.references import UNLIKELY, Reference
 
-MOST_CELLS = 5e11  # of DTW's tables in one trial, which take about 5 ns each
+MOST_CELLS = 2e12  # of DTW's tables in one trial, which take about 1 ns each
 MOST_FEATURES = 2e8  # of MiniRocket's, over all training rows; the ridge solver holds several copies
 BLOCK = 256  # rows transformed at a time
 
@@ -37,7 +37,7 @@ class DTW(Reference):
         if (cells := train * scored * math.prod(shape) * shape[1]) > MOST_CELLS:
             raise UserError(
                 f"model=dtw would compare {scored} series with {train}, of length {shape[1]}, which takes "
-                f"about {cells * 5e-9 / 3600:.1f} hours. Set data.train_size, or use model=minirocket."
+                f"about {cells * 1e-9 / 3600:.1f} hours. Set data.train_size, or use model=minirocket."
             )
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:

@@ -72,7 +72,7 @@ def test_both_find_a_pattern_wherever_it_lies(tmp_path):
         (MiniRocket(84), (1, 30, 30), 10, "images"),
         (MiniRocket(84), (1, 8), 10, "at least 9 steps"),
         (MiniRocket(10_000), (1, 30), 10_001, "at most 10000 training rows"),
-        (DTW(0.1), (1, 1000), 2000, "5.6 hours"),
+        (DTW(0.1), (1, 1000), 2000, "1.1 hours"),
     ],
 )
 def test_what_they_cannot_take_is_refused_before_fitting(reference, shape, rows, message):

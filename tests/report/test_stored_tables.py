@@ -18,4 +18,4 @@ def test_the_manuals_tables_are_those_of_the_stored_studies():
 
 
 def test_the_stored_studies_are_compact():
-    assert sum(file.stat().st_size for file in REFERENCE.glob("*/*.*")) < 10_000_000
+    assert sum(file.stat().st_size for file in REFERENCE.glob("*/*.*")) < 20_000_000

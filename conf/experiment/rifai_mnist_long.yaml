@@ -1,0 +1,14 @@
+# @package _global_
+# rifai_mnist_cpu's best settings on validation rows, with five times its pre-training.
+defaults:
+  - override /task: classification
+
+patience: null
+net: {latent: 1000}
+pretrain: {epochs: 200, lr: 0.005}
+optimizer: {name: sgd, lr: 0.3, schedule: cosine}
+trainer: {max_epochs: 20}
+
+blocks:
+  - [model=dae, model.noise=0.6, data=mnist, "seed=0,1"]
+  - [model=cae, model.lam=0.15, data=mnist, "seed=0,1"]

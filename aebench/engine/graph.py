@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from aebench.engine.program import Input
 from aebench.methods.stacked import StackedModule
 from aebench.nets.streams import supplied_by
 
-log = logging.getLogger(__name__)
+notify = cache(logging.getLogger(__name__).warning)  # each message once a process
 
 
 def capture(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
@@ -32,9 +32,7 @@ def capture(step: Callable[[], None], device: torch.device) -> Callable[[], None
             ):
                 step()
         except RuntimeError as error:
-            log.warning(
-                "The step runs eagerly, since CUDA could not capture it: %s", str(error).splitlines()[0]
-            )
+            notify(f"The step runs eagerly, since CUDA could not capture it: {str(error).splitlines()[0]}")
             return step
     return graph.replay
 

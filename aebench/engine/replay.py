@@ -1,9 +1,8 @@
 """Chooses how a stack's steps are run, and replays its epochs and its validation."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -12,15 +11,13 @@ from torch import Tensor
 
 from aebench.datamodules.feed import Batch, Feed
 from aebench.engine import library
-from aebench.engine.graph import Graph
+from aebench.engine.graph import Graph, notify
 from aebench.engine.program import Input, Program
 from aebench.engine.recorder import Recorder
 from aebench.engine.rehearsal import Rehearsal, Watcher
 from aebench.engine.tape import Unreplayable
 from aebench.methods.stacked import Descend, StackedModule
 from aebench.nets.streams import Stream
-
-_notify = cache(logging.getLogger(__name__).warning)  # each message once a process
 
 HELD_VALUES = 1 << 23  # of the batches and draws that are made ahead
 MOST_IN_TORCH = 4  # operations with no kernel are called once a member, and more would eat up the gain
@@ -45,7 +42,7 @@ def choose(
         replay = Replay(module.train(), batch, engine, cuda)
     except Unreplayable as reason:
         if engine == "replay" or (engine == "auto" and not cuda and not library.best()):
-            _notify(f"Training eagerly, because {reason}.")
+            notify(f"Training eagerly, because {reason}.")
         return None, f"eager, because {reason}"
     return (
         replay,
@@ -101,7 +98,7 @@ class Replay:
             try:
                 self._record()
             except Unreplayable as reason:
-                _notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
+                notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
                 self.rehearsal = None
         if not self.rehearsal:
             for batch in feed:

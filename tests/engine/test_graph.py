@@ -105,6 +105,8 @@ def test_a_failed_capture_goes_on_eagerly_with_a_notice(monkeypatch, caplog):
     monkeypatch.setattr(
         torch.cuda, "graph", Mock(side_effect=RuntimeError("operation not permitted\nadvice"))
     )
+    replay.notify.cache_clear()
     of = subject("dae")
-    torch.testing.assert_close(trained(of, "auto"), trained(of, "eager"), rtol=1e-9, atol=1e-9)
-    assert "could not capture it: operation not permitted" in caplog.text
+    for _ in range(2):
+        torch.testing.assert_close(trained(of, "auto"), trained(of, "eager"), rtol=1e-9, atol=1e-9)
+    assert caplog.text.count("could not capture it: operation not permitted") == 1

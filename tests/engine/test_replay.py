@@ -283,7 +283,7 @@ def test_the_choice_says_why_a_step_is_eager(monkeypatch, caplog):
     assert not caplog.text
     monkeypatch.setattr(library, "FOLDER", library.FOLDER / "none")
     monkeypatch.setattr(library, "best", library.best.__wrapped__)
-    replay._notify.cache_clear()
+    replay.notify.cache_clear()
     assert "C compiler" in chosen(plain)[1] and "Training eagerly" in caplog.text
 
 

@@ -1,6 +1,7 @@
 """The real workers and Lightning's real CUDA set-up, on simulated cards."""
 
 import json
+import re
 
 import joblib
 import pytest
@@ -23,7 +24,7 @@ def cards(aebench, kind):
 
 
 def stacks(run):
-    return int(run.err.split()[-2])
+    return int(re.search(r"to train in (\d+) stack", run.err)[1])
 
 
 def test_an_ampere_card_trains_in_float32(aebench):

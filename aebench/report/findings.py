@@ -12,7 +12,7 @@ import numpy as np
 from aebench.report.numbers import Format, formats
 from aebench.report.wording import Names
 from aebench.results.duels import Duel, best_variant, duels
-from aebench.results.paired import Standing, mean_cost, mean_error, standings
+from aebench.results.paired import Standing, mean_cost, mean_error, mean_gap, standings
 from aebench.results.problems import by_condition
 from aebench.results.ranking import Entrant, Ranking, entrant, rank
 from aebench.results.selection import Row
@@ -75,9 +75,9 @@ class Findings:
         """How far each mean's cost is above the best on its data set."""
         found: dict[Entrant, dict[str, float]] = defaultdict(dict)
         for data in self.data:
-            costs = {entrant(row): mean_cost(row) for row in self.on(data)}
-            for who, cost in costs.items():
-                found[who][data] = cost - min(costs.values())
+            rows = sorted(self.on(data), key=mean_cost)
+            for row in rows:
+                found[entrant(row)][data] = mean_gap(row, rows[0])
         return dict(found)
 
     @cached_property

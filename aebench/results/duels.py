@@ -6,7 +6,17 @@ from statistics import fmean
 
 import numpy as np
 
-from aebench.results.paired import ALPHA, MIN_PAIRS, ROUNDING, Difference, difference, holm, mean_cost, t_test
+from aebench.results.paired import (
+    ALPHA,
+    MIN_PAIRS,
+    ROUNDING,
+    Difference,
+    difference,
+    holm,
+    mean_gap,
+    t_test,
+    tied,
+)
 from aebench.results.ranking import Entrant, entrant, repeated, sets_needed, wilcoxon
 from aebench.results.selection import Row
 
@@ -57,7 +67,7 @@ def _duel(ours: dict[str, Row], theirs: dict[str, Row]) -> Duel:
     shared = sorted(ours.keys() & theirs.keys())
     row, other = ours[shared[0]], theirs[shared[0]]
     data = [name for name in shared if name not in repeated(shared, row.metric)]
-    gaps = np.array([mean_cost(ours[name]) - mean_cost(theirs[name]) for name in data])
+    gaps = np.array([mean_gap(ours[name], theirs[name]) for name in data])
     if len(data) > 1:
         interval = t_test(gaps) if len(data) >= MIN_PAIRS else None
         p = wilcoxon(gaps)[1] if len(data) >= sets_needed() else None
@@ -65,7 +75,7 @@ def _duel(ours: dict[str, Row], theirs: dict[str, Row]) -> Duel:
     if pairs := [
         (error, other.errors[split]) for split, error in row.errors.items() if split in other.errors
     ]:
-        gaps = np.subtract(*row.metric.costs(pairs).T)
+        gaps = np.subtract(*tied(row.metric.costs(pairs), row.metric).T)
     interval = difference(row, other)
     return Duel(entrant(other), data, gaps, interval, interval.p if interval else None)
 

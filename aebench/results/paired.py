@@ -10,15 +10,18 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from aebench.results.problems import problem
 from aebench.results.resampling import correction
 from aebench.results.selection import Row
+from aebench.spec.metric import Metric
 
 ALPHA = 0.05
 MIN_PAIRS = 3
 ROUNDING = 1e-9  # differences below this are ties
+FLOAT32 = 1e-5  # and so are scores that agree to this share, as PCA and a network that starts at PCA do
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Standing:
     @property
     def first(self) -> bool:
         """Whether it is the best, or equals it."""
-        return self.best is not None and mean_cost(self.row) - mean_cost(self.best) < ROUNDING
+        return self.best is not None and mean_gap(self.row, self.best) < ROUNDING
 
     @property
     def marked(self) -> bool:
@@ -66,6 +69,19 @@ def mean_error(row: Row) -> float:
 def mean_cost(row: Row) -> float:
     """The mean on the scale where differences are compared, with lower as better."""
     return float(row.metric.costs(mean_error(row)))
+
+
+def tied(costs: ArrayLike, metric: Metric) -> np.ndarray:
+    """Along the last axis, each cost becomes the lowest that differs from it only by rounding."""
+    costs = np.asarray(costs, dtype=float)
+    own, others = costs[..., :, None], costs[..., None, :]
+    margin = FLOAT32 * (1 if metric.scale == "log" else np.abs(own))
+    return np.where(np.abs(own - others) <= margin, others, own).min(-1)
+
+
+def mean_gap(row: Row, other: Row) -> float:
+    ours, theirs = tied([mean_cost(row), mean_cost(other)], row.metric)
+    return float(ours - theirs)
 
 
 def t_test(
@@ -100,7 +116,7 @@ def difference(row: Row, other: Row) -> Difference | None:
     witness = max(row, other, key=lambda candidate: candidate.trials[0].dataset.redrawn is not None)
     if len(splits) < MIN_PAIRS or not (repeats := correction(witness, splits)):
         return None
-    first, second = row.metric.costs([(ours[split], theirs[split]) for split in splits]).T
+    first, second = tied(row.metric.costs([(ours[split], theirs[split]) for split in splits]), row.metric).T
     return t_test(first - second, *repeats, step=min(one_row(row), one_row(other)))
 
 

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from aebench.results.paired import ALPHA, holm, mean_cost
+from aebench.results.paired import ALPHA, holm, mean_cost, tied
 from aebench.results.selection import Row
 from aebench.spec.metric import Metric
 
@@ -179,7 +179,7 @@ def rank(rows: list[Row], focus: Entrant | None = None) -> Ranking:
     data = [name for name in data if name not in repeats]
     if not data:
         return Ranking([], [], np.empty((0, 0)), np.empty(0), [])
-    scores = np.array([[means[name][e] for e in entrants] for name in data])
+    scores = tied([[means[name][e] for e in entrants] for name in data], rows[0].metric)
     ranks = _ranks(scores).mean(0)
     order = np.lexsort((scores.mean(0), ranks))
     return Ranking([entrants[i] for i in order], data, scores[:, order], ranks[order], repeats)

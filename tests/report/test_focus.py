@@ -162,3 +162,21 @@ def test_another_metric_is_chosen_on_its_validation_scores(tmp_path):
     assert summary[["metric", "mean", "setting"]].to_numpy().tolist() == [["knn", 0.8, "model.lam=2"]]
     assert main([folder, "--metric", "knn"]) == 0
     assert pd.read_csv(tmp_path / "report" / "table.csv")["mean"].tolist() == [0.8]
+
+
+@pytest.mark.parametrize("task", ["reconstruction", "classification"])
+@pytest.mark.parametrize("sets", [1, 12])
+@pytest.mark.parametrize(("share", "wins"), [(3e-7, False), (1e-3, True)])
+def test_float32_rounding_is_no_win(task, sets, share, wins):
+    errors = np.random.default_rng(0).uniform(0.1, 0.11, (sets, 8))
+    records = [
+        trial
+        for i, own in enumerate(errors)
+        for method, factor in (("own", 1 - share), ("ae", 1))
+        for trial in runs(method, own * factor, data=f"ucr/S{i}", task=task)
+    ]
+    (findings,) = by_task(select(records), focus="own")
+    (duel,), count = findings.duels, 8 if sets == 1 else sets
+    assert (duel.tally, duel.significant) == ((count, 0, 0) if wins else (0, count, 0), wins)
+    assert findings.ranking.ranks.tolist() == ([1, 2] if wins else [1.5, 1.5])
+    assert sum(standing.first for standing in findings.standings) == sets * (1 if wins else 2)

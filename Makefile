@@ -8,7 +8,7 @@ ARGS ?=
 BIN := "$(abspath $(VENV))/bin"
 # One venv may serve several checkouts in turn, so the stamp says what was installed from where.
 INSTALLED := $(VENV)/.aebench-$(shell echo '$(CURDIR) $(EXTRAS)' | cat - pyproject.toml $(wildcard setup.py aebench/engine/library.py aebench/engine/kernels/*.[ch]) | cksum | cut -d' ' -f1)
-STUDIES ?= orbits beyond_pca imputation $(basename $(notdir $(wildcard conf/experiment/*_cpu.yaml)))
+STUDIES ?= $(filter-out demo,$(notdir $(wildcard multirun_outputs/reference/*)))
 FLOORS ?= build/floors
 EVERY_EXTRA := dev,ray,bench
 # pyproject.toml's requires-python, checked before there is a venv that pip could refuse.

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables import anomalies, beyond, denoising, group, imputation
+from benchmarks.tables import anomalies, denoising, group, imputation, leaderboard, series
 
 CHECKOUT = Path(__file__).parents[2]
 REFERENCE = CHECKOUT / "multirun_outputs" / "reference"
 MARKED = re.compile(r"^(<!-- table: (\w+)\.(\w+) -->\n)(?:\|.*\n)*", re.M)
 MODULES = {
     "anomalies": anomalies,
-    "beyond": beyond,
     "denoising": denoising,
     "group": group,
     "imputation": imputation,
+    "leaderboard": leaderboard,
+    "series": series,
 }
 
 

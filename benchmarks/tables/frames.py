@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aebench.results.paired import t_test
+from aebench.results.paired import holm, t_test
+from aebench.results.ranking import wilcoxon
 from aebench.results.records import Record, read_studies
 from aebench.results.selection import Row, select, text
 
@@ -58,6 +59,12 @@ def points(first: pd.Series, second: pd.Series) -> str:
 def wins(first: pd.Series, second: pd.Series) -> str:
     gaps = (first - second).dropna().round(12)
     return f"{(gaps < 0).sum()} of {len(gaps)}"
+
+
+def p_values(scores: pd.DataFrame, focus: str) -> dict[str, float]:
+    """Of each other column against `focus`: Wilcoxon's test over the lines, with Holm's adjustment."""
+    gaps = scores.drop(columns=focus).sub(scores[focus], axis=0).round(12)
+    return dict(zip(gaps, holm([wilcoxon(gaps[name].dropna().to_numpy())[1] for name in gaps]), strict=True))
 
 
 def digits(table: pd.DataFrame, places: int = 2) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables.frames import chosen, digits, geometric, means, ratio
+from benchmarks.tables.frames import chosen, means, ratio
 
 REFERENCES, NETWORKS = ["mean", "knn", "iterative"], ["ae", "ae_wd", "dae", "cae"]
 
@@ -16,7 +16,9 @@ def tables(folder: Path) -> pd.DataFrame:
     best = networks.loc[networks.groupby(["data", "seed"]).val_nmse.idxmin()].assign(method="best")
     trials = pd.concat([trials, best])
     errors = means(trials)[[*REFERENCES, *NETWORKS, "best"]]
-    ratios = (errors.best / errors.iterative).map("{:.2f}".format)
-    ratios["Geometric mean"] = ratio(errors.best, errors.iterative)
-    errors.loc["Geometric mean"] = geometric(errors)
-    return digits(errors, 3).assign(**{"best / iterative": ratios})
+    lines = {
+        "Against `iterative`": {
+            method: ratio(errors[method], errors.iterative) for method in errors if method != "iterative"
+        }
+    }
+    return pd.DataFrame(lines).rename_axis("Method")

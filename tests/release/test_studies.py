@@ -16,10 +16,11 @@ STORED = Path(__file__).with_name("stored")
 REFERENCE = ROOT / "multirun_outputs/reference"
 SHIPPED_DATA = ["demo", "orbits"]
 DOWNLOADED_DATA = [
-    *("beyond_pca", "regions_cpu", "rifai_mnist_cpu", "orbit_checks_cpu", "orbit_longer_cpu"),
+    *("regions_cpu", "rifai_mnist_cpu", "orbit_images", "series_classification", "series_reconstruction"),
     *("group_ae_cpu", "group_ae_few_cpu", "group_ae_mnist_cpu"),
     *("ddae_images_cpu", "ddae_sensitivity_cpu", "ddae_splice_cpu", "ddae_stronger_cpu", "ddae_uci_cpu"),
 ]
+STORED_PART = {"series_reconstruction": ["model=pca,ae,dae,orbit", "model.warps=learned"]}
 
 
 def raw_records(study):
@@ -29,7 +30,8 @@ def raw_records(study):
 
 
 def assert_nothing_to_train(user, study, **environment):
-    plan = user(f"experiment={study.name}", f"reuse=['{study}']", "dry_run=true", **environment)
+    part = STORED_PART.get(study.name, [])
+    plan = user(f"experiment={study.name}", *part, f"reuse=['{study}']", "dry_run=true", **environment)
     stored = sum(record["parent"] is None for record in raw_records(study).values())
     assert f"{stored:,} trials: {stored:,} done, 0 to train" in plan.err, plan.out
     assert not re.search(r"code of|edited", plan.err)

@@ -1,5 +1,6 @@
 """Cosentino et al.'s claims."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,31 +9,31 @@ import pandas as pd
 from benchmarks.tables.frames import chosen, frame, geometric, means, ratio, rows, wins
 
 METHODS = ["pca", "ae", "dae", "cae_h", "lie1", "lie2"]
-FORMS = {"true": "scale-free", "false": "paper's"}
+DEFAULT_FORMS = {"lie1": "true", "lie2": "false"}
 
 
-def _by_form(trials: pd.DataFrame) -> pd.DataFrame:
-    names = trials.method + ", " + trials["model.scale_free"].map(FORMS) + ", " + trials["model.generators"]
-    return trials.assign(method=names.fillna(trials.method))
+def _by_generators(trials: pd.DataFrame) -> pd.DataFrame:
+    """`ae`, `dae`, and the Lie methods in their default forms."""
+    form = trials.method.map(DEFAULT_FORMS)
+    trials = trials[form.isna() | (form == trials["model.scale_free"])]
+    return trials.assign(method=(trials.method + ", " + trials["model.generators"]).fillna(trials.method))
 
 
 def orbit_pairs(folder: Path) -> pd.DataFrame:
-    study = folder / "orbits"
-    errors = _by_form(chosen(study)).pivot_table(index=["data", "seed"], columns="method", values="error")
-    every = _by_form(frame(record for row in rows(study) for record in row.trials))
+    study, draw = folder / "orbits", ["data", "seed"]
+    errors = _by_generators(chosen(study)).pivot_table("error", draw, "method")
+    every = _by_generators(frame(record for row in rows(study) for record in row.trials))
     lines = {}
-    for name in (name for name in errors if name.endswith("dense")):
-        own = every[every.method == name].pivot_table(
-            index=["data", "seed"], columns="model.lam", values="error"
-        )
-        lines[name.removesuffix(", dense")] = {
+    for method, generators in product(DEFAULT_FORMS, ("low_rank", "dense")):
+        name = f"{method}, {generators}"
+        by_lam = every[every.method == name].pivot_table("error", draw, "model.lam")
+        lines[name] = {
             "Against `ae`": ratio(errors[name], errors.ae),
             "Against `dae`": ratio(errors[name], errors.dae),
-            "Against no generators": ratio(errors[name], errors[name.replace("dense", "none")]),
-            "Oracle: one λ": f"{geometric(own.div(errors.ae, axis=0)).min():.2f}",
-            "Oracle: λ by draw": f"{geometric(own.min(axis=1) / errors.ae):.2f}",
+            "Against no generators": ratio(errors[name], errors[f"{method}, none"]),
+            "Oracle": f"{geometric(by_lam.div(errors.ae, axis=0)).min():.2f}",
         }
-    return pd.DataFrame(lines).T.rename_axis("Method, form")
+    return pd.DataFrame(lines).T.rename_axis("Method")
 
 
 def series_ratios(folder: Path) -> pd.DataFrame:

@@ -1,5 +1,5 @@
 # @package _global_
-# Data with a known answer: ten draws of a few points on each orbit, with and without generators.
+# Data with a known answer: thirty draws of a few points on each orbit, with and without generators.
 optimizer: {lr: 0.003, schedule: cosine}
 trainer: {max_epochs: 800}
 net: {encoder: [64, 64]}
@@ -11,9 +11,9 @@ blocks:
     - net.latent=1
     - &noises model.noise=0.03,0.1,0.2,0.3,0.6
     - &lambdas model.lam=0.01,0.1,1,10,100
-    - &generators model.generators=dense,none
+    - &generators model.generators=dense,low_rank,none
     - &forms model.scale_free=true,false
-    - &draws seed=range(10)
+    - &draws seed=range(30)
   - - model=pca,ae,dae,lie1,lie2
     - data=orbit
     - data.name=torus

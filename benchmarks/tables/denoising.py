@@ -30,3 +30,15 @@ def gaps(folder: Path) -> pd.DataFrame:
         for ours in ("ddae_com", "ddae_sep")
     }
     return pd.DataFrame(lines).T.rename_axis("Method")
+
+
+def sizes(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "ddae_rect").astype({"net.latent": int, "pretrain.epochs": int})
+    trials["depth"] = 1 + trials["net.encoder"].str.count(r"\d+")
+    lines = {}
+    for (depth, width, epochs), own in trials.groupby(["depth", "net.latent", "pretrain.epochs"]):
+        errors = own.pivot_table("error", "seed", "method")
+        lines[f"{depth}x{width}, {epochs}"] = {"`dae`, %": f"{100 * errors.dae.mean():.2f}"} | {
+            f"`{ours}` less it": points(errors[ours], errors.dae) for ours in ("ddae_com", "ddae_sep")
+        }
+    return pd.DataFrame(lines).T.rename_axis("Layers, epochs")

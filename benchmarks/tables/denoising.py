@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables.frames import chosen, means, points, wins
+from benchmarks.tables.frames import chosen, means, points
 
 
 def mnist(folder: Path) -> pd.DataFrame:
@@ -20,13 +20,15 @@ def mnist(folder: Path) -> pd.DataFrame:
 def gaps(folder: Path) -> pd.DataFrame:
     splice = chosen(folder / "ddae_splice_cpu")
     splice = splice.assign(data=splice.data + ", " + splice["data.encoding"])
-    families = chosen(folder / "ddae_uci_cpu"), splice, chosen(folder / "ddae_images_cpu")
-    errors = pd.concat(map(means, families))
+    parts = {
+        "tables": means(chosen(folder / "ddae_tables")),
+        "others": pd.concat([means(splice), means(chosen(folder / "ddae_images_cpu"))]),
+    }
     lines = {
-        ours: {
-            f"Against `{other}`": "; ".join(say(errors[ours], errors[other]) for say in (points, wins))
-            for other in ("dae", "cae", "svm")
+        f"{ours}, {part}": {
+            f"Against `{other}`": points(errors[ours], errors[other]) for other in ("dae", "cae", "svm")
         }
+        for part, errors in parts.items()
         for ours in ("ddae_com", "ddae_sep")
     }
     return pd.DataFrame(lines).T.rename_axis("Method")

@@ -1,11 +1,10 @@
 # @package _global_
 # Cosentino et al.'s ten runs and whole grids on twelve of their UCR sets, with widths 128 and 64 and the
-# Lie methods' defaults. cae_h has the whole grid of λ at one of the paper's four noises.
+# Lie methods' defaults. cae_h, whose 28 settings cost more than all the rest, is left to group_ae_cpu.
 search: full
 track_test: true
 
 blocks:
   - - model=pca,ae,dae,lie1,lie2
-    - &sets data.name=CBF,Trace,Wine,ShapesAll,FiftyWords,WordSynonyms,InsectWingbeatSound,ECG5000,Earthquakes,Haptics,FaceFour,SyntheticControl
-    - &seeds seed=range(10)
-  - [model=cae_h, model.noise=0.1, *sets, *seeds]
+    - data.name=CBF,Trace,Wine,ShapesAll,FiftyWords,WordSynonyms,InsectWingbeatSound,ECG5000,Earthquakes,Haptics,FaceFour,SyntheticControl
+    - seed=range(10)

@@ -19,7 +19,7 @@ DOWNLOADED_DATA = [
     *("regions_cpu", "rifai_mnist_cpu", "orbit_images", "series_classification", "series_reconstruction"),
     "series_reconstruction_short",
     *("group_ae_cpu", "group_ae_few_cpu", "group_ae_mnist_cpu"),
-    *("ddae_images_cpu", "ddae_rect", "ddae_splice_cpu", "ddae_stronger_cpu", "ddae_uci_cpu"),
+    *("ddae_images_cpu", "ddae_rect", "ddae_splice_cpu", "ddae_stronger_cpu", "ddae_tables"),
 ]
 STORED_PART = {"series_reconstruction": ["model=pca,ae,dae,orbit", "model.warps=learned"]}
 

@@ -85,6 +85,8 @@ def typed_config(flat: Flat, defaults: Flat) -> Config:
     if "model.uses" not in flat:
         return config
     optional, uses = Config.names(Role.NETWORK), tuple(flat["model.uses"])
+    if "trainer" in uses:  # whatever trains in epochs can keep its last one
+        uses += ("last_epoch",)
     return Config.parse({k: v for k, v in config.flat().items() if under(k, uses) or not under(k, optional)})
 
 

@@ -2,4 +2,4 @@ name: mlp
 display_name: MLP
 _target_: aebench.methods.ae.Plain
 tasks: [classification]
-uses: [net, optimizer, probe, patience, last_epoch, trainer, data.batch_size]   # of the settings that networks have
+uses: [net, optimizer, probe, patience, trainer, data.batch_size]   # of the settings that networks have

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.tables.frames import chosen, frame, geometric, means, ratio, rows, wins
 
-METHODS = ["pca", "ae", "dae", "cae_h", "lie1", "lie2"]
+METHODS = ["pca", "ae", "dae", "lie1", "lie2"]
 DEFAULT_FORMS = {"lie1": "true", "lie2": "false"}
 
 
@@ -37,19 +37,19 @@ def orbit_pairs(folder: Path) -> pd.DataFrame:
 
 
 def series_ratios(folder: Path) -> pd.DataFrame:
-    errors = means(chosen(folder / "group_ae_cpu")).drop("WordSynonyms")
+    errors = means(chosen(folder / "group_ae_series")).drop("WordSynonyms")
     lines = {
         method: {
             f"Against `{other}`": "; ".join(say(errors[method], errors[other]) for say in (ratio, wins))
-            for other in METHODS[:4]
+            for other in METHODS[:3]
         }
-        for method in METHODS[4:]
+        for method in METHODS[3:]
     }
     return pd.DataFrame(lines).T.rename_axis("Method")
 
 
 def behaviour(folder: Path) -> pd.DataFrame:
-    trials = chosen(folder / "group_ae_cpu").query("data != 'WordSynonyms' and method != 'pca'")
+    trials = chosen(folder / "group_ae_series").query("data != 'WordSynonyms' and method != 'pca'")
     curves = [record.curves["test_error"] for record in trials.record]
     trials = trials.assign(log=np.log(trials.error), rise=[curve[-1] / min(curve) for curve in curves])
     spread = trials.pivot_table(index="data", columns="method", values="log", aggfunc="std")

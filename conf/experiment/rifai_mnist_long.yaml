@@ -1,5 +1,5 @@
 # @package _global_
-# rifai_mnist_cpu's best settings on validation rows, with five times its pre-training.
+# The best method and setting on the validation rows of rifai_mnist_cpu, with five times its pre-training.
 defaults:
   - override /task: classification
 
@@ -10,5 +10,4 @@ optimizer: {name: sgd, lr: 0.3, schedule: cosine}
 trainer: {max_epochs: 20}
 
 blocks:
-  - [model=dae, model.noise=0.6, data=mnist, "seed=0,1"]
-  - [model=cae, model.lam=0.15, data=mnist, "seed=0,1"]
+  - [model=dae, model.noise=0.6, data=mnist]

@@ -17,7 +17,7 @@ REFERENCE = ROOT / "multirun_outputs/reference"
 SHIPPED_DATA = ["demo", "orbits"]
 DOWNLOADED_DATA = [
     *("regions_cpu", "rifai_mnist_cpu", "orbit_images", "series_classification", "series_reconstruction"),
-    "series_reconstruction_short",
+    *("series_reconstruction_short", "group_ae_series", "rifai_mnist_long"),
     *("group_ae_cpu", "group_ae_few_cpu", "group_ae_mnist_cpu"),
     *("ddae_images_cpu", "ddae_rect", "ddae_splice_cpu", "ddae_stronger_cpu", "ddae_tables"),
 ]

@@ -32,12 +32,11 @@ def jobs(folder: Path) -> pd.DataFrame:
 
 
 def _column(scores: pd.DataFrame, reference: str, ratios: bool = False) -> pd.Series:
-    """Best first. `scores` has a line a data set, or a data set and seed; `ratios` are logs of errors."""
+    """`scores` has a line a data set, or a data set and seed; `ratios` are logs of errors."""
     gaps = scores.sub(scores.ae, axis=0).groupby(level=0).mean()
-    methods = gaps.drop(columns=NOT_REGULARIZERS + REFERENCES, errors="ignore").mean()
-    shown = [*methods.sort_values(ascending=ratios).index, reference]
+    methods = gaps.columns.difference(NOT_REGULARIZERS + REFERENCES)
     cells = {}
-    for method, p in p_values(gaps[[*shown, "ae"]], "ae").items():
+    for method, p in p_values(gaps[[*methods, reference, "ae"]], "ae").items():
         mean = gaps[method].mean()
         cell = f"{np.exp(mean):.2f}" if ratios else f"{100 * mean:+.1f}"
         cells[method] = f"**{cell}**" if p < ALPHA else cell

@@ -34,7 +34,8 @@ def assert_nothing_to_train(user, study, **environment):
     part = STORED_PART.get(study.name, [])
     plan = user(f"experiment={study.name}", *part, f"reuse=['{study}']", "dry_run=true", **environment)
     stored = sum(record["parent"] is None for record in raw_records(study).values())
-    assert re.search(f"{stored:,} trials?: {stored:,} done, 0 to train", plan.err), plan.out
+    noun = "trial" if stored == 1 else "trials"
+    assert f"{stored:,} {noun}: {stored:,} done, 0 to train" in plan.err, plan.out
     assert not re.search(r"code of|edited", plan.err)
 
 

@@ -4,18 +4,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aebench.moved import forward_imports
+
 if TYPE_CHECKING:
     from aebench import geometry, testing
+    from aebench.api.generators import learn_generators
+    from aebench.api.models import load_model
+    from aebench.api.reports import make_report
+    from aebench.api.studies import load_study
+    from aebench.api.sweeps import run
+    from aebench.api.transformer import AutoencoderTransformer
     from aebench.errors import UserError
-    from aebench.generators import learn_generators
     from aebench.methods.base import CPAAutoencoder, PerMember
-    from aebench.reporting import make_report
-    from aebench.running import run
-    from aebench.studies import load_study
-    from aebench.trained import load_model
-    from aebench.transformer import AutoencoderTransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AutoencoderTransformer",
     "CPAAutoencoder",
@@ -32,20 +34,22 @@ __all__ = [
 
 # Imported on first use: torch and Lightning take seconds, which --help and reports must not pay.
 _HOMES = {
-    "AutoencoderTransformer": "transformer",
+    "AutoencoderTransformer": "api.transformer",
     "CPAAutoencoder": "methods.base",
     "PerMember": "methods.base",
     "UserError": "errors",
-    "learn_generators": "generators",
-    "load_model": "trained",
-    "load_study": "studies",
-    "make_report": "reporting",
-    "run": "running",
+    "learn_generators": "api.generators",
+    "load_model": "api.models",
+    "load_study": "api.studies",
+    "make_report": "api.reports",
+    "run": "api.sweeps",
 }
 
 # In a checkout, `conf` and `datamodules` lie beside this package; a wheel has them inside it.
 if not (Path(__file__).parent / "conf").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+forward_imports()
 
 
 def __getattr__(name: str) -> Any:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from aebench.cpa import jacobians
 from aebench.cpa import partition as subdivision
-from aebench.cpa import slopes
 from aebench.cpa.convert import Network, as_chain
 from aebench.cpa.partition import LIMIT, Partition, Plane, Window, around
 from aebench.cpa.regions import cross
@@ -32,7 +32,7 @@ class Neighbour(NamedTuple):
 def affine_map(network: Network, x: Tensor) -> tuple[Tensor, Tensor]:
     """A (row, output, input) and b (row, output), with network(x) = A x + b on each row's region."""
     x = _rows("x", x)
-    a, b = slopes.affine_map(as_chain(network, tuple(x.shape[1:])), x.flatten(1).unsqueeze(0))
+    a, b = jacobians.affine_map(as_chain(network, tuple(x.shape[1:])), x.flatten(1).unsqueeze(0))
     return a[0].contiguous(), b[0]
 
 
@@ -49,7 +49,7 @@ def neighbour(network: Network, x: Tensor, direction: Tensor) -> Neighbour:
     distance = cross(chain, x, direction).distance
     # Switching one unit is not always enough: a ReLU that wakes also wins the pooling window after it.
     past = distance + _STEP * (distance + (x.norm(dim=-1) + _STEP) / direction.norm(dim=-1))
-    a, b = slopes.affine_map(chain, x + past.nan_to_num(posinf=0.0).unsqueeze(-1) * direction)
+    a, b = jacobians.affine_map(chain, x + past.nan_to_num(posinf=0.0).unsqueeze(-1) * direction)
     return Neighbour(distance[0], a[0].contiguous(), b[0])
 
 

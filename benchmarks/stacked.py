@@ -4,15 +4,14 @@ from collections.abc import Callable
 
 import torch
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.memory import free_memory
 from aebench.runner.stacking import make_stacks
+from aebench.runner.train import begin, build_datamodule, start, train_stack
 from aebench.spec.trial import Trial
-from aebench.training.assemble import build_datamodule, build_method
+from aebench.training.assemble import build_method
 from aebench.training.loop import Runtime
-from aebench.training.session import Training, start
-from aebench.training.stack import train_stack
 from aebench.training.tuning import tune_process
 
 
@@ -35,7 +34,7 @@ def prepare(trials: list[Trial], device: torch.device, engine: str = "auto") -> 
 
 def ready(stack: list[Trial], device: torch.device) -> tuple[CPAAutoencoder, Batch]:
     """A stack's method as it is before its first step, and a batch."""
-    training = Training(stack, build_datamodule(stack), Runtime(device))
-    method = start(build_method(stack, training.blocks[0]), training.feed)
+    training = begin(stack, build_datamodule(stack), Runtime(device))
+    method = start(build_method(stack, training.blocks[0]), training.loader)
     method.use_optimizer([trial.settings["optimizer.lr"] for trial in stack])
-    return method.train(), next(iter(training.feed))
+    return method.train(), next(iter(training.loader))

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from aebench.runner.train import build_datamodule
 from aebench.spec.trial import Trial
 from aebench.sweep.overrides import Expander
 from aebench.sweep.plan import Planner
 from aebench.sweep.single import configs_in
-from aebench.training.assemble import build_datamodule
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,6 @@ LENGTHS = {
 
 def parts(trial: Trial) -> tuple[Tensor, Tensor, Tensor]:
     """The trial's own training, validation and test rows, scaled."""
-    feed = build_datamodule([trial]).place(torch.device("cpu"), torch.float32)
-    train, val, test = (torch.cat([b.x[0] for b in feed.part(part)]) for part in ("train", "val", "test"))
+    loader = build_datamodule([trial]).place(torch.device("cpu"), torch.float32)
+    train, val, test = (torch.cat([b.x[0] for b in loader.part(part)]) for part in ("train", "val", "test"))
     return train, val, test

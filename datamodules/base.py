@@ -7,8 +7,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.feed import Feed
-from aebench.datamodules.gapped_feed import GappedFeed
+from aebench.datamodules.loader import Loader
 from aebench.datamodules.scaling import Scaler, keeps_unit_interval
 from aebench.datamodules.splits import Split
 
@@ -26,15 +25,12 @@ class StackDataModule(LightningDataModule):
         *,
         batch_size: int = 16,
         scaling: str = "auto",
+        loader_class: type[Loader] = Loader,
     ) -> None:
         """`members` gives each member's seed and fold, and `split` the task's parts for those."""
         super().__init__()
-        self.members, self.dataset, self.batch_size, self.scaling = (
-            list(members),
-            dataset,
-            batch_size,
-            scaling,
-        )
+        self.members, self.dataset = list(members), dataset
+        self.batch_size, self.scaling, self.loader_class = batch_size, scaling, loader_class
         self.splits: dict[Hashable, tuple[Split, Scaler]] = {}
         for seed, fold in dict.fromkeys(self.members):
             parts = split(seed, fold)
@@ -44,15 +40,15 @@ class StackDataModule(LightningDataModule):
     def unit_interval(self) -> bool:
         return keeps_unit_interval(self.dataset, self.scaling)
 
-    def place(self, device: torch.device, dtype: torch.dtype) -> Feed:
+    def place(self, device: torch.device, dtype: torch.dtype) -> Loader:
         """Move the rows to the device, where they stay."""
-        hides = any(parts.hidden is not None for parts, _ in self.splits.values())
-        kind = GappedFeed if hides else Feed
-        self.feed = kind(self.dataset, self.members, self.splits, self.batch_size, device, dtype)
-        return self.feed
+        self.loader = self.loader_class(
+            self.dataset, self.members, self.splits, self.batch_size, device, dtype
+        )
+        return self.loader
 
-    def train_dataloader(self) -> Feed:
-        return self.feed
+    def train_dataloader(self) -> Loader:
+        return self.loader
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch

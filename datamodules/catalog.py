@@ -39,7 +39,8 @@ ALWAYS_HASHED = (
 
 def reader(family: str) -> ModuleType:
     """The module whose `read` loads this family."""
-    return import_module(f"aebench.datamodules.readers.{one_of('data family', family, (*FAMILIES, OWN))}")
+    package = "files" if one_of("data family", family, (*FAMILIES, OWN)) in ("file", OWN) else "benchmarks"
+    return import_module(f"aebench.datamodules.{package}.{family}")
 
 
 def is_unused(key: str, config: Mapping[str, Any]) -> bool:

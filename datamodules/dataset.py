@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 import numpy as np
 
-from aebench.datamodules.log import Log, Windows
+from aebench.datamodules.logs.log import Log, Windows
 from aebench.datamodules.schema import Schema
 
 Kind = Literal["table", "series", "image"]

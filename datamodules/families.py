@@ -1,4 +1,4 @@
-"""One LightningDataModule per family. Each reads through the module of its name in `readers`."""
+"""One LightningDataModule per family. `catalog.reader` finds the module that reads its files."""
 
 from aebench.datamodules.base import StackDataModule
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.log import Log
+from aebench.datamodules.logs.log import Log
 from aebench.datamodules.twins import with_twins
 from aebench.errors import UserError
 

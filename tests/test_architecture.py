@@ -10,8 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 ORDER = re.findall(r"^\| `(\w+)` \|", PAGE.partition("## Packages")[2], re.M)
-SHARED = {"errors", "files", "process", "seeds", "__version__"}
-ENTRY_POINTS = {"inspection", "testing", "using"}  # nothing builds on them, so they may use the public API
+SHARED = {"errors", "files", "process", "seeds", "moved", "__version__"}
 
 
 def sources(package):
@@ -36,16 +35,21 @@ def test_every_package_is_described_and_shipped():
 @pytest.mark.parametrize("package", ORDER)
 def test_a_package_imports_only_from_those_above_it(package):
     allowed = {*ORDER[: ORDER.index(package) + 1], *SHARED}
-    if package in ENTRY_POINTS:
-        allowed |= {file.stem for file in ROOT.glob("aebench/*.py")}
     for file, tree in sources(package).items():
         ours = {name.split(".")[1] for name in imported(tree) if name.startswith("aebench.")}
-        assert ours <= allowed, file
+        assert ours <= allowed | ({"report"} if package == "tasks" else set()), file
+
+
+@pytest.mark.parametrize("package", sorted(set(ORDER) - {"tasks"}))
+def test_a_task_is_known_only_through_its_base_class(package):
+    for file, tree in sources(package).items():
+        of_tasks = {name.split(".")[2] for name in imported(tree) if name.startswith("aebench.tasks.")}
+        assert of_tasks <= {"base"}, file
 
 
 @pytest.mark.parametrize("package", sorted(set(ORDER) - {"tasks"}))
 def test_nothing_but_a_task_tests_a_tasks_name(package):
-    names = {file.stem for file in ROOT.glob("aebench/tasks/[!_]*.py")}
+    names = {file.parent.name for file in ROOT.glob("aebench/tasks/*/__init__.py")}
     for file, tree in sources(package).items():
         tests = [node for node in ast.walk(tree) if isinstance(node, ast.Compare | ast.MatchValue)]
         constants = [part for node in tests for part in ast.walk(node) if isinstance(part, ast.Constant)]

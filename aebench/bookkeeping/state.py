@@ -53,7 +53,7 @@ class StudyState:
                 self.records[trial.id] = current
                 self._unsaved.append(current)
         # A winner that was trained again may have another best epoch, and so another refit.
-        # A wider grid has another pool.
+        # A wider grid has another ensemble.
         sources = {source for trial in trials for source in _sources(trial)}
         self._superseded += [
             t for t, r in self.records.items() if t not in self.planned and sources.intersection(_sources(r))
@@ -79,7 +79,7 @@ class StudyState:
             self.records[trial.id] = record
             if serves(self.study, record, trial):
                 self.pending.discard(trial.id)
-                if not record.parent and not record.config.pooled:
+                if not record.parent and record.val_error is not None:
                     rivals[record.task, record.data, record.method, record.seed, record.fold].append(record)
         # Only this sweep's own results compete here: an older record may be about to be replaced.
         for split, records in rivals.items():
@@ -90,18 +90,11 @@ class StudyState:
         kept: list[Record] = []
         for row in select(records):
             kept += row.chosen.values()
-            winners = {record.id for record in row.chosen.values()}
-            for record in row.records:
-                if row.pooled:  # a wider pool will need them again
-                    unwanted = record.config.weights == "none"
-                else:
-                    beaten = record.status != "failed" and (record.parent or record.id) not in winners
-                    unwanted = beaten and record.config.weights == "chosen"
-                if unwanted:
-                    self.study.weights_file(record.id).unlink(missing_ok=True)
+            for record in row.spare_weights():
+                self.study.weights_file(record.id).unlink(missing_ok=True)
         return kept
 
 
 def _sources(trial: Trial) -> list[str]:
-    """The trials that a refit or a pool is made from."""
+    """The trials that a refit or an ensemble is made from."""
     return [trial.parent] if trial.parent else list(trial.members)

@@ -1,1 +1,1 @@
-"""The piecewise-affine view of a network: slopes, regions and their neighbours."""
+"""The piecewise-affine view of a network: Jacobians, regions and their neighbours."""

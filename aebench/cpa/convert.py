@@ -178,9 +178,9 @@ RANDOM = (nn.BatchNorm1d, nn.BatchNorm2d, nn.Dropout)  # in training mode, not a
 
 def _half(model: Any, decodes: bool) -> Chain:
     """A loaded model's encoder or decoder, with its scaling folded in."""
-    if model.classifier:
-        raise UserError("This needs a model of task=reconstruction, not a classifier.")
-    net = deepcopy(model.net).to("cpu", torch.float64)  # whole, since tied layers share their weights
+    net = deepcopy(model.autoencoder()).to(
+        "cpu", torch.float64
+    )  # whole, since tied layers share their weights
     shift, scale = model.shift.to("cpu", torch.float64), model.scale.to("cpu", torch.float64)
     half = with_regions(net.decoder if decodes else net.encoder, "An affine map")
     if decodes and net.sigmoid_output:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from aebench.cpa.slopes import slope
+from aebench.cpa.jacobians import jacobian
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.layers import Sigmoid, Tanh
 
@@ -13,10 +13,10 @@ SATURATED = 0.05  # of the activation's range, from either end
 def biorthogonality(net: Autoencoder, x: Tensor) -> Tensor:
     """|A_E A_D - I|_F / |I|_F (Proposition 1): 0 if bi-orthogonal, and about 1 if unrelated."""
     code = net.encode(x)
-    decoder = slope(net.decoder, code).matrix()
+    decoder = jacobian(net.decoder, code).matrix()
     if net.sigmoid_output:
         decoder = decoder * Sigmoid().state(net.decoder(code)).unsqueeze(2)
-    product = slope(net.encoder, x).matrix() @ decoder.mT
+    product = jacobian(net.encoder, x).matrix() @ decoder.mT
     identity = torch.eye(net.latent, dtype=x.dtype, device=x.device)
     return torch.linalg.matrix_norm(product - identity) / net.latent**0.5
 
@@ -29,7 +29,7 @@ def hidden_bound(net: Autoencoder, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     code = net.encode(x)
     rebuilt = net.decode(code)
     left = (code - net.encode(rebuilt)).square().sum(-1)
-    norm2 = slope(net.encoder, x).norm2()
+    norm2 = jacobian(net.encoder, x).norm2()
     return left, norm2 * (x - rebuilt).square().sum(-1), norm2
 
 

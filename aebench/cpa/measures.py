@@ -1,10 +1,10 @@
-"""Spectrum, curvature and the bound on a slope (Cosentino et al., section 3), and regions in a ball."""
+"""Spectrum, curvature and the bound on a Jacobian (Cosentino et al., section 3), and regions in a ball."""
 
 import torch
 from torch import Tensor
 
+from aebench.cpa.jacobians import jacobian, jacobian_in
 from aebench.cpa.regions import cross, region_code
-from aebench.cpa.slopes import slope, slope_in
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
 from aebench.nets.layers import Dense, Gate, Gelu, Layer, Sigmoid, Silu, Switch
@@ -12,16 +12,16 @@ from aebench.nets.spatial import Conv
 from aebench.nets.wrapped import Wrapped
 
 CHUNK = 512  # probes at a time
-STEEPEST: dict[type, float] = {Sigmoid: 0.25, Gelu: 1.129, Silu: 1.1}  # slopes, rounded up
+STEEPEST: dict[type, float] = {Sigmoid: 0.25, Gelu: 1.129, Silu: 1.1}  # Jacobians, rounded up
 
 
 def jacobians(net: Autoencoder, x: Tensor) -> tuple[Tensor, Tensor]:
     """A_E (member, row, code, feature) and A_D (member, row, feature, code), a sigmoid output included."""
     code = net.encode(x)
-    decoder = slope(net.decoder, code).matrix().mT
+    decoder = jacobian(net.decoder, code).matrix().mT
     if net.sigmoid_output:
         decoder = decoder * Sigmoid().state(net.decoder(code)).unsqueeze(-1)
-    return slope(net.encoder, x).matrix(), decoder
+    return jacobian(net.encoder, x).matrix(), decoder
 
 
 def spectrum(net: Autoencoder, x: Tensor) -> Tensor:
@@ -38,7 +38,7 @@ def rank(values: Tensor) -> Tensor:
     return (values > 1e-6 * values[..., :1]).sum(-1)
 
 
-def slope_bound(encoder: Chain) -> Tensor | None:
+def jacobian_bound(encoder: Chain) -> Tensor | None:
     """The product of the layers' Frobenius norms, which no |A_E|_F exceeds (section 3.3): (member,).
 
     A user's module is wired in ways that we do not know, and has none.
@@ -80,12 +80,12 @@ def curvature(chain: Chain, x: Tensor, directions: Tensor) -> tuple[Tensor, Tens
         ]
         names = _fingerprint(torch.cat([starts[..., :0].long(), *changes], -1))
         new = ~(names.unsqueeze(-1) == names.unsqueeze(-2)).tril(-1).any(-1) & crossing.distance.isfinite()
-        # Most rays find the same few neighbours, and slopes are the costly part.
+        # Most rays find the same few neighbours, and Jacobians are the costly part.
         rays = new.any(0).nonzero().squeeze(1)
         jumps = x.new_zeros(len(x), len(rays))
         if len(rays):
             beyond, here = (
-                slope_in(chain, [s if s is None else s[:, rays] for s in side], starts[:, rays])
+                jacobian_in(chain, [s if s is None else s[:, rays] for s in side], starts[:, rays])
                 for side in (crossing.beyond, crossing.here)
             )
             jumps = (beyond - here).norm2().sqrt()

@@ -64,22 +64,22 @@ class _Local(NamedTuple):
     """A layer's input as an affine function on each polygon."""
 
     value: Tensor  # (1, polygon, unit), at the polygon's centre
-    slope: Tensor  # (1, polygon, 2, unit)
+    jacobian: Tensor  # (1, polygon, 2, unit)
 
     def through(self, layer: Layer) -> "_Local":
-        return _Local(layer.forward(self.value), layer.push(self.slope, layer.state(self.value)))
+        return _Local(layer.forward(self.value), layer.push(self.jacobian, layer.state(self.value)))
 
     def on(self, parents: Tensor, moved: Tensor) -> "_Local":
         """The same functions on pieces of the polygons, whose centres have `moved`."""
-        slope = self.slope[:, parents]
-        value = self.value[:, parents].addcmul_(moved[:, :1], slope[:, :, 0])
-        return _Local(value.addcmul_(moved[:, 1:], slope[:, :, 1]), slope)
+        jacobian = self.jacobian[:, parents]
+        value = self.value[:, parents].addcmul_(moved[:, :1], jacobian[:, :, 0])
+        return _Local(value.addcmul_(moved[:, 1:], jacobian[:, :, 1]), jacobian)
 
     def leaving(self, chain: Chain, entry: "_Local | None") -> "_Local":
         if not chain.skip or entry is None:
             return self
         bypass = entry.through(chain.skip)
-        return _Local(self.value + bypass.value, self.slope + bypass.slope)
+        return _Local(self.value + bypass.value, self.jacobian + bypass.jacobian)
 
     @classmethod
     def of(cls, plane: Plane, points: Tensor) -> "_Local":
@@ -123,8 +123,8 @@ class Partition:
                 for layer in chain.layers:
                     local = local.through(layer)
                 local = local.leaving(chain, entry)
-            slopes.append(local.slope[0].mT)
-            offsets.append(local.value[0] - (centres.unsqueeze(1) @ local.slope[0]).squeeze(1))
+            slopes.append(local.jacobian[0].mT)
+            offsets.append(local.value[0] - (centres.unsqueeze(1) @ local.jacobian[0]).squeeze(1))
         return torch.cat(slopes), torch.cat(offsets)
 
 
@@ -188,7 +188,7 @@ class _Descent:
         # (polygon, unit, rival): by how much the unit's state at the centre leads each other state.
         along_u, along_v, margin = (
             layer.margins(x, state)[0].unflatten(1, (state.shape[-1], -1))
-            for x in (*local.slope.unbind(2), local.value)
+            for x in (*local.jacobian.unbind(2), local.value)
         )
         extent = (polygons - centres.unsqueeze(1)).abs().amax(1)[..., None, None]
         reach = (along_u.abs() * extent[:, 0]).addcmul_(along_v.abs(), extent[:, 1])

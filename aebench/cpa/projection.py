@@ -1,15 +1,15 @@
-"""The code whose rebuilt row lies nearest to a row: damped Gauss-Newton steps on the decoder's slope."""
+"""The code whose rebuilt row lies nearest to a row: damped Gauss-Newton steps on the decoder's Jacobian."""
 
 import torch
 from torch import Tensor, nn
 
-from aebench.cpa.slopes import slope
+from aebench.cpa.jacobians import jacobian
 from aebench.nets.autoencoder import Autoencoder
 
 DAMPING = 1e-2  # at the first step, relative to the mean of the decoder's metric
 EASE, STIFFEN = 0.3, 10.0  # its factors after a step that gains, and after one that does not
 LEAST, TINY = 1e-5, 1e-20
-SLOPE_VALUES = 1 << 20  # held at a time
+JACOBIAN_VALUES = 1 << 20  # held at a time
 
 
 class Projection(nn.Module):
@@ -29,7 +29,7 @@ class Projection(nn.Module):
         if torch.compiler.is_exporting():  # the number of rows must stay open
             return self._nearest(x, weight)
         latent = self.net.latent
-        rows = max(1, SLOPE_VALUES // (len(x) * latent * max(latent, self.net.features)))
+        rows = max(1, JACOBIAN_VALUES // (len(x) * latent * max(latent, self.net.features)))
         return torch.cat(list(map(self._nearest, x.split(rows, 1), weight.split(rows, 1))), 1)
 
     def _nearest(self, x: Tensor, weight: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ class Projection(nn.Module):
         identity = torch.eye(net.latent, dtype=x.dtype, device=x.device)
         for _ in range(self.steps):
             gain = weight * rebuilt * (1 - rebuilt) if net.sigmoid_output else weight
-            tangents = slope(net.decoder, code).matrix() * gain.unsqueeze(2)
+            tangents = jacobian(net.decoder, code).matrix() * gain.unsqueeze(2)
             tangents = tangents if free is None else tangents * free
             metric = tangents @ tangents.mT
             level = (metric * identity).sum(-1).mean(-1, keepdim=True)

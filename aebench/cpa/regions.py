@@ -21,13 +21,13 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Jump:
-    """The change of a decoder's slope across a boundary. It answers as a `Slope` does.
+    """The change of a decoder's Jacobian across a boundary. It answers as a `Jacobian` does.
 
     The map is continuous, so the change has rank one: `normal` times `change`.
     """
 
     normal: Tensor  # (member, row, code): the boundary's, of length 1, or 0 where nothing is crossed
-    change: Tensor  # (member, row, feature): of the slope along the normal
+    change: Tensor  # (member, row, feature): of the Jacobian along the normal
 
     def matrix(self) -> Tensor:
         return self.normal.unsqueeze(-1) * self.change.unsqueeze(-2)
@@ -88,7 +88,7 @@ def cross(chain: Chain, x: Tensor, direction: Tensor) -> Crossing:
 
 
 def jump(decoder: Chain, crossing: Crossing) -> Jump:
-    """The slope beyond minus the slope here, from one vector a row in place of a second matrix."""
+    """The Jacobian beyond minus the Jacobian here, from one vector a row in place of a second matrix."""
     layers = decoder.layers
     flips = {
         i: (beyond - here).unsqueeze(2)

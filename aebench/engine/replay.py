@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch, Feed
+from aebench.datamodules.loader import Batch, Loader
 from aebench.engine import library
 from aebench.engine.graph import Graph, notify
 from aebench.engine.program import Input, Program
@@ -90,8 +90,8 @@ class Replay:
         given = dict.fromkeys(Batch._fields) | dict(zip(self.example, parts, strict=True))
         return self.module.learn_from(Batch(**given), descend)  # type: ignore[arg-type]
 
-    def train_epoch(self, feed: Feed) -> None:
-        """As `training_step` on each of the feed's batches."""
+    def train_epoch(self, loader: Loader) -> None:
+        """As `training_step` on each of the loader's batches."""
         module = self.module
         if self.rehearsal and self.rehearsal.outdated():
             self._forwards.clear()
@@ -101,13 +101,13 @@ class Replay:
                 notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
                 self.rehearsal = None
         if not self.rehearsal:
-            for batch in feed:
+            for batch in loader:
                 module.training_step(batch)
             return
         members = module.random.members
         sizes = [part.numel() for part in self.example.values()] + [math.prod(s.shape) for s in self.streams]
-        losses = self.example["weight"].new_zeros(members, feed.batch_size)
-        for inputs in _stretches(feed, max(1, HELD_VALUES // (members * sum(sizes)))):
+        losses = self.example["weight"].new_zeros(members, loader.batch_size)
+        for inputs in _stretches(loader, max(1, HELD_VALUES // (members * sum(sizes)))):
             self.runner.run([*inputs, *self._draws(inputs[0].values.shape[1])], losses)
         module.losses = [losses]
 
@@ -156,12 +156,12 @@ def _slow_part(program: Program) -> str | None:
     return None
 
 
-def _stretches(feed: Feed, steps: int) -> Iterator[list[Input]]:
-    if type(feed) is Feed:
-        for stretch in feed.stretches(steps):
-            yield [Input(part, feed.index) for part in stretch if part is not None]
+def _stretches(loader: Loader, steps: int) -> Iterator[list[Input]]:
+    if type(loader) is Loader:
+        for stretch in loader.stretches(steps):
+            yield [Input(part, loader.index) for part in stretch if part is not None]
         return
-    batches = iter(feed)  # another kind of feed may give each member rows of its own
+    batches = iter(loader)  # another kind of loader may give each member rows of its own
     while some := list(islice(batches, steps)):
         yield [
             Input(torch.stack(parts, 1), None) for parts in zip(*some, strict=True) if parts[0] is not None

@@ -8,7 +8,7 @@ from zlib import crc32
 from aebench.errors import UserError, one_of
 from aebench.results.records import Record, Study, read_studies
 from aebench.results.selection import label, select
-from aebench.training.task import task_named
+from aebench.tasks.base import task_named
 
 
 def matching(
@@ -35,21 +35,21 @@ def matching(
     return records
 
 
-def unpooled(study: Path, records: Sequence[Record]) -> list[Record]:
-    """A pool has no network of its own, so its members are compared."""
+def with_members(study: Path, records: Sequence[Record]) -> list[Record]:
+    """An ensemble has no network of its own, so its members are compared."""
     known = Study(study).records() if any(record.members for record in records) else {}
     return [own for r in records for own in ([known[member] for member in r.members] or [r])]
 
 
 def has_autoencoder(record: Record) -> bool:
-    """False for a reference, and for a classifier with no pre-training."""
+    """False for a baseline, and for a classifier with no pre-training."""
     pretrained = task_named(record.task).trains_autoencoder(record.config)
     return record.epochs is not None and pretrained
 
 
 def names(records: Sequence[Record]) -> dict[str, Record]:
     """Each trial under its method and the untuned settings that set it apart."""
-    tuned = {key for record in records if not record.config.pooled for key in record.tuning}
+    tuned = {key for row in select(records) for key in row.tuned}
 
     def name(record: Record) -> str:
         rivals = [other for other in records if other.method == record.method]

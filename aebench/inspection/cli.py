@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from aebench.errors import UserError, at_least, one_of
-from aebench.inspection.choice import folder_name, matching, names, unpooled
+from aebench.inspection.choice import folder_name, matching, names, with_members
 from aebench.results.choosing import find_model
 from aebench.results.records import Record
 from aebench.sweep.own_code import importable
@@ -106,7 +106,7 @@ def _inspect(options: argparse.Namespace) -> None:
     else:
         records = [find_model(options.study, **wanted, winner=False)[0]]
 
-    records = unpooled(options.study, records)
+    records = with_members(options.study, records)
 
     def load(record: Record) -> Subject:
         return Subject(options.study, record, Options(regions, probes, options.through), options.source)

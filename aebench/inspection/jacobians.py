@@ -1,4 +1,4 @@
-"""What the slopes at test rows show: bi-orthogonality, the spectrum, curvature and the hidden bound."""
+"""What the Jacobians at test rows show: bi-orthogonality, the spectrum, curvature and the hidden bound."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from aebench.cpa import diagnostics, measures
-from aebench.cpa.slopes import slope
+from aebench.cpa.jacobians import jacobian
 from aebench.inspection.drawing import GREY, INK, by_width, histograms, maths, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly, statistics
 from aebench.nets.autoencoder import Autoencoder
@@ -76,8 +76,8 @@ def biorthogonality(subject: Subject) -> Finding:
 
 def spectrum(subject: Subject) -> Finding:
     both = _both(subject, measures.spectrum)
-    norms = _both(subject, lambda net, x: slope(net.encoder, x).norm2().sqrt())
-    ranks, bounds = measures.rank(both["trained"][0]), measures.slope_bound(subject.net.encoder)
+    norms = _both(subject, lambda net, x: jacobian(net.encoder, x).norm2().sqrt())
+    ranks, bounds = measures.rank(both["trained"][0]), measures.jacobian_bound(subject.net.encoder)
     bound = None if bounds is None else float(bounds)
 
     def draw(width: float) -> Figure:
@@ -120,7 +120,7 @@ def curvature(subject: Subject) -> Finding:
     rays = torch.randn(RAYS, decoder.inputs, generator=torch.Generator().manual_seed(0), dtype=codes.dtype)
     sums, counts = (part[0] for part in measures.curvature(decoder, codes, rays))
     # An encoder can inflate the code while the decoder shrinks; the ratio does not change with that.
-    relative = sums / counts.clamp_min(1) / slope(decoder, codes).norm2()[0].sqrt().clamp_min(1e-30)
+    relative = sums / counts.clamp_min(1) / jacobian(decoder, codes).norm2()[0].sqrt().clamp_min(1e-30)
     caption = (
         f"Curvature of the decoder on the regions of test rows. Neighbours are the regions that {RAYS} "
         "rays enter, so the sum and their number are lower bounds."
@@ -155,7 +155,7 @@ def hidden(subject: Subject) -> Finding:
         sides[name] = found[:, :2].clamp_min(
             1e-12 * float(found[:, :2].max()) + 1e-30
         )  # zero has no logarithm
-    norms = _both(subject, lambda net, x: slope(net.encoder, x).norm2().sqrt())
+    norms = _both(subject, lambda net, x: jacobian(net.encoder, x).norm2().sqrt())
     numbers["jacobian_norm"], spreads = _statistics(norms), {r"$\Vert A_E \Vert$": norms}
     if diagnostics.saturation(subject.net, x[None, :1]) is not None:
         shares = _both(subject, lambda net, x: torch.as_tensor(diagnostics.saturation(net, x)))

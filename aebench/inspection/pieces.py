@@ -105,7 +105,7 @@ def _largest(
         zoom = min(1.0, zoom * growth)
 
 
-def _slopes(view: View, frame: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+def _jacobians(view: View, frame: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
     """Each region's |A|_F, then A and b in the coordinates of `frame` (output, n)."""
     parts = []
     for some in torch.arange(len(view.regions)).split(1024):
@@ -147,7 +147,7 @@ def _line_width(view: View) -> float:
 
 def _draw(ax: Axes, view: View) -> PolyCollection:
     polygons = [polygon.numpy() for polygon in view.regions.polygons]
-    cells = PolyCollection(polygons, array=_slopes(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
+    cells = PolyCollection(polygons, array=_jacobians(view)[0].numpy(), cmap="YlGnBu", edgecolors=INK)
     cells.set_linewidth(_line_width(view))
     ax.add_collection(cells)
     ax.scatter(view.shadows[:, 0], view.shadows[:, 1], s=12, color="#D55E00", edgecolors="white", lw=0.5)
@@ -206,7 +206,7 @@ def surface(subject: Subject) -> Finding:
     if net.sigmoid_output:  # the flat pieces are the logits'
         samples = net.decoder(net.encode(samples[None]))[0]
     frame = principal_components(samples, 3)[1]
-    _, slopes, offsets = _slopes(view, frame)
+    _, slopes, offsets = _jacobians(view, frame)
     # Matplotlib takes its limits from uninitialised memory when facets differ in length.
     padded = join([polygon.unsqueeze(0) for polygon in view.regions.polygons])
     facets = (padded @ slopes.mT + offsets.unsqueeze(1)).numpy()

@@ -19,12 +19,13 @@ from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
 from aebench.nets.layers import SMOOTH, Switch
 from aebench.results.records import Record
-from aebench.trained import load_method, load_weights
-from aebench.training.assemble import DataChanged, build_datamodule, build_method, method_class
+from aebench.runner.train import DataChanged, build_datamodule
+from aebench.training.assemble import build_method, load_method, method_class
 from aebench.training.session import start
+from aebench.training.weights import load_weights
 
 ROWS = 256  # test rows measured
-SLOPE_VALUES = 1 << 22  # in all their slopes together; a large network gets fewer rows
+JACOBIAN_VALUES = 1 << 22  # in all their Jacobians together; a large network gets fewer rows
 
 
 class Finding(NamedTuple):
@@ -79,7 +80,7 @@ class Subject:
             raise UserError(f"{error}. Name the method's folder with --config-dir.") from None
         self.method = load_method(record, self._weights).double().requires_grad_(False)
         self.net = self.method.net
-        count = np.clip(SLOPE_VALUES // (self.net.features * self.net.latent), 8, ROWS)
+        count = np.clip(JACOBIAN_VALUES // (self.net.features * self.net.latent), 8, ROWS)
         self.test_rows = evenly(self.split.test, int(count))
         self.test = self.rows(self.test_rows)
 
@@ -93,8 +94,8 @@ class Subject:
     @cached_property
     def untrained(self) -> Autoencoder:
         """The same network at the weights that this trial started from."""
-        feed = self._data.place(torch.device("cpu"), torch.float64)
-        return start(build_method([self.record], self._weights.blocks[0]), feed).net
+        loader = self._data.place(torch.device("cpu"), torch.float64)
+        return start(build_method([self.record], self._weights.blocks[0]), loader).net
 
     @cached_property
     def single(self) -> Autoencoder:

@@ -17,7 +17,7 @@ class Algebra(nn.Module):
     size: int
 
     def tangents(self, x: Tensor, *, linear: bool = False) -> Tensor:
-        """G_k x: (member, row, size, feature). `linear` leaves out offsets, which do not move a slope."""
+        """G_k x: (member, row, size, feature). `linear` leaves out offsets, which do not move a Jacobian."""
         raise NotImplementedError
 
     def flow(self, x: Tensor, theta: Tensor) -> Tensor:

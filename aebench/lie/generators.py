@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from aebench.cpa.jacobians import Jacobian
 from aebench.cpa.regions import Jump
-from aebench.cpa.slopes import Slope
 from aebench.errors import UserError
 from aebench.lie.algebras import Warps
 from aebench.lie.fit import normal_equations
@@ -14,7 +14,7 @@ from aebench.nets.streams import Streams
 
 
 class Generators(nn.Module):
-    def normal_equations(self, source: Slope, change: Slope | Jump) -> tuple[Tensor, Tensor]:
+    def normal_equations(self, source: Jacobian, change: Jacobian | Jump) -> tuple[Tensor, Tensor]:
         """M (member, row, k, k) and r (member, row, k) for the step from T' = `source` by `change`."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class DenseGenerators(Generators):
     def act(self, x: Tensor) -> Tensor:
         return (x @ self.weight.flatten(2)).unflatten(-1, self.weight.shape[2:])
 
-    def normal_equations(self, source: Slope, change: Slope | Jump) -> tuple[Tensor, Tensor]:
+    def normal_equations(self, source: Jacobian, change: Jacobian | Jump) -> tuple[Tensor, Tensor]:
         moved = times(source.matrix(), self.weight.flatten(2)).unflatten(-1, self.weight.shape[2:])
         return normal_equations(moved.transpose(2, 3).flatten(-2), change.matrix().flatten(-2))
 
@@ -60,7 +60,7 @@ class LowRankGenerators(Generators):
         inner = (x @ self.right).unflatten(-1, self.blocks)
         return torch.einsum("mrkq,mdkq->mrkd", inner, self.left.unflatten(-1, self.blocks))
 
-    def normal_equations(self, source: Slope, change: Slope | Jump) -> tuple[Tensor, Tensor]:
+    def normal_equations(self, source: Jacobian, change: Jacobian | Jump) -> tuple[Tensor, Tensor]:
         inner = source.project(self.right)  # (member, row, code, k * rank)
         count, rank = self.blocks
         # Sums over each generator's block, as a product: far faster than reducing short axes.
@@ -83,7 +83,7 @@ class StructuredGenerators(Generators):
     def act(self, x: Tensor) -> Tensor:
         return self.mixing.unsqueeze(1) @ self.algebra.tangents(x, linear=True)
 
-    def normal_equations(self, source: Slope, change: Slope | Jump) -> tuple[Tensor, Tensor]:
+    def normal_equations(self, source: Jacobian, change: Jacobian | Jump) -> tuple[Tensor, Tensor]:
         moved = self.algebra.tangents(source.matrix(), linear=True).transpose(2, 3).flatten(-2)
         gram, right = normal_equations(moved, change.matrix().flatten(-2))
         mixing = self.mixing.unsqueeze(1)

@@ -7,15 +7,13 @@ from typing import Annotated, Any
 import torch
 from torch import Tensor
 
+from aebench.cpa.jacobians import Jacobian, affine_map, jacobian
 from aebench.cpa.regions import region_code
-from aebench.cpa.slopes import Slope, affine_map, slope
 from aebench.cpa.unroll import with_regions
-from aebench.datamodules.feed import Batch, Feed
+from aebench.datamodules.loader import Batch, Loader
 from aebench.errors import UserError
-from aebench.methods.stacked import Descend, Objective, StackedModule
+from aebench.methods.stacked import Objective, StackedModule
 from aebench.nets.autoencoder import Autoencoder
-from aebench.nets.gaps import Cover, covering, filled
-from aebench.nets.step import steady
 
 PerMember = Annotated[Sequence[float], "one value a member"]
 """Annotates a setting that may differ within a stack. The constructor gets one value a member."""
@@ -27,8 +25,6 @@ class CPAAutoencoder(StackedModule):
     Rows are (member, row, feature). Nothing may be reduced across members, and all randomness
     comes from `self.random`. Errors are always measured on `net` itself, never through a method.
     """
-
-    fill_passes = 1  # of the network over rows with gaps; the last one is trained
 
     def __init__(self, net: Autoencoder) -> None:
         super().__init__(net.streams)
@@ -49,7 +45,7 @@ class CPAAutoencoder(StackedModule):
                 raise UserError(f"model.{name} must be a number {limit}, not {value}.")
         return torch.tensor(values, dtype=torch.float64).unsqueeze(1)
 
-    def prepare(self, rows: Feed) -> None:
+    def prepare(self, rows: Loader) -> None:
         """Learn what the method needs from the training rows, with `rows.fit`, before training starts."""
 
     def corrupt(self, x: Tensor) -> Tensor:
@@ -76,26 +72,18 @@ class CPAAutoencoder(StackedModule):
     def _batch_loss(self, batch: Batch) -> Tensor:
         return self.loss(batch.x)
 
-    def learn_from(self, batch: Batch, descend: Descend) -> Tensor:
-        """The encoder reads the network's own guess in a gap, and a cell that does not count has no error."""
-        if batch.gaps is None or batch.blanked is None or batch.observed is None:
-            return super().learn_from(batch, descend)
-        gaps = batch.gaps > 0
-        with torch.no_grad(), steady(self.net):
-            guess = filled(self.net, batch.blanked, gaps, self.fill_passes - 1)
-        with covering((Cover(gaps, guess), Cover(batch.observed == 0, self.net.output_for(batch.x)))):
-            return super().learn_from(batch, descend)
-
     def act(self, x: Tensor) -> Tensor | None:
         """G_k x as (member, row, k, feature), for a method that learns generators of a group."""
         return None
 
-    def encoder_slope(self, x: Tensor) -> Slope:
-        return slope(self.net.encoder, x)
+    def encoder_jacobian(self, x: Tensor) -> Jacobian:
+        return jacobian(self.net.encoder, x)
 
-    def decoder_slope(self, code: Tensor) -> Slope:
+    def decoder_jacobian(self, code: Tensor) -> Jacobian:
         """Of the logits, where the output is a sigmoid."""
-        return slope(self.net.decoder, code)
+        return jacobian(self.net.decoder, code)
+
+    encoder_slope, decoder_slope = encoder_jacobian, decoder_jacobian  # their names in version 0.1.0
 
     def affine_map(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """A (member, row, feature, feature) and b of decoder after encoder, on each row's region (Eq. 4)."""

@@ -5,11 +5,11 @@ from aebench.nets.autoencoder import Autoencoder
 
 
 class Contractive(CPAAutoencoder):
-    """Penalise the encoder's slope at each row (Rifai et al., 2011)."""
+    """Penalise the encoder's Jacobian at each row (Rifai et al., 2011)."""
 
     def __init__(self, net: Autoencoder, lam: PerMember) -> None:
         super().__init__(net)
         self.lam = self.per_member(lam, "lam")
 
     def penalty(self, x: Tensor) -> Tensor:
-        return self.lam * self.encoder_slope(x).norm2()
+        return self.lam * self.encoder_jacobian(x).norm2()

@@ -7,7 +7,7 @@ from aebench.nets.autoencoder import Autoencoder
 
 
 class HigherOrderContractive(CPAAutoencoder):
-    """Penalise the encoder's slope, and how it changes near each row (Rifai et al., ECML 2011)."""
+    """Penalise the encoder's Jacobian, and how it changes near each row (Rifai et al., ECML 2011)."""
 
     def __init__(
         self, net: Autoencoder, lam: PerMember, noise: PerMember, gamma: PerMember, draws: int
@@ -21,9 +21,9 @@ class HigherOrderContractive(CPAAutoencoder):
         self.draws = at_least("model.draws", draws, 1)
 
     def penalty(self, x: Tensor) -> Tensor:
-        slope = self.encoder_slope(x)
-        penalty = self.lam * slope.norm2()
+        jacobian = self.encoder_jacobian(x)
+        penalty = self.lam * jacobian.norm2()
         for _ in range(self.draws):
-            nearby = self.encoder_slope(corrupted(x, "gaussian", self.noise, self.random, "probe"))
-            penalty = penalty + self.gamma / self.draws * (slope - nearby).norm2()
+            nearby = self.encoder_jacobian(corrupted(x, "gaussian", self.noise, self.random, "probe"))
+            penalty = penalty + self.gamma / self.draws * (jacobian - nearby).norm2()
         return penalty

@@ -44,7 +44,9 @@ class DoubleDenoising(Denoising):
 
     def input_term(self, x: Tensor, code: Tensor) -> Tensor:
         loss = self.net.loss(code, x)
-        return loss + self.contraction * self.encoder_slope(x).norm2() if self.constraint == "cae" else loss
+        return (
+            loss + self.contraction * self.encoder_jacobian(x).norm2() if self.constraint == "cae" else loss
+        )
 
     def hidden_term(self, code: Tensor) -> Tensor:
         """|h - f(g(corrupt(h)))|^2."""

@@ -14,6 +14,6 @@ class Geometric(CPAAutoencoder):
         self.lam = self.per_member(lam, "lam")
 
     def penalty(self, x: Tensor) -> Tensor:
-        metric = ridged(self.decoder_slope(self.net.encode(x)).gram())  # a ReLU decoder can lose rank
+        metric = ridged(self.decoder_jacobian(self.net.encode(x)).gram())  # a ReLU decoder can lose rank
         volume = 2 * torch.linalg.cholesky_ex(metric)[0].diagonal(dim1=-2, dim2=-1).log().sum(-1)
         return self.lam * (volume - volume.mean(1, keepdim=True)).square()

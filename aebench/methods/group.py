@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from aebench.cpa.jacobians import Jacobian
 from aebench.cpa.regions import Jump
-from aebench.cpa.slopes import Slope
 from aebench.errors import UserError, at_least, one_of
 from aebench.lie.fit import TINY, best_generators, explained, generator_sums
 from aebench.lie.generators import DenseGenerators, Generators, LowRankGenerators, StructuredGenerators
@@ -49,7 +49,7 @@ class GroupAutoencoder(CPAAutoencoder):
             self.generators.requires_grad_(False)
             self.sums = torch.zeros(len(lam), 2, net.features, net.features)
 
-    def pairs(self, x: Tensor) -> tuple[Slope, Slope | Jump, Tensor | float]:
+    def pairs(self, x: Tensor) -> tuple[Jacobian, Jacobian | Jump, Tensor | float]:
         """T' and T' - T for each row (the sign goes into theta), and 0 where a row has no pair."""
         raise NotImplementedError
 

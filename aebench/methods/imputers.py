@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from aebench.errors import UserError, at_least
-from aebench.methods.references import Reference
+from aebench.methods.baselines import Baseline
 
 # On large data each is fitted on a seeded sample of the rows, whose size keeps its work within these.
 DISTANCE_WORK, FEWEST_DONORS = 2_000_000_000, 1000
@@ -14,7 +14,7 @@ MOST_PREDICTORS, MOST_FEATURES = 64, 4096
 ROOM = 1e-9  # between the bounds of a constant column, which scikit-learn wants apart
 
 
-class Imputer(Reference):
+class Imputer(Baseline):
     takes_gaps = True
 
     def sample(self, x: np.ndarray, count: int) -> np.ndarray:

@@ -15,6 +15,6 @@ class Isometric(CPAAutoencoder):
         self.lam = self.per_member(lam, "lam")
 
     def penalty(self, x: Tensor) -> Tensor:
-        metric = self.decoder_slope(self.between(self.net.encode(x))).gram()
+        metric = self.decoder_jacobian(self.between(self.net.encode(x))).gram()
         trace = metric.diagonal(dim1=-2, dim2=-1).sum(-1).mean(1, keepdim=True)
         return self.lam * metric.square().sum((-2, -1)) / (trace.square() + 1e-12)

@@ -3,8 +3,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aebench.cpa.slopes import Slope
-from aebench.datamodules.feed import Feed
+from aebench.cpa.jacobians import Jacobian
+from aebench.datamodules.loader import Loader
 from aebench.methods.base import PerMember
 from aebench.methods.group import GroupAutoencoder
 from aebench.nets.autoencoder import Autoencoder
@@ -19,14 +19,14 @@ class FirstOrder(GroupAutoencoder):
         self.step = self.per_member(step, "step")
         self.origin = torch.zeros(len(step), 1, net.features)
 
-    def prepare(self, rows: Feed) -> None:
+    def prepare(self, rows: Loader) -> None:
         # The group is linear about the data's own zero, not about the training mean.
         (self.origin,) = rows.fit(lambda x, shift, scale: [(shift / scale).unsqueeze(0)])
 
-    def pairs(self, x: Tensor) -> tuple[Slope, Slope, float]:
+    def pairs(self, x: Tensor) -> tuple[Jacobian, Jacobian, float]:
         with steady(self.net):  # two dropout masks would differ by far more than the step
             with torch.no_grad():
                 start, direction = self.rays(self.net.encode(x))
             codes = torch.cat([start, start + self.step.unsqueeze(-1) * direction], 1)
             source, target = (self.net.decode(codes) + self.origin).unsqueeze(2).chunk(2, 1)
-        return Slope(source), Slope(source - target), 1.0
+        return Jacobian(source), Jacobian(source - target), 1.0

@@ -3,8 +3,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from aebench.cpa.jacobians import Jacobian, jacobian_in
 from aebench.cpa.regions import Jump, cross, jump
-from aebench.cpa.slopes import Slope, slope_in
 from aebench.cpa.unroll import with_regions
 from aebench.errors import UserError
 from aebench.methods.group import GroupAutoencoder
@@ -15,7 +15,7 @@ from aebench.nets.step import steady
 
 
 class SecondOrder(GroupAutoencoder):
-    """The decoder's slopes on adjacent regions should differ by a small step of the group (Eq. 12)."""
+    """The decoder's Jacobians on adjacent regions should differ by a small step of the group (Eq. 12)."""
 
     def __init__(self, net: Autoencoder, **shared: Any) -> None:
         super().__init__(net, **shared)
@@ -32,10 +32,10 @@ class SecondOrder(GroupAutoencoder):
             raise UserError("model=lie2 needs a decoder with more than one region: give net.decoder a layer.")
         self.halves = encoder, decoder
 
-    def pairs(self, x: Tensor) -> tuple[Slope, Slope | Jump, Tensor]:
+    def pairs(self, x: Tensor) -> tuple[Jacobian, Jacobian | Jump, Tensor]:
         encoder, decoder = self.halves
         with torch.no_grad(), steady(encoder):
             crossing = cross(decoder, *self.rays(encoder(x)))
-        beyond = slope_in(decoder, crossing.beyond, x)
-        change = beyond - slope_in(decoder, crossing.here, x) if self.unrolled else jump(decoder, crossing)
+        beyond = jacobian_in(decoder, crossing.beyond, x)
+        change = beyond - jacobian_in(decoder, crossing.here, x) if self.unrolled else jump(decoder, crossing)
         return beyond, change, crossing.distance.isfinite()

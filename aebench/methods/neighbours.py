@@ -1,4 +1,4 @@
-"""The reference that looks at a row's nearest training rows."""
+"""The baseline that looks at a row's nearest training rows."""
 
 from functools import cached_property
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from aebench.errors import at_least
-from aebench.methods.references import Reference
+from aebench.methods.baselines import Baseline
 
 
-class Neighbours(Reference):
+class Neighbours(Baseline):
     def __init__(self, k: int) -> None:
         self.k = at_least("model.k", k, 1)
 

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Feed
+from aebench.datamodules.loader import Loader
 from aebench.errors import at_least, one_of
 from aebench.lie.algebras import Subspace, Warps
 from aebench.lie.steps import step_factor
@@ -23,7 +23,7 @@ class Orbit(CPAAutoencoder):
         self.factor = torch.eye(self.algebra.size).repeat(members, 1, 1)
         self.shift, self.scale = torch.zeros(members, 1, net.features), torch.ones(members, 1, net.features)
 
-    def prepare(self, rows: Feed) -> None:
+    def prepare(self, rows: Loader) -> None:
         algebra = self.algebra
 
         def estimate(x: Tensor, shift: Tensor, scale: Tensor) -> list[Tensor]:

@@ -1,14 +1,14 @@
-"""scikit-learn's detectors of outliers, as references. A higher score is more unusual."""
+"""scikit-learn's detectors of outliers, as baselines. A higher score is more unusual."""
 
 import warnings
 
 import numpy as np
 
 from aebench.errors import at_least
-from aebench.methods.references import Reference
+from aebench.methods.baselines import Baseline
 
 
-class Constant(Reference):
+class Constant(Baseline):
     """Finds every row as usual as any other."""
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
@@ -18,7 +18,7 @@ class Constant(Reference):
         return np.ones(len(x))
 
 
-class LocalOutlierFactor(Reference):
+class LocalOutlierFactor(Baseline):
     """Breunig et al., 2000. Its fit searches all pairs of rows, so it sees `rows` of them at most."""
 
     def __init__(self, k: int, rows: int) -> None:
@@ -36,7 +36,7 @@ class LocalOutlierFactor(Reference):
         return -self.model.score_samples(x)
 
 
-class IsolationForest(Reference):
+class IsolationForest(Baseline):
     """Liu et al., 2008."""
 
     def __init__(self, trees: int) -> None:

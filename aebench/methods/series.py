@@ -1,11 +1,11 @@
-"""The usual references for classifying series."""
+"""The usual baselines for classifying series."""
 
 import math
 
 import numpy as np
 
 from aebench.errors import UserError, at_least
-from aebench.methods.references import UNLIKELY, Reference
+from aebench.methods.baselines import UNLIKELY, Baseline
 
 MOST_CELLS = 2e12  # of DTW's tables in one trial, which take about 1 ns each
 MOST_FEATURES = 2e8  # of MiniRocket's, over all training rows; the ridge solver holds several copies
@@ -18,12 +18,12 @@ def _require_series(name: str, shape: tuple[int, ...]) -> None:
         raise UserError(f"model={name} needs series, and {kind}. A file of series takes data.kind=series.")
 
 
-def _series(reference: Reference, x: np.ndarray) -> np.ndarray:
+def _series(baseline: Baseline, x: np.ndarray) -> np.ndarray:
     """In the data's own units. Scaling takes a mean off each step, so a shifted pattern changes shape."""
-    return reference.scaler.inverse(x.astype(np.float64)).reshape(-1, *reference.shape)
+    return baseline.scaler.inverse(x.astype(np.float64)).reshape(-1, *baseline.shape)
 
 
-class DTW(Reference):
+class DTW(Baseline):
     """The class of the nearest training series under dynamic time warping, all channels warped together."""
 
     def __init__(self, window: float) -> None:
@@ -55,7 +55,7 @@ class DTW(Reference):
         return -np.stack([np.where(self.labels == c, distances, far).min(1) for c in range(self.classes)], 1)
 
 
-class MiniRocket(Reference):
+class MiniRocket(Baseline):
     """Ridge regression on the responses of fixed, dilated kernels (Dempster et al., 2021)."""
 
     def __init__(self, kernels: int) -> None:

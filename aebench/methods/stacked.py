@@ -1,13 +1,14 @@
 """The LightningModule for a stack of independent members."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.nets.optimizer import MemberOptimizer
 from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
@@ -64,10 +65,14 @@ class StackedModule(LightningModule):
     def training_step(self, batch: Batch, *_: Any) -> None:
         self.losses = [sum(self.losses, self.learn_from(batch, self.optimizer.descend))]
 
+    def around_step(self, batch: Batch) -> AbstractContextManager[None]:
+        """A task may replace this, to change what the network sees of the batch."""
+        return nullcontext()
+
     def learn_from(self, batch: Batch, descend: Descend) -> Tensor:
         """The step that every engine runs. It gives the rows' weighted losses: (member, row)."""
         losses = []
-        with training_on(batch.weight):
+        with self.around_step(batch), training_on(batch.weight):
             for objective in self.objectives():
                 rows = objective(batch)
                 # A backward pass seeded with the rows' weights differentiates the sum of the members' means.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
 

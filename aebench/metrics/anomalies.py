@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch, Part
+from aebench.datamodules.loader import Batch, Part
 from aebench.metrics.predictions import Details, Predictions, measured
 from aebench.spec.config import Threshold
 from aebench.spec.metric import Metric
@@ -109,7 +109,7 @@ class Scored(Predictions):
 
     @torch.no_grad()
     def _score(self, part: Part) -> list[Scores]:
-        found, log = [], self.feed.dataset.log
+        found, log = [], self.loader.dataset.log
         outputs = self._gather(part, lambda batch: (self.model.output(self.filled(batch)),))
         for (scores,), numbers in zip(outputs, self._members(part), strict=True):
             rows = self._rows(numbers)
@@ -118,14 +118,14 @@ class Scored(Predictions):
         return found
 
     def _members(self, part: Part) -> list[np.ndarray]:
-        return [getattr(split, part) for split, _ in self.feed.member_splits]
+        return [getattr(split, part) for split, _ in self.loader.member_splits]
 
     def _rows(self, numbers: np.ndarray) -> np.ndarray:
-        return log.covered(numbers) if (log := self.feed.dataset.log) else numbers
+        return log.covered(numbers) if (log := self.loader.dataset.log) else numbers
 
     def _timeline(self, own: Scores) -> dict[str, list[float]]:
         """Each point stands for a run of rows, with their highest score, so that no alarm is lost."""
-        log = self.feed.dataset.log
+        log = self.loader.dataset.log
         if not log or not np.isfinite(own.scores).all():
             return {}
         starts = np.arange(0, len(own.rows), math.ceil(len(own.rows) / TIMELINE_POINTS))

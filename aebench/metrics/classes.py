@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.metrics.predictions import Predictions
 
 
@@ -25,7 +25,7 @@ class Classified(Predictions):
     def means(self) -> Tensor:
         """The misclassified fraction and the cross-entropy: (2, member)."""
         sums = []
-        for batch in self.feed.part(self.part):
+        for batch in self.loader.part(self.part):
             logits, real = self.model.output(batch.x), batch.weight > 0
             # Whole counts, so that equal errors tie exactly and the loss decides.
             wrong = (logits.argmax(-1) != batch.y) & real

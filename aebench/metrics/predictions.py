@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch, Feed, Part
+from aebench.datamodules.loader import Batch, Loader, Part
 from aebench.datamodules.scaling import Scaler
 from aebench.errors import UserError
 from aebench.spec.metric import Metric
@@ -22,7 +22,7 @@ Map = Callable[[Tensor], Tensor]  # of scaled rows (member, row, feature)
 
 
 class Predictor(NamedTuple):
-    """What is scored: a stack's network, or references."""
+    """What is scored: a stack's network, or baselines."""
 
     output: Map
     encode: Map
@@ -51,7 +51,7 @@ class Details(NamedTuple):
 @dataclass
 class Predictions:
     model: Predictor
-    feed: Feed
+    loader: Loader
     part: Part
 
     def loss(self) -> Tensor:
@@ -64,20 +64,20 @@ class Predictions:
 
     def measurable(self, metric: Metric) -> list[bool]:
         """Whether each member's rows have the labels that the metric needs."""
-        return [True] * len(self.feed.member_splits)
+        return [True] * len(self.loader.member_splits)
 
     def details(self) -> list[Details]:
-        return [Details({}, {}, {})] * len(self.feed.member_splits)
+        return [Details({}, {}, {})] * len(self.loader.member_splits)
 
     @property
     def classes(self) -> int:
-        return len(self.feed.dataset.classes)
+        return len(self.loader.dataset.classes)
 
     @property
     def labels(self) -> np.ndarray:
         """Of all rows of the data set."""
-        assert self.feed.dataset.y is not None
-        return self.feed.dataset.y
+        assert self.loader.dataset.y is not None
+        return self.loader.dataset.y
 
     @torch.no_grad()
     def measure(self, metric: Metric) -> Tensor:
@@ -89,7 +89,7 @@ class Predictions:
             return function(self)
         function = partial(function, **metric.extras)
         if metric.takes == "codes":
-            dataset = self.feed.dataset
+            dataset = self.loader.dataset
             truth = dataset.x if dataset.y is None else dataset.y
             return self.each_code(lambda _, scored: function(truth[scored.rows], scored.codes))
         if metric.takes == "classes":
@@ -117,18 +117,18 @@ class Predictions:
     def _codes(self) -> list[tuple[Coded, Coded]]:
         def coded(part: Part) -> list[Coded]:
             codes = self._gather(part, lambda batch: (self.model.on(batch, self.model.encode),))
-            members = zip(codes, self.feed.member_splits, strict=True)
+            members = zip(codes, self.loader.member_splits, strict=True)
             return [Coded(own, getattr(split, part), scaler) for (own,), (split, scaler) in members]
 
         return list(zip(coded("train"), coded(self.part), strict=True))
 
     def _gather(self, part: Part, take: Callable[[Batch], tuple[Tensor, ...]]) -> Iterator[list[np.ndarray]]:
         """For each member, what `take` gives on all its rows. A large part takes a pass for each few."""
-        sizes = [len(getattr(split, part)) for split, _ in self.feed.member_splits]
+        sizes = [len(getattr(split, part)) for split, _ in self.loader.member_splits]
         start = 0
         while start < len(sizes):
             kept = []
-            for batch in self.feed.part(part):
+            for batch in self.loader.part(part):
                 tensors = take(batch)
                 stop = start + max(1, HELD_VALUES // (max(sizes) * sum(t[0, 0].numel() for t in tensors)))
                 kept.append([tensor[start:stop].to("cpu", copy=True) for tensor in tensors])

@@ -6,14 +6,14 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.metrics.predictions import Predictions
 
 
 class Rebuilt(Predictions):
     def pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """In the data's own units, with NaN for a missing cell."""
-        shift, scale = (unit.double() for unit in self.feed.units)
+        shift, scale = (unit.double() for unit in self.loader.units)
         truth = batch.x if batch.observed is None else batch.x.where(batch.observed, torch.nan)
         return truth * scale + shift, self.rebuild(batch) * scale + shift
 
@@ -26,7 +26,7 @@ class Rebuilt(Predictions):
     @property
     def scale(self) -> Tensor:
         """(member, feature): from scaled units to the data's own."""
-        return self.feed.units[1][:, 0]
+        return self.loader.units[1][:, 0]
 
     @cached_property
     def squares(self) -> Tensor:
@@ -35,8 +35,8 @@ class Rebuilt(Predictions):
     @torch.no_grad()
     def by_column(self, size: Callable[[Tensor], Tensor]) -> Tensor:
         """Each column's part of the mean `size` of the errors, in scaled units: (member, feature)."""
-        sums = cells = torch.zeros_like(self.feed.units[1])
-        for batch in self.feed.part(self.part):
+        sums = cells = torch.zeros_like(self.loader.units[1])
+        for batch in self.loader.part(self.part):
             errors, weight = size(self.rebuild(batch) - batch.x), batch.weight.unsqueeze(1)
             if batch.observed is None:
                 sums, cells = sums + weight @ errors, cells + weight.sum(-1, keepdim=True)
@@ -52,7 +52,7 @@ def mse(found: Rebuilt) -> Tensor:
 
 def nmse(found: Rebuilt) -> Tensor:
     """Each column's error is divided by its variance in the training rows."""
-    return (found.squares / found.feed.variance).sum(-1)
+    return (found.squares / found.loader.variance).sum(-1)
 
 
 def mae(found: Rebuilt) -> Tensor:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from aebench.nets.gaps import covered
 from aebench.nets.layers import Dense, Layer, Noisy, TopK
+from aebench.nets.step import covered
 from aebench.nets.streams import Streams
 
 States = list[Tensor | None]
@@ -28,7 +28,7 @@ class Chain(nn.Module):
     def __init__(
         self, layers: Sequence[Layer], inputs: int, outputs: int, *, decodes: bool, skip: Dense | None = None
     ) -> None:
-        """`decodes` says that the code is the input, not the output: slopes are multiplied from that side."""
+        """`decodes` says that the code is the input. Jacobians are multiplied from the side of the code."""
         super().__init__()
         self.layers = tuple(layers)
         self.steps = nn.ModuleList(layers)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from aebench.nets.gaps import covering
 from aebench.nets.layers import Noisy
 
 
@@ -30,9 +30,45 @@ def training_on(weight: Tensor) -> Iterator[Step]:
         STEP.reset(token)
 
 
+class Cover(NamedTuple):
+    """Puts `values` in the place of a tensor's `cells`. Both are (member, row, feature)."""
+
+    cells: Tensor
+    values: Tensor
+
+
+_COVERS: ContextVar[tuple[Cover, Cover] | None] = ContextVar("covers", default=None)
+
+
+@contextmanager
+def covering(covers: tuple[Cover, Cover] | None) -> Iterator[None]:
+    """For one batch, cover what encoders read, and what decoders give. None lifts the covers.
+
+    A task withholds cells in this way. It lies below any method's loss, so no method has to know of it.
+    """
+    token = _COVERS.set(covers)
+    try:
+        yield
+    finally:
+        _COVERS.reset(token)
+
+
+def covered(x: Tensor, output: bool) -> Tensor:
+    """A method may join several views of the batch. Any other rows are not the batch's, and pass."""
+    if (covers := _COVERS.get()) is None:
+        return x
+    cells, values = covers[output]
+    if x.shape != cells.shape:
+        views, rest = divmod(x.shape[1], cells.shape[1])
+        if rest or x.shape[2:] != cells.shape[2:]:
+            return x
+        cells, values = cells.repeat(1, views, 1), values.repeat(1, views, 1)
+    return values.where(cells, x)
+
+
 @contextmanager
 def steady(net: nn.Module) -> Iterator[None]:
-    """No dropout or gaps, and batch norm by its running statistics: for passes that probe the network."""
+    """No dropout or covers, and batch norm by its running statistics: for passes that probe the network."""
     noisy = [layer for layer in net.modules() if layer.training and isinstance(layer, Noisy)]
     for layer in noisy:
         layer.training = False

@@ -106,7 +106,7 @@ def _instance_norm(x: Tensor, **options: Any) -> Tensor:
 
 
 # Torch's fused norms take their saved statistics for constants from the third derivative on, and the
-# gradient of a penalty on a decoder's slope is a third derivative. Its hardsigmoid has no second.
+# gradient of a penalty on a decoder's Jacobian is a third derivative. Its hardsigmoid has no second.
 DIFFERENTIABLE: dict[Any, Callable[..., Tensor]] = {
     functional.layer_norm: _layer_norm,
     functional.group_norm: _group_norm,

@@ -67,7 +67,7 @@ class Template(nn.Module):
 
 
 class Wrapped(Noisy):
-    """Its slopes are those of the module as it is scored, in which each row stands alone."""
+    """Its Jacobians are those of the module as it is scored, in which each row stands alone."""
 
     piecewise_affine = False  # as one layer; `cpa.unroll` looks inside
 
@@ -227,7 +227,7 @@ class Wrapped(Noisy):
             output = self.scored_pass(copies, self.call, substitutes.DIFFERENTIABLE)
             if transposed:
                 (found,) = torch.autograd.grad(output, copies, vectors, create_graph=differentiable)
-            else:  # J v is the slope of J^T u in u
+            else:  # J v is the Jacobian of J^T u in u
                 u = torch.zeros_like(output, requires_grad=True)
                 (back,) = torch.autograd.grad(output, copies, u, create_graph=True)
                 (found,) = torch.autograd.grad(back, u, vectors, create_graph=differentiable)

@@ -15,7 +15,7 @@ from aebench.results.problems import content_keys, problem
 from aebench.results.records import Record
 from aebench.results.regression import disagreements
 from aebench.results.selection import CODE, DIGEST, Row, in_several_versions, text
-from aebench.training.task import task_named
+from aebench.tasks.base import reported_task
 
 COLLAPSED = 0.02  # the least gain on the score of a constant prediction, as a share of that
 
@@ -75,7 +75,7 @@ def _on_edge(row: Row) -> Iterator[str]:
 
 
 def _still_improving(row: Row) -> Iterator[str]:
-    chooses = not row.pooled and not row.fixed.get("last_epoch")
+    chooses = row.chosen_by == "validation" and not row.fixed.get("last_epoch")
     if chooses and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
         yield often
 
@@ -101,7 +101,7 @@ def _collapsed(row: Row) -> Iterator[str]:
 def _uncompressed(row: Row) -> Iterator[str]:
     sizes = {(r.settings.get("net.latent", 0), r.dataset.features) for r in row.chosen.values()}
     wide = [(latent, features) for latent, features in sizes if features and latent >= features]
-    if wide and task_named(row.task).compresses:
+    if wide and reported_task(row.task).compresses:
         latent, features = max(wide)
         yield f"net.latent={latent} for {count(features, 'feature')}"
 

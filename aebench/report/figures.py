@@ -17,9 +17,9 @@ from aebench.report.profiles import budget_plots, key_plots
 from aebench.report.sensitivity import heat_maps
 from aebench.report.sheets import legend
 from aebench.report.style import PAGE, THEME, save_both
-from aebench.report.timeline import timelines
 from aebench.report.wording import Names
 from aebench.results.selection import Row
+from aebench.tasks.base import reported_task
 
 
 class Picture(NamedTuple):
@@ -33,7 +33,7 @@ class Picture(NamedTuple):
 
 
 def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
-    kinds = [focus, overview, critical_difference, learning_curves, timelines]
+    kinds = [focus, overview, critical_difference, learning_curves, reported_task(findings.task).figures]
     if not findings.oracle:  # these choose on validation rows
         kinds += [budget_plots, heat_maps]
     drawn = [(kind, findings) for kind in kinds]

@@ -9,6 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
+from aebench.moved import current_name
 from aebench.report.numbers import Format, formats
 from aebench.report.wording import Names
 from aebench.results.duels import Duel, best_variant, duels
@@ -16,12 +17,13 @@ from aebench.results.paired import Standing, mean_cost, mean_error, mean_gap, st
 from aebench.results.problems import by_condition
 from aebench.results.ranking import Entrant, Ranking, entrant, rank
 from aebench.results.selection import Row
-from aebench.training.task import task_named
+from aebench.tasks.base import reported_task
 
 
 def is_trivial(row: Row) -> bool:
-    """Whether it is the task's reference that ignores its input."""
-    return any(record.config.model.target == task_named(row.task).trivial for record in row.trials[:1])
+    """Whether it is the task's baseline that ignores its input."""
+    trivial = reported_task(row.task).trivial
+    return any(current_name(str(record.config.model.target)) == trivial for record in row.trials[:1])
 
 
 def is_network(row: Row) -> bool:

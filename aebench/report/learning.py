@@ -20,7 +20,7 @@ MOST_FIGURES = 4  # they take longer to draw than all the rest of a report
 
 
 def learning_curves(findings: Findings) -> Iterator[Plot]:
-    """The chosen trials' curves, with references as level lines. The best networks come first."""
+    """The chosen trials' curves, with baselines as level lines. The best networks come first."""
     trained = [row for row in findings.rows if any(r.curves.get("val_error") for r in row.chosen.values())]
     tracked = all(r.curves.get("test_error") for row in trained for r in row.chosen.values())
     key, part = ("test_error", "test") if tracked else ("val_error", "validation")

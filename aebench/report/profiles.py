@@ -81,7 +81,7 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
         if is_trivial(row) or not row.errors:
             continue
         # Of a pool's members none is chosen, so a line can be drawn only along its sole axis.
-        for key in searched(row) if not row.pooled or len(searched(row)) == 1 else ():
+        for key in searched(row) if row.chosen_by == "validation" or len(searched(row)) == 1 else ():
             for (value,), records in winners(row, key).items():
                 found[key][row.data][entrant(row)][value] = [
                     r.test_error for r in records if r.test_error is not None
@@ -98,7 +98,7 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
         if swept := {data: profile for data, profile in swept.items() if profile}:
             stem, title = "by-" + re.sub(r"[^\w.]", "_", key), f"Test {findings.metric.title} against {key}"
             note = "The other axes are chosen on validation rows."
-            if findings.rows[0].pooled:
+            if findings.rows[0].chosen_by != "validation":
                 note = "A value that is pooled over is shown on its own."
             yield _plot(findings, swept, key, "test", stem, title, note)
 
@@ -107,7 +107,7 @@ def budget_plots(findings: Findings) -> Iterator[Plot]:
     """Only if something was searched. A method with one setting is a level line."""
     sets: dict[str, Profile] = defaultdict(dict)
     for row in findings.rows:
-        if row.errors and not is_trivial(row) and not row.pooled:
+        if row.errors and not is_trivial(row) and row.chosen_by == "validation":
             curves = expected_curves(row).T
             sets[row.data][entrant(row)] = {str(n): list(scores) for n, scores in enumerate(curves, 1)}
     if sets := {data: own for data, own in sets.items() if any(len(points) > 1 for points in own.values())}:

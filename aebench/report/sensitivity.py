@@ -32,7 +32,11 @@ class Grid(NamedTuple):
 
 
 def _grid(row: Row) -> Grid | None:
-    cells = winners(row, NOISE, LAM) if {LAM, NOISE} <= set(searched(row)) and not row.pooled else {}
+    cells = (
+        winners(row, NOISE, LAM)
+        if {LAM, NOISE} <= set(searched(row)) and row.chosen_by == "validation"
+        else {}
+    )
     sides = [len(set(side)) for side in zip(*cells, strict=True)]
     if (
         not cells or max(sides) > LONGEST_SIDE or 2 * len(cells) <= np.prod(sides)

@@ -159,7 +159,7 @@ def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
 
 
 def how_chosen(findings: Findings) -> str:
-    if findings.rows[0].pooled:
+    if findings.rows[0].chosen_by != "validation":
         return "Nothing was chosen: each method pools its settings, as they were after the last epoch."
     return "Each split's epoch and setting were chosen on validation rows."
 
@@ -168,7 +168,7 @@ def pool_sheets(findings: Findings) -> list[Sheet]:
     """Each pool beside its members, as means over the data sets that have them all."""
     means: dict[Entrant, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for row in findings.rows if not findings.oracle else ():
-        if row.pools and row.errors:
+        if row.ensembles and row.errors:
             alone = {choice(own): own for own in single_settings(row).values() if own.errors}
             for setting, own in ({"pooled": row} | alone).items():
                 means[entrant(row)][setting][row.data] = mean_error(own)
@@ -196,7 +196,7 @@ def further_sheets(findings: Findings) -> list[Sheet]:
         if not findings.oracle and (rows := rescore(findings.rows, name, choose=False)):
             focus = findings.focus[0] if findings.focus else ""
             sheet = main_sheet(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
-            if not rows[0].pooled:
+            if rows[0].chosen_by == "validation":
                 sheet.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
             sheets.append(replace(sheet, stem=f"metric-{slug(name)}"))
     return sheets
@@ -268,9 +268,7 @@ def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[Caution])
         for column, part in {"gap": "mean", "gap_low": "low", "gap_high": "high", "p_holm": "p"}.items()
     }
     return summary_frame(rows).assign(
-        selection=[
-            "test (oracle)" if tasks[0].oracle else "pool" if row.pooled else "validation" for row in rows
-        ],
+        selection=["test (oracle)" if tasks[0].oracle else row.chosen_by for row in rows],
         bold=[s.first for s in found],
         **tests,
         published=[

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from aebench.files import replacing
 
 # The palettes of Okabe and Ito and of Paul Tol, made for colour-blind readers. No palette has
-# nineteen such colours, so the markers differ too. References are grey.
+# nineteen such colours, so the markers differ too. Baselines are grey.
 LOOKS = {
     "ae": ("#0072B2", "o"),
     "ae_wd": ("#88CCEE", "p"),

@@ -83,7 +83,7 @@ def _answer(findings: Findings, focus: Entrant) -> Verdict:
     if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
         how = (
             "is the first of its variants"
-            if findings.rows[0].pooled
+            if findings.rows[0].chosen_by != "validation"
             else "was chosen among its variants on validation rows"
         )
         evidence.append(f"{ours} {how}.")
@@ -101,7 +101,7 @@ def _duel(findings: Findings, duel: Duel, aside: str = "") -> str:
 
 
 def _yardsticks(findings: Findings) -> list[Entrant]:
-    """The plain autoencoder, and the best of the references."""
+    """The plain autoencoder, and the best of the baselines."""
     networks = {entrant(row) for row in findings.rows if is_network(row)}
     others = [who for who in findings.contenders if who != findings.focus]
     return [who for who in others if who[0] == PLAIN][:1] + [who for who in others if who not in networks][:1]

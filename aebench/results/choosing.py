@@ -66,7 +66,7 @@ def _winner(study: Study, found: list[tuple[Row, Record]]) -> tuple[Record, str]
             f"None of {', '.join(row.method for row, _ in found)} kept weights. Networks and pca do, "
             "unless their sweep has weights=none."
         )
-    if kept[0][0].pooled:
+    if all(record.val_error is None for _, record in kept):
         row, record = min(kept, key=lambda pair: (pair[0].method != RECOMMENDED, pair[1].epochs is None))
         why = "the recommended detector" if row.method == RECOMMENDED else "the first of the methods"
         return record, f"No validation score chooses here, so this is {why}."

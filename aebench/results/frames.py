@@ -85,7 +85,7 @@ def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
 def settings_frame(rows: Iterable[Row]) -> pd.DataFrame:
     """What each setting of a pool scores on its own."""
     lines = []
-    for row in (row for row in rows if row.pools):
+    for row in (row for row in rows if row.ensembles):
         for setting, alone in single_settings(row).items():
             own = (row.task, row.data, row.method, row.variant, setting)
             lines.append((*own, *mean_and_std(alone), len(alone.errors), row.metric.name))
@@ -121,5 +121,5 @@ def write_csvs(directory: str | Path, records: Iterable[Record]) -> None:
     rows = select(records)
     write_csv(trials_frame(rows), Path(directory) / "results.csv")
     write_csv(summary_frame(rows), Path(directory) / "summary.csv")
-    if any(row.pools for row in rows):
+    if any(row.ensembles for row in rows):
         write_csv(settings_frame(rows), Path(directory) / "settings.csv")

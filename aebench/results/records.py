@@ -14,7 +14,7 @@ from aebench.files import replacing
 from aebench.metrics.catalog import METRICS
 from aebench.spec.trial import Trial
 
-FORMAT = 2
+FORMAT = 3
 PACK = "records.jsonl.gz"
 ADOPTED = "adopted.json"
 UNADOPTED = "format1-"  # starts the fingerprint of a user's method until a sweep has found its file unchanged
@@ -33,7 +33,7 @@ class Result:
     val_error: float | None = None
     val_loss: float | None = None
     test_error: float | None = None
-    best_epoch: int | None = None  # None for a reference that has no epochs
+    best_epoch: int | None = None  # None for a baseline that has no epochs
     epochs: int | None = None  # trained before it stopped
     seconds: float = 0.0  # its share of its stack's time
     # val_error, train_loss and, with track_test, test_error; item i is after epoch i

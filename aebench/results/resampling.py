@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 
 from aebench.results.records import Record
-from aebench.results.selection import Row, Split
+from aebench.results.selection import Row, SplitKey
 
 # Format-1 records do not say whether their test rows were drawn. These had a test part of their own.
 OWN_TEST_FAMILIES = ("ucr", "mnist", "shapes", "orbit")
@@ -39,7 +39,7 @@ def overlap(row: Row) -> float:
     return max(1 / 4, share / (1 - share))  # a draw aims at a fifth of the rows
 
 
-def correction(row: Row, splits: list[Split]) -> tuple[float, float] | None:
+def correction(row: Row, splits: list[SplitKey]) -> tuple[float, float] | None:
     """What a t-test over these splits adds to 1/n, and its degrees of freedom. None if they are all one."""
     added, n = overlap(row), len(splits)
     drawn = [row.chosen[split].dataset.test_groups or () for split in splits]

@@ -31,13 +31,13 @@ def rescore(rows: list[Row], name: str, *, choose: bool = True) -> list[Row]:
 def _rescored(row: Row, metric: Metric, choose: bool) -> Row:
     trials = {r.id: own for r in row.trials if (own := _in_terms_of(r, metric))}
     refits = {parent: own for parent, r in row.refits.items() if (own := _in_terms_of(r, metric))}
-    pools = {r.id: own for r in row.pools if (own := _in_terms_of(r, metric))}
-    if choose and not row.fixed.get("refit") and not row.pooled:
+    ensembles = {r.id: own for r in row.ensembles if (own := _in_terms_of(r, metric))}
+    if choose and not row.fixed.get("refit") and row.tuned:
         finished = sorted((r for r in trials.values() if r.status == "ok"), key=preference, reverse=True)
         best = {(r.seed, r.fold): r for r in finished}
         chosen = {split: best[split] for split in row.chosen if split in best}
     else:
-        known = trials | pools
+        known = trials | ensembles
         chosen = {split: known[r.id] for split, r in row.chosen.items() if r.id in known}
     return replace(
         row,
@@ -45,14 +45,14 @@ def _rescored(row: Row, metric: Metric, choose: bool) -> Row:
         trials=list(trials.values()),
         chosen=chosen,
         refits=refits,
-        pools=list(pools.values()),
+        ensembles=list(ensembles.values()),
     )
 
 
 def _in_terms_of(record: Record, metric: Metric) -> Record | None:
     val, test = (record.metrics.get(f"{part}_{metric.name}") for part in ("val", "test"))
     if record.status == "ok" and (
-        test is None or (val is None and not (record.parent or record.config.pooled))
+        test is None or (val is None and record.val_error is not None and not record.parent)
     ):
         return None
     # The curves, and the score of a constant prediction, are in the old metric.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Any
+from typing import Any, ClassVar
 
 from aebench.results.records import Record
 from aebench.spec.config import Config
@@ -13,19 +13,25 @@ from aebench.spec.fields import Role
 from aebench.spec.flat import text, under
 from aebench.spec.metric import Metric
 
-Split = tuple[int, int | None]  # seed, fold
+SplitKey = tuple[int, int | None]  # seed, fold
 DIGEST = "data.digest"  # stands among the settings, so that an edited data file makes a variant
 CODE = "code"  # and so does other code
 SAME_CONTENT = ("data.batch_size", "data.val_fraction", "data.scaling")  # cannot explain another digest
 ALWAYS_NAMED = "selection", "labels"  # such a row has had help that others of its task do without
 # For each kind of code, the settings that say which program it is a version of.
-PROGRAMS = {CODE: ("method", "model.class"), "net.code": ("net._target_",), "metric.code": ("metric",)}
+PROGRAMS = {
+    CODE: ("method", "model.class"),
+    "net.code": ("net._target_",),
+    "metric.code": ("metric",),
+    "task.code": (),
+}
 
 
 @dataclass
 class Row:
-    """One method and variant on one data set."""
+    """One method and variant on one data set. Validation rows choose a setting in each split."""
 
+    chosen_by: ClassVar[str] = "validation"
     task: str
     data: str
     method: str
@@ -34,20 +40,21 @@ class Row:
     tuning: list[str]
     fixed: dict[str, Any]  # the settings that all its trials share by definition
     trials: list[Record] = field(default_factory=list)  # every candidate, of any status
-    chosen: dict[Split, Record] = field(default_factory=dict)  # the winner on validation, or the pool
+    chosen: dict[SplitKey, Record] = field(default_factory=dict)  # the winner on validation, or the ensemble
     refits: dict[str, Record] = field(default_factory=dict)  # by the id of the trial refitted
-    pools: list[Record] = field(default_factory=list)
+    ensembles: list[Record] = field(default_factory=list)
 
     @property
     def records(self) -> list[Record]:
-        return [*self.trials, *self.refits.values(), *self.pools]
+        return [*self.trials, *self.refits.values(), *self.ensembles]
 
     @property
-    def pooled(self) -> bool:
-        return self.fixed.get("selection") == "pool"
+    def tuned(self) -> list[str]:
+        """The keys that validation rows choose."""
+        return self.tuning
 
     @property
-    def finished(self) -> dict[Split, list[Record]]:
+    def finished(self) -> dict[SplitKey, list[Record]]:
         """The candidates that have a result."""
         found = defaultdict(list)
         for record in sorted(self.trials, key=lambda r: label(r.settings)):
@@ -56,7 +63,7 @@ class Row:
         return dict(found)
 
     @property
-    def scored(self) -> dict[Split, Record]:
+    def scored(self) -> dict[SplitKey, Record]:
         """The record whose test error counts in each split: the winner or, with `refit`, its refit."""
         if not self.fixed.get("refit"):
             return self.chosen
@@ -64,7 +71,7 @@ class Row:
         return {split: refit for split, refit in refits.items() if refit and refit.status == "ok"}
 
     @property
-    def errors(self) -> dict[Split, float]:
+    def errors(self) -> dict[SplitKey, float]:
         return {split: r.test_error for split, r in self.scored.items() if r.test_error is not None}
 
     def count(self, status: str) -> int:
@@ -80,6 +87,53 @@ class Row:
         """The setting chosen most often, and the share of splits that chose it."""
         counts = Counter(sorted(self.setting(record) for record in self.chosen.values()))
         return next(((setting, n / counts.total()) for setting, n in counts.most_common(1)), ("", 0.0))
+
+    def choices(self) -> Iterator[tuple[SplitKey, Record]]:
+        for split, candidates in self.finished.items():
+            yield split, min(candidates, key=preference)
+
+    def spare_weights(self) -> Iterator[Record]:
+        """The records whose weights need not be kept."""
+        winners = {record.id for record in self.chosen.values()}
+        for record in self.records:
+            beaten = record.status != "failed" and (record.parent or record.id) not in winners
+            if beaten and record.config.weights == "chosen":
+                yield record
+
+    def needed_weights(self) -> Iterator[Record]:
+        """Of the trials of one stack, those that may be needed when more trials have finished."""
+        spare = {record.id for record in self.spare_weights() if not record.parent}
+        return (r for r in self.records if r.id not in spare and r.config.weights != "none")
+
+
+class EnsembleRow(Row):
+    """Nothing is chosen: all settings of a split act as one model, which is a trial of its own."""
+
+    chosen_by = "pool"
+
+    @property
+    def tuned(self) -> list[str]:
+        return []
+
+    def choices(self) -> Iterator[tuple[SplitKey, Record]]:
+        """An ensemble counts only while it holds all the finished trials of its split."""
+        ensembles = {frozenset(found.members): found for found in self.ensembles if found.status == "ok"}
+        for split, candidates in self.finished.items():
+            if len(candidates) == 1:
+                yield split, candidates[0]
+            elif ensemble := ensembles.get(frozenset(record.id for record in candidates)):
+                yield split, ensemble
+
+    def spare_weights(self) -> Iterator[Record]:
+        """A wider grid will make its ensemble from the same members."""
+        return (record for record in self.records if record.config.weights == "none")
+
+    def needed_weights(self) -> Iterator[Record]:
+        return iter(self.records)
+
+
+def row_type(config: Config) -> type[Row]:
+    return EnsembleRow if config.selection == "pool" else Row
 
 
 def label(settings: Mapping[str, Any]) -> str:
@@ -104,28 +158,18 @@ def select(records: Iterable[Record]) -> list[Row]:
         fixed = {key: value for key, value in r.settings.items() if key not in axes}
         fixed |= {DIGEST: r.dataset.digest} | r.codes
         key = (r.task, r.data, r.method, json.dumps(fixed, sort_keys=True))
-        row = rows.setdefault(key, Row(r.task, r.data, r.method, r.metric, "", sorted(axes), fixed))
+        row = rows.setdefault(
+            key, row_type(r.config)(r.task, r.data, r.method, r.metric, "", sorted(axes), fixed)
+        )
         if r.parent:
             row.refits[r.parent] = r
         else:
-            (row.pools if r.members else row.trials).append(r)
+            (row.ensembles if r.members else row.trials).append(r)
 
     _name_variants(list(rows.values()))
     for row in rows.values():
-        row.chosen = dict(sorted(_choices(row), key=lambda item: (item[0][0], item[0][1] or 0)))
+        row.chosen = dict(sorted(row.choices(), key=lambda item: (item[0][0], item[0][1] or 0)))
     return sorted(rows.values(), key=lambda row: (row.task, row.data, row.method, row.variant))
-
-
-def _choices(row: Row) -> Iterator[tuple[Split, Record]]:
-    """A pool counts only while it holds all the finished trials of its split."""
-    pools = {frozenset(pool.members): pool for pool in row.pools if pool.status == "ok"}
-    for split, candidates in row.finished.items():
-        if len(candidates) == 1:
-            yield split, candidates[0]
-        elif not row.pooled:
-            yield split, min(candidates, key=preference)
-        elif pool := pools.get(frozenset(record.id for record in candidates)):
-            yield split, pool
 
 
 def edited(rows: Iterable[Row]) -> bool:

@@ -14,16 +14,17 @@ from aebench.bookkeeping.state import StudyState
 from aebench.report.dashboard import Dashboard
 from aebench.report.tables import terminal_table
 from aebench.report.wording import count
+from aebench.results.follow_ups import ensembles, refits
 from aebench.results.frames import write_csvs
 from aebench.results.records import Record, Study
-from aebench.results.selection import select
+from aebench.results.selection import EnsembleRow, row_type, select
 from aebench.runner.live_log import LiveLog
 from aebench.runner.workdir import tidy
 from aebench.spec.run import Run
 from aebench.spec.trial import Trial
 from aebench.sweep.idle import idle_keys
 from aebench.sweep.overrides import Axis, Expander
-from aebench.sweep.plan import Planner, pools, refits
+from aebench.sweep.plan import Planner
 
 if TYPE_CHECKING:
     from aebench.runner.dispatch import Dispatcher
@@ -72,7 +73,7 @@ class Sweep:
         try:
             with ExitStack() as cleanup:
                 self._train(trials, stacks, cleanup)
-                for noun, following in (("refit", refits), ("pool", pools)):
+                for noun, following in (("refit", refits), ("pool", ensembles)):
                     if again := following(trials, state.records.values()):
                         self._train(again, self._plan(again, noun), cleanup)
             self.live.log()
@@ -138,7 +139,7 @@ class Sweep:
         configs = [stack.trials[0].config for stack in stacks]
         less = ", or less where trials stop early" * any(config.patience for config in configs)
         more = ", and then the refits" * any(config.refit for config in configs)
-        more += ", and then any pooling" * any(config.pooled for config in configs)
+        more += ", and then any pooling" * (EnsembleRow in map(row_type, configs))
         return f"Time needed: about {_spelled(seconds)}{less}{more}."
 
     def _conclude(self, records: list[Record]) -> int:

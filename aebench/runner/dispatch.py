@@ -24,10 +24,10 @@ from aebench.runner.workdir import job_folder
 from aebench.runner.worker import run_job
 from aebench.spec.run import Run
 from aebench.spec.trial import Trial
+from aebench.tasks.base import task_named
 from aebench.training.checkpoint import epochs_saved
 from aebench.training.loop import Runtime
 from aebench.training.machine import cores, device_for, gpus
-from aebench.training.session import phase_lengths
 from aebench.training.tuning import thread_limit, tuned
 
 WORKER_MEMORY = 600 << 20  # of a process before it trains
@@ -116,7 +116,7 @@ class Dispatcher:
             self.pool = Pool(workers, max(1, cores() // workers), self.forkable)
             cleanup.callback(self.pool.close)
         self.forkable = False
-        batch = Batch(self.state, self.live, jobs)
+        batch = Launched(self.state, self.live, jobs)
         with progress_bar(jobs, resumed, finished):
             if self.launch:
                 # A launcher keeps this thread for hours, so another looks after the study meanwhile.
@@ -134,10 +134,10 @@ class Dispatcher:
 
 def _share_saved(job: Job) -> float:
     first, epochs = job.trials[0], epochs_saved(checkpoints_of(job.checkpoints, job.trials))
-    return epochs and epochs / sum(phase_lengths(first.config, first.dataset.shape))
+    return epochs and epochs / sum(task_named(first.task).phases(first.config, first.dataset.shape))
 
 
-class Batch:
+class Launched:
     """The jobs that were sent off together, and what is done for the study as each one ends."""
 
     def __init__(self, state: StudyState, live: LiveLog, jobs: dict[Path, Stack]) -> None:

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 
 from aebench.engine.replay import choose
 from aebench.runner.stacking import Stack
+from aebench.runner.train import begin, build_datamodule
 from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
-from aebench.training.assemble import build_datamodule, is_reference
+from aebench.training.assemble import is_baseline
 from aebench.training.loop import Runtime
-from aebench.training.session import Training
 
 
 def describe_engines(stacks: Iterable[Stack], engine: str, cuda: bool) -> list[str]:
     """A line for each verdict. Stacks that differ only in their data are tried once."""
     tried: dict[str, Trial] = {}
     for trial in (stack.trials[0] for stack in stacks):
-        if not is_reference(trial.config) and not trial.members:
+        if not is_baseline(trial.config) and not trial.members:
             settings = {key: value for key, value in trial.settings.items() if not key.startswith("data.")}
             tried.setdefault(digest(trial.task, trial.method, settings), trial)
     methods: dict[str, set[str]] = defaultdict(set)
@@ -26,7 +26,7 @@ def describe_engines(stacks: Iterable[Stack], engine: str, cuda: bool) -> list[s
 
 
 def _verdict(trial: Trial, engine: str, cuda: bool) -> str:
-    training = Training([trial], build_datamodule([trial]), Runtime())
+    training = begin([trial], build_datamodule([trial]), Runtime())
     method = training.start()
     method.use_optimizer([trial.config.optimizer.lr])
-    return choose(method, next(iter(training.feed)), engine, trial.config.trainer.lightning, cuda)[1]
+    return choose(method, next(iter(training.loader)), engine, trial.config.trainer.lightning, cuda)[1]

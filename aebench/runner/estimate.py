@@ -9,16 +9,16 @@ from statistics import median
 import numpy as np
 
 from aebench.runner.stacking import Stack
+from aebench.runner.train import build_datamodule, train_stack
 from aebench.spec.trial import Trial
-from aebench.training.assemble import build_datamodule, is_reference
+from aebench.tasks.base import task_named
+from aebench.training.assemble import is_baseline
 from aebench.training.loop import Runtime
-from aebench.training.session import phase_lengths
-from aebench.training.stack import train_stack
 
 TIMED = 3  # stacks of each method: its cheapest, its dearest and one between
 EPOCHS, STEPS = 5, 24  # at most, of a timed phase and of its epochs
 FITTED_ROWS, TESTED_ROWS = 2000, 10_000  # at most
-FIT_GROWTH = 1.5  # a reference's time grows with its rows by a power between 1 and 2
+FIT_GROWTH = 1.5  # a baseline's time grows with its rows by a power between 1 and 2
 
 
 def seconds_for(stacks: list[Stack], runtime: Runtime) -> list[float]:
@@ -37,12 +37,12 @@ def seconds_for(stacks: list[Stack], runtime: Runtime) -> list[float]:
 
 def _time(trials: list[Trial], runtime: Runtime, epochs: int) -> float:
     config, facts = trials[0].config, trials[0].dataset
-    if is_reference(config):
+    if is_baseline(config):
         shrunk = max(1, facts.train / FITTED_ROWS)
         start, end = _run(trials[:1], runtime, FITTED_ROWS, shrunk, shrunk)
         return len(trials) * (end - start) * shrunk**FIT_GROWTH
 
-    lengths = phase_lengths(config, facts.shape)
+    lengths = task_named(config.task).phases(config, facts.shape)
     steps = [math.ceil(facts.train / config.data.batch_size)] * len(lengths)
     timed_steps = min(STEPS, steps[0])
     if config.pretrain.max_steps:

@@ -10,17 +10,17 @@ from torch._subclasses import FakeTensorMode
 
 from aebench.datamodules import catalog
 from aebench.datamodules.dataset import MOST_FITTED
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.datamodules.scaling import in_unit_interval, keeps_unit_interval
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
-from aebench.methods.references import Reference
+from aebench.methods.baselines import Baseline
 from aebench.methods.untouched import require_trained
-from aebench.spec.config import Net
+from aebench.spec.config import Block, Net
 from aebench.spec.flat import as_list
 from aebench.spec.trial import Trial
-from aebench.training.assemble import build_method, build_reference, is_reference
-from aebench.training.task import Block, task_named
+from aebench.tasks.base import task_named
+from aebench.training.assemble import build_baseline, build_method, is_baseline
 
 COPIES = 6  # of the weights: themselves, gradients, two moments, the best so far and a checkpoint
 MODEST = 2048  # features, units or channels
@@ -41,13 +41,13 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
     With `free` bytes, weights that would not fit are refused before they are made.
     """
     config, facts = trial.config, trial.dataset
-    if is_reference(config):
-        reference = build_reference(config)
+    if is_baseline(config):
+        baseline = build_baseline(config)
         train = facts.train + config.refit * facts.val
-        reference.check(facts.shape, train, facts.val + facts.test)
-        if train > (most := reference.most_rows):
+        baseline.check(facts.shape, train, facts.val + facts.test)
+        if train > (most := baseline.most_rows):
             raise UserError(f"model={trial.method} takes at most {most} training rows; set data.train_size.")
-        if trial.metric.takes == "codes" and type(reference).encode is Reference.encode:
+        if trial.metric.takes == "codes" and type(baseline).encode is Baseline.encode:
             raise UserError(
                 f"model={trial.method} has no code, so it cannot be ranked by {trial.metric.name}."
             )

@@ -12,7 +12,7 @@ from aebench.spec.fields import Role
 from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
-from aebench.training.assemble import is_reference, method_class, per_member_names
+from aebench.training.assemble import is_baseline, method_class, per_member_names
 
 LEARNING_RATES = Config.names(Role.PER_MEMBER)
 CPU_WORKING_SET = 128 << 20  # by then the cost of a step in Python is spread thin
@@ -80,10 +80,10 @@ def make_stacks(
 
 
 def _stack_key(trial: Trial) -> str:
-    """References are fitted one by one, so any of their settings may differ."""
+    """Baselines are fitted one by one, so any of their settings may differ."""
     config, facts = trial.config, trial.dataset
     import_planned(trial)
-    if is_reference(config):
+    if is_baseline(config):
         loose, steps = {key for key in trial.settings if key.startswith("model.")}, None
     else:
         loose, batch = _per_member_keys(method_class(config)), min(config.data.batch_size, facts.train)

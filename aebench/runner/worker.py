@@ -18,12 +18,12 @@ from aebench.results.records import Study
 from aebench.results.selection import select
 from aebench.runner.job import Job, checkpoints_of
 from aebench.runner.progress import report_progress
+from aebench.runner.train import train_stack
 from aebench.runner.workdir import checkpoint_folder
 from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
 from aebench.training.loop import Runtime
 from aebench.training.machine import cores, device_for
-from aebench.training.stack import train_stack
 from aebench.training.tuning import tuned
 
 REPORT_SECONDS = 0.5
@@ -93,11 +93,9 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
         return
 
     # A trial that loses within its own stack can never be chosen.
-    contenders = {record.id for row in select(records) for record in row.chosen.values()}
+    needed = {record.id for row in select(records) for record in row.needed_weights()}
     for member, record in enumerate(records):
-        keep = "all" if record.config.pooled else record.config.weights  # a pool is made from weights
-        wanted = keep == "all" or (keep == "chosen" and (record.parent or record.id in contenders))
-        if wanted and record.status == "ok" and (weights := weights_of(member)):
+        if record.id in needed and record.status == "ok" and (weights := weights_of(member)):
             weights.save(study.weights_file(record.id))
         elif (earlier := study.read(record.id)) and earlier.codes != record.codes:
             study.weights_file(record.id).unlink(missing_ok=True)  # it belongs to the record that is replaced

@@ -26,6 +26,8 @@ PROBLEM = Role.PROBLEM
 Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
 OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], ALWAYS]
 Labels = bool | int | float | str | tuple[bool | int | float | str, ...]
+ROUNDS = 50  # a budget in steps is spent in this many equal epochs
+Block = dict[str, Any]  # the arguments of `build_autoencoder`, which are stored with its weights
 OPEN = ConfigDict(extra="allow")
 
 
@@ -115,6 +117,11 @@ class Pretrain(Section):
     def trains(self) -> bool:
         return bool(self.epochs or self.max_steps)
 
+    @property
+    def length(self) -> int:
+        """In epochs, whether the budget is given in epochs or in steps."""
+        return min(self.max_steps, ROUNDS) if self.max_steps else self.epochs
+
 
 class Fill(Section):
     hide: Share = 0.0
@@ -147,6 +154,11 @@ class Trainer(Section):
             if given.get("precision") in (32, 64)
             else given
         )
+
+    @property
+    def length(self) -> int:
+        """In epochs, whether the budget is given in epochs or in steps."""
+        return min(self.max_steps, ROUNDS) if self.max_steps else self.max_epochs
 
     @property
     def lightning(self) -> Flat:
@@ -189,10 +201,9 @@ class Config(Section):
         """What a trial's id is made of, besides its task, method, data, seed and fold."""
         return {key: canonical(value) for key, value, counts in self._entries("") if counts}
 
-    @property
-    def pooled(self) -> bool:
-        """Whether nothing is chosen: the last epoch counts, and all settings of a split act as one model."""
-        return self.selection == "pool"
+    def phases(self, autoencoders: int) -> list[int]:
+        """The epochs of each autoencoder's pre-training, if there is any, and then of the main phase."""
+        return [*[self.pretrain.length] * (autoencoders * self.pretrain.trains), self.trainer.length]
 
     @cached_property
     def tree(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class Role(Flag):
     ALWAYS = auto()  # enters the id even at its default, as all settings did in record format 1
     PER_MEMBER = auto()  # may differ within a stack
     RUN_ONLY = auto()  # no setting: it names the trial, locates its files or says how to run it
-    NETWORK = auto()  # a reference does without it, unless its `model.uses` names it
+    NETWORK = auto()  # a baseline does without it, unless its `model.uses` names it
     PROBLEM = (
         auto()
     )  # it changes the rows or how they are scored: never tuned, and its values are ranked apart
@@ -53,7 +53,7 @@ Widths = Annotated[tuple[Count, ...], must_be("a list of widths, such as [128,64
 
 
 class Section(BaseModel):
-    """A part of a config. It remembers which keys were given: a reference has few of them."""
+    """A part of a config. It remembers which keys were given: a baseline has few of them."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 

@@ -14,6 +14,7 @@ from aebench.spec.metric import Metric
 from aebench.spec.trial import Trial
 from aebench.spec.versions import version_of
 from aebench.sweep.sources import follow, module_of
+from aebench.tasks.base import BUILT_IN
 
 _imported: dict[str, str] = {}  # by target: the code that this process runs
 
@@ -30,12 +31,12 @@ def code_of(target: str) -> str:
 
 
 def fingerprint(config: Config, metric: Metric, codes: dict[str, str]) -> str:
-    """Of the method, the network and the metric that selects. `codes` keeps what has been read."""
+    """Of the method, the network, the task and the metric that selects. `codes` keeps what has been read."""
     for target in _targets(config):
         if target not in codes:
             codes[target] = code_of(target)
-    method, *net = (codes[target] for target in _targets(config))
-    others = [f"net.code={code}" for code in net] + [f"metric.code={metric.code}"] * bool(metric.code)
+    method, *others = (f"{key}{codes[target]}" for target, key in _targets(config).items())
+    others += [f"metric.code={metric.code}"] * bool(metric.code)
     return " ".join([method, *others])
 
 
@@ -80,6 +81,11 @@ def forget_if_edited(target: str) -> None:
     importlib.invalidate_caches()
 
 
-def _targets(config: Config) -> list[str]:
-    net = [config.net.target] if isinstance(config.net, OwnNet) else []
-    return [str(config.model.target), *net]
+def _targets(config: Config) -> dict[str, str]:
+    """The code that a trial runs, with what precedes each one's version in a fingerprint."""
+    targets = {str(config.model.target): ""}
+    if isinstance(config.net, OwnNet):
+        targets[config.net.target] = "net.code="
+    if config.task not in BUILT_IN:
+        targets[f"{config.task}.TASK"] = "task.code="
+    return targets

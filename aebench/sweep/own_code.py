@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aebench.process import on_path
 
-GROUPS = ("model", "net", "data", "metric")  # code may lie beside the file that names it
+GROUPS = ("model", "net", "data", "metric", "task")  # code may lie beside the file that names it
 
 
 def code_paths(config_dirs: Iterable[Path]) -> list[str]:

@@ -11,18 +11,16 @@ from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.splits import sampling
 from aebench.errors import UserError, unknown
 from aebench.metrics.catalog import NEED_LABELS
-from aebench.results.records import Record
-from aebench.results.selection import select
 from aebench.spec.config import Config
 from aebench.spec.fields import Role
 from aebench.spec.flat import Flat, as_list, canonical, digest, under
-from aebench.spec.trial import Choice, DataFacts, Trial
+from aebench.spec.trial import DataFacts, Trial
 from aebench.sweep.fingerprint import fingerprint, forget_if_edited
 from aebench.sweep.naming import Source, distinct_name, stored_sources
 from aebench.sweep.overrides import Expander, Point, interpolates, refuse_beyond, resolve
 from aebench.sweep.resolution import Place, metrics_of, typed_config
 from aebench.sweep.search import searchable, settings_to_try
-from aebench.training.task import task_named
+from aebench.tasks.base import task_named
 
 SPLIT_KEYS = ("data.val_fraction", "group_twins", "seed", "fold", "refit")
 UNTUNABLE = (*Config.names(Role.PROBLEM), *SPLIT_KEYS, "metric", "threshold")
@@ -110,8 +108,7 @@ class Planner:
         ):
             flat = flat | {"model.class": target}
         config = typed_config(flat, defaults)
-        if config.pooled and "data.scaling" in axes:
-            raise UserError("data.scaling cannot be pooled over: the members of a pool see the same rows.")
+        task_named(config.task).check_search(config, axes)
         scoring = self._metrics(config.task, (config.metric, *as_list(flat["metrics"])))
         return Trial(
             config=config,
@@ -174,7 +171,7 @@ def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataF
         features=dataset.x.shape[1],
         notes=(
             *dataset.notes,
-            *task.cautions(dataset, trial.metric),
+            *task.warnings(dataset, trial.metric),
             *task.notes(dataset, trial.config, parts),
         ),
         train=len(parts.train),
@@ -183,50 +180,3 @@ def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataF
         log_values=dataset.log.values.size if dataset.log else None,
         **sampling(dataset, parts.test, trial.config.folds),
     )
-
-
-def refits(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
-    """For each split of a planned row with `refit`: its winner again, on training plus validation rows."""
-    by_id = {trial.id: trial for trial in planned if trial.config.refit}
-    trials = []
-    for row in select(records) if by_id else []:
-        asked = {(r.seed, r.fold): by_id[r.id] for r in row.trials if r.id in by_id}
-        for where in asked.keys() & row.chosen.keys():
-            winner, own = row.chosen[where], asked[where]
-            if winner.codes != own.codes:  # today's code must not stand for another's choice
-                continue
-            trials.append(
-                replace(
-                    own,
-                    id=digest("refit", winner.id, winner.best_epoch),
-                    config=_as_now(winner.config, own),
-                    dataset=replace(own.dataset, train=own.dataset.train + own.dataset.val),
-                    parent=winner.id,
-                    choice=Choice(winner.best_epoch, winner.val_error, winner.val_loss),
-                )
-            )
-    return sorted(trials, key=lambda trial: trial.id)
-
-
-def pools(planned: list[Trial], records: Iterable[Record]) -> list[Trial]:
-    """For each split of a planned row that pools: all its finished trials as one, if there are several."""
-    by_id = {trial.id: trial for trial in planned if trial.config.pooled}
-    trials = []
-    for row in select(records) if by_id else []:
-        for members in row.finished.values():
-            own = next((by_id[member.id] for member in members if member.id in by_id), None)
-            if own is None or len(members) == 1 or members[0].codes != own.codes:
-                continue
-            flats = {member.id: _as_now(member.config, own).flat() for member in members}
-            shared = {k: v for k, v in flats[own.id].items() if all(f.get(k) == v for f in flats.values())}
-            apart = {id: {k: v for k, v in flat.items() if k not in shared} for id, flat in flats.items()}
-            trials.append(
-                replace(own, id=digest("pool", list(apart)), config=Config.parse(shared), members=apart)
-            )
-    return sorted(trials, key=lambda trial: trial.id)
-
-
-def _as_now(config: Config, planned: Trial) -> Config:
-    """A record may come from an earlier command, whose data lay somewhere else."""
-    run_only = Config.names(Role.RUN_ONLY)
-    return config.changed({key: value for key, value in planned.config.flat().items() if key in run_only})

@@ -15,7 +15,7 @@ from aebench.spec.run import Run
 from aebench.sweep.fingerprint import code_of, metric_code
 from aebench.sweep.overrides import Axis, Expander, resolve
 from aebench.sweep.search import Search
-from aebench.training.task import task_named
+from aebench.tasks.base import task_named
 
 RUN_KEYS = (*Run.names(), "stack", "wandb")
 # These steer the planner, and are no part of a config.
@@ -61,7 +61,7 @@ def run_options(expander: Expander, typed: dict[str, Axis]) -> Run:
 
 
 def typed_config(flat: Flat, defaults: Flat) -> Config:
-    """`defaults` are the values before any override. A reference keeps only the keys that it uses."""
+    """`defaults` are the values before any override. A baseline keeps only the keys that it uses."""
     task, method = flat["task"], flat["model.name"]
     if task not in flat.get("model.tasks", [task]):
         raise UserError(f"model={method} needs task={' or '.join(flat['model.tasks'])}.")

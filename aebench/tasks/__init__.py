@@ -1,1 +1,1 @@
-"""One file a task, named as in `task=NAME`. Each ends with its `TASK`, and imports torch only to train."""
+"""One package a task, named as in `task=NAME`. The other layers know a task only through `base.Task`."""

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from aebench.errors import UserError
+from aebench.inference.model import Network
 from aebench.methods.untouched import require_trained
 from aebench.nets.streams import Streams
 from aebench.testing.specimen import BATCH, Specimen, State, Subject
-from aebench.trained import Model, load_method
-from aebench.training.assemble import method_class, per_member_names
+from aebench.training.assemble import load_method, method_class, per_member_names
 from aebench.training.weights import Weights
 
 Reference = Callable[[Any, Tensor], Tensor]
@@ -177,7 +177,7 @@ def saving(subject: Subject) -> None:
     tensors = {f"method.{name}": tensor for name, tensor in one.train().items()}
     (_, scaler), x = next(iter(one.data.splits.values())), one.batch.x
     with TemporaryDirectory() as folder:
-        Weights([one.block], [], [], scaler, tensors).save(Path(folder, "weights.npz"))
+        Weights(one.trials[0].task, [one.block], [], [], scaler, tensors).save(Path(folder, "weights.npz"))
         weights = Weights.load(Path(folder, "weights.npz"))
     with blaming("its saved weights do not load. Create every tensor attribute in the constructor."):
         loaded = load_method(subject.trial, weights)
@@ -187,7 +187,7 @@ def saving(subject: Subject) -> None:
         raise Breach("the loss changes after saving and loading. Keep what is learned in tensor attributes.")
     cause = "Leave the layers of `net` as they are: load_model builds it without the method."
     with blaming(f"the network does not load. {cause}"):
-        rebuilt = Model(weights).net(x)
+        rebuilt = Network(weights).net(x)
     if not _close(rebuilt, one.method.net(x)):
         raise Breach(f"the loaded network gives other outputs. {cause}")
 

@@ -12,18 +12,18 @@ TOLERANCE = 1e-3  # as a share of how far training moves a tensor
 def trained(subject: Subject, engine: str, dtype: torch.dtype = torch.float32) -> State | None:
     """How far a few epochs move each tensor of a stack; None if they were to be replayed and cannot be."""
     trio = subject.trio(dtype)
-    method, feed = trio.method, trio.data.feed
+    method, loader = trio.method, trio.data.loader
     method.use_optimizer([RATE, RATE, RATE / 2], "sgd")  # Adam would hide a gradient's scale
     replay, _ = choose(method, trio.batch, engine, {}, cuda=False)
     if engine == "replay" and not replay:
         return None
-    for feed.epoch, progress in enumerate(STAGES):
+    for loader.epoch, progress in enumerate(STAGES):
         method.losses = []
         trio.begin_epoch(progress)
         if replay:
-            replay.train_epoch(feed)
+            replay.train_epoch(loader)
         else:
-            for batch in feed:
+            for batch in loader:
                 method.training_step(batch)
         method.on_train_epoch_end()
     moved = {name: tensor.double() - trio.initial[name].double() for name, tensor in trio.state().items()}

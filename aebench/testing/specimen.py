@@ -12,13 +12,13 @@ from torch import Tensor
 
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
 from aebench.spec.trial import Trial
+from aebench.tasks.base import task_named
 from aebench.training.assemble import build_method, unlabelled
 from aebench.training.session import start
-from aebench.training.task import task_named
 
 ROWS, BATCH = 20, 5  # no axis of a stack of three is as long as another, so a mix-up shows
 STAGES = (0.0, 0.3, 1.0)  # the values of `progress` at which a step is taken
@@ -57,10 +57,10 @@ class Specimen:
         task, dataset = task_named(config.task), _bumps(shape)
         split = partial(task.split, dataset, config)
         self.data = StackDataModule(keys, dataset, split, batch_size=BATCH, scaling=scaling)
-        feed = self.data.place(torch.device("cpu"), dtype)
+        loader = self.data.place(torch.device("cpu"), dtype)
         (self.block,) = task.blocks(config, shape, bounded)
-        self.method = start(build_method(trials, self.block), feed)
-        self.batch = next(iter(feed))
+        self.method = start(build_method(trials, self.block), loader)
+        self.batch = next(iter(loader))
         # Weights that start at zero would hide whatever they multiply.
         random = Streams(keys, scope="specimen")
         for name, parameter in self.method.net.named_parameters():

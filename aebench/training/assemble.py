@@ -1,26 +1,23 @@
-"""From trials to a stack's data module, methods and references."""
+"""From trials to a stack's methods and baselines."""
 
 import inspect
 import traceback
 from collections.abc import Sequence
-from functools import partial
 from pkgutil import resolve_name
 from typing import Any, get_type_hints
 
 import numpy as np
+import torch
 
-from aebench.datamodules import catalog
-from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.dataset import Dataset, Kind
-from aebench.datamodules.families import DATAMODULES
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder, PerMember
-from aebench.methods.references import Reference
+from aebench.methods.baselines import Baseline
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
-from aebench.spec.config import Config
+from aebench.spec.config import Block, Config
 from aebench.spec.trial import Trial
-from aebench.training.task import Block, task_named
+from aebench.training.weights import Weights
 
 
 def method_class(config: Config) -> type:
@@ -33,9 +30,9 @@ def method_class(config: Config) -> type:
         ) from None
 
 
-def is_reference(config: Config) -> bool:
+def is_baseline(config: Config) -> bool:
     method = method_class(config)
-    return isinstance(method, type) and issubclass(method, Reference)
+    return isinstance(method, type) and issubclass(method, Baseline)
 
 
 def per_member_names(method: type) -> set[str]:
@@ -60,22 +57,6 @@ def construct(method: type, *arguments: Any, **settings: Any) -> Any:
         raise UserError(f"The settings of {method.__name__} do not match its constructor: {error}") from None
 
 
-def build_datamodule(trials: Sequence[Trial]) -> StackDataModule:
-    """On the very data that the trials were planned for."""
-    trial, config = trials[0], trials[0].config
-    dataset = catalog.load(config.data.source)
-    if dataset.digest != trial.dataset.digest:
-        raise DataChanged(f"{trial.data} has changed since its trials were planned.")
-    split = partial(task_named(trial.task).split, dataset, config, refit=trial.parent is not None)
-    members = [(trial.seed, trial.fold) for trial in trials]
-    module = DATAMODULES[config.data.family]
-    return module(members, dataset, split, batch_size=config.data.batch_size, scaling=config.data.scaling)
-
-
-class DataChanged(UserError):
-    pass
-
-
 def unlabelled(name: str, x: np.ndarray, shape: tuple[int, ...]) -> Dataset:
     """Rows in memory as a data set. Its test part, which a trial must have, is the first row again."""
     kinds: tuple[Kind, ...] = ("table", "series", "image")
@@ -95,8 +76,16 @@ def build_method(trials: Sequence[Trial], block: Block, index: int = 0) -> CPAAu
     return construct(method, build_autoencoder(streams, **block), **settings)
 
 
-def build_reference(config: Config) -> Reference:
-    reference, settings = method_class(config), config.model.extras
-    if "latent" in inspect.signature(reference).parameters:
+def build_baseline(config: Config) -> Baseline:
+    baseline, settings = method_class(config), config.model.extras
+    if "latent" in inspect.signature(baseline).parameters:
         settings["latent"] = config.net.latent
-    return construct(reference, **settings)
+    return construct(baseline, **settings)
+
+
+def load_method(record: Trial, weights: Weights) -> CPAAutoencoder:
+    """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
+    method = build_method([record], weights.blocks[0])
+    method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)
+    method.load_state_dict(weights.under("method."))
+    return method.eval()

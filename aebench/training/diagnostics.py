@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from aebench.cpa import diagnostics
-from aebench.datamodules.feed import Feed
+from aebench.datamodules.loader import Loader
 from aebench.lie.fit import coefficients, normal_equations, span_angle
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.corruption import corrupted
@@ -17,19 +17,19 @@ WIDEST_CODE = 64  # for which bi-orthogonality is computed
 
 
 @torch.no_grad()
-def biorthogonality(net: Autoencoder, feed: Feed) -> Tensor | None:
+def biorthogonality(net: Autoencoder, loader: Loader) -> Tensor | None:
     if net.latent > min(WIDEST_CODE, net.features):
         return None
     return torch.cat(
-        [diagnostics.biorthogonality(net, x) for x in feed.sample(ROWS).split(CHUNK, 1)], 1
+        [diagnostics.biorthogonality(net, x) for x in loader.sample(ROWS).split(CHUNK, 1)], 1
     ).mean(1)
 
 
 @torch.no_grad()
-def geometry(net: Autoencoder, feed: Feed) -> dict[str, Tensor | None]:
-    random = Streams(feed.all_keys, scope="metrics")
-    random.to(feed.device, feed.dtype)
-    sample = feed.sample(ROWS)
+def geometry(net: Autoencoder, loader: Loader) -> dict[str, Tensor | None]:
+    random = Streams(loader.all_keys, scope="metrics")
+    random.to(loader.device, loader.dtype)
+    sample = loader.sample(ROWS)
     noisy = corrupted(sample, "gaussian", sample.new_full((len(sample), 1), PROBE_NOISE), random, "probe")
     found: dict[str, Tensor | None] = {}
     for suffix, rows in (("", sample), ("_corrupted", noisy)):
@@ -42,19 +42,19 @@ def geometry(net: Autoencoder, feed: Feed) -> dict[str, Tensor | None]:
     return found | {
         "saturation": None if saturation is None else saturation.mean(1),
         "code_spread": net.encode(sample).var(1).mean(-1).sqrt(),
-        "biorthogonality": biorthogonality(net, feed),
+        "biorthogonality": biorthogonality(net, loader),
     }
 
 
 @torch.no_grad()
-def known_orbit(method: CPAAutoencoder, feed: Feed) -> dict[str, Tensor | None]:
+def known_orbit(method: CPAAutoencoder, loader: Loader) -> dict[str, Tensor | None]:
     """How far rebuilt test points lie from the true orbit, and the learned generators from the true ones."""
-    if feed.dataset.generators is None:
+    if loader.dataset.generators is None:
         return {}
-    shift, scale = feed.units
-    x = torch.cat([batch.x for batch in feed.part("test")], 1)
-    true = torch.tensor(feed.dataset.generators, dtype=x.dtype, device=x.device)
-    orbit = torch.tensor(feed.dataset.x, dtype=x.dtype, device=x.device)
+    shift, scale = loader.units
+    x = torch.cat([batch.x for batch in loader.part("test")], 1)
+    true = torch.tensor(loader.dataset.generators, dtype=x.dtype, device=x.device)
+    orbit = torch.tensor(loader.dataset.x, dtype=x.dtype, device=x.device)
 
     def distance(rebuilt: Tensor) -> Tensor:
         nearest = orbit[torch.cdist(rebuilt, orbit).nan_to_num().argmin(1)]

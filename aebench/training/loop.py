@@ -11,7 +11,7 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from aebench.datamodules.base import StackDataModule
-from aebench.datamodules.feed import Feed
+from aebench.datamodules.loader import Loader
 from aebench.engine.replay import Replay
 from aebench.methods.stacked import StackedModule
 from aebench.training.checkpoint import Checkpoints, Position
@@ -48,33 +48,33 @@ def fit(
 
     Lightning drives the epochs. It takes their steps too, unless there is a `replay`.
     """
-    feed, everyone = data.feed, list(range(module.random.members))
-    feed.phase = phase.name
+    loader, everyone = data.loader, list(range(module.random.members))
+    loader.phase = phase.name
     position = phase.checkpoints.restore(phase.name, module, tracker)
     if position is None:
         position = Position(0, everyone)
         if tracker:
             tracker.observe(0, everyone, module.eval().state_dict(), None)
     else:
-        feed.select(position.members)
+        loader.select(position.members)
 
     if position.epoch < phase.epochs and not (tracker and tracker.finished):
         with quiet_lightning(), torch.enable_grad():
-            driver = _Driver(_epochs(module, feed, phase, tracker, position, replay))
-            trainer = _trainer(driver, phase.epochs - position.epoch, phase, feed.device)
-            trainer.fit(module, _NoBatches(feed) if replay else data)
+            driver = _Driver(_epochs(module, loader, phase, tracker, position, replay))
+            trainer = _trainer(driver, phase.epochs - position.epoch, phase, loader.device)
+            trainer.fit(module, _NoBatches(loader) if replay else data)
 
-    module.place(feed.device, feed.dtype)  # Lightning leaves it on the CPU
+    module.place(loader.device, loader.dtype)  # Lightning leaves it on the CPU
     module.eval()
     if tracker:
         module.random.select(everyone)
-        feed.select(everyone)
+        loader.select(everyone)
         module.assign(tracker.weights)
 
 
 def _epochs(
     module: StackedModule,
-    feed: Feed,
+    loader: Loader,
     phase: Phase,
     tracker: Tracker | None,
     start: Position,
@@ -86,14 +86,14 @@ def _epochs(
         if not (replay and replay.settled):  # or else none of the module's code runs, and this time is saved
             module.train()
             state = None
-        feed.epoch, module.progress = epoch, epoch / phase.epochs
+        loader.epoch, module.progress = epoch, epoch / phase.epochs
         if phase.schedule == "cosine":
             module.optimizer.factor = (1 + math.cos(math.pi * module.progress)) / 2
 
         yield True  # the module's own hooks run, and then its eager steps
 
         if replay:
-            replay.train_epoch(feed)
+            replay.train_epoch(loader)
         losses, module.losses = module.losses[0].sum(1) / module.trainer.num_training_batches, []
         if tracker:
             state = state or module.eval().state_dict()
@@ -105,7 +105,7 @@ def _epochs(
                 state = None
                 module.optimizer.keep(going)
                 module.random.select(members)
-                feed.select(members)
+                loader.select(members)
         phase.on_epoch(epoch + 1)
         phase.checkpoints.save_if_due(phase.name, Position(epoch + 1, members), module, tracker)
 
@@ -129,10 +129,10 @@ class _Driver(Callback):
 class _NoBatches:
     """Gives Lightning nothing to do between an epoch's hooks."""
 
-    feed: Feed
+    loader: Loader
 
     def __len__(self) -> int:
-        return len(self.feed)
+        return len(self.loader)
 
     def __iter__(self) -> Iterator[None]:
         return iter(())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from aebench.datamodules.feed import Part
+from aebench.datamodules.loader import Part
 
 Score = Callable[[Part], Tensor]  # the metric, and the loss that breaks ties: (member, 2)
 

@@ -18,12 +18,14 @@ from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.build import build_autoencoder
 from aebench.nets.layers import TopK
 from aebench.nets.streams import Streams
+from aebench.results.records import Record, Study
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass
 class Weights:
+    task: str
     blocks: list[dict[str, Any]]  # the arguments of `build_autoencoder` for each autoencoder
     classes: list[str]
     columns: list[str]
@@ -35,14 +37,20 @@ class Weights:
         return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
 
     def members(self) -> list["Weights"]:
-        """The trials of a pool, or else this one alone."""
+        """The trials of an ensemble, or else this one alone."""
         found: list[Weights] = []
         while tensors := self.under(f"member {len(found)}."):
             found.append(replace(self, blocks=self.blocks[len(found) :][:1], tensors=tensors))
         return found or [self]
 
     def save(self, path: Path) -> None:
-        header = {"format": FORMAT, "blocks": self.blocks, "classes": self.classes, "columns": self.columns}
+        header = {
+            "format": FORMAT,
+            "task": self.task,
+            "blocks": self.blocks,
+            "classes": self.classes,
+            "columns": self.columns,
+        }
         header["schema"] = self.schema and self.schema.model_dump(mode="json")
         arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.tensors.items()}
         arrays |= {f"scaler.{name}": array for name, array in vars(self.scaler).items()}
@@ -65,7 +73,15 @@ class Weights:
         blocks = [block | {"shape": tuple(block["shape"])} for block in header["blocks"]]
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
         schema = Schema.model_validate(header["schema"]) if header.get("schema") else None
-        return cls(blocks, header["classes"], header["columns"], scaler, tensors, schema)
+        task = header["task"] if header["format"] >= 3 else _task_in_format2(tensors)
+        return cls(task, blocks, header["classes"], header["columns"], scaler, tensors, schema)
+
+
+def _task_in_format2(tensors: dict[str, Tensor]) -> str:
+    """Formats 1 and 2 did not name the task, but three of their four tasks stored tensors of their own."""
+    tasks = {"detector": "anomaly", "classifier": "classification", "fill": "imputation"}
+    prefixes = {name.partition(".")[0] for name in tensors}
+    return next((task for prefix, task in tasks.items() if prefix in prefixes), "reconstruction")
 
 
 def stored_net(block: dict[str, Any], state: dict[str, Tensor]) -> Autoencoder:
@@ -75,3 +91,17 @@ def stored_net(block: dict[str, Any], state: dict[str, Tensor]) -> Autoencoder:
         net.encoder.sparsity = TopK(torch.ones(1))
     net.to(next(iter(state.values())).dtype).load_state_dict(state)
     return net
+
+
+def load_weights(study: str | Path, record: Record) -> Weights:
+    file = Study(study).weights_file(record.id)
+    if record.status != "ok":
+        raise UserError(f"Trial {record.id} ({record.method}, {record.status}) is not a trained network.")
+    if not file.exists() and record.epochs is None:
+        raise UserError(
+            f"Trial {record.id} ({record.method}) is not a trained network, and has no weights. Of the "
+            "references only pca keeps them; if it has none, fit it again in another output_dir."
+        )
+    if not file.exists():
+        raise UserError(f"Trial {record.id} kept no weights. Run its sweep again with weights=all.")
+    return Weights.load(file)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, spatial, stats
 
 from aebench.datamodules import fetch
-from aebench.datamodules.readers import drawing, mnist, shapes
+from aebench.datamodules.benchmarks import drawing, mnist, shapes
 from aebench.errors import UserError
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.RandomState)
@@ -82,7 +82,7 @@ def test_a_cached_read_imports_no_torch(tmp_path):
     write_mnist(tmp_path / "mnist")
     digest = mnist.read(name="full", root=tmp_path).digest
     code = (
-        "import sys; from aebench.datamodules.readers import mnist;"
+        "import sys; from aebench.datamodules.benchmarks import mnist;"
         "print(mnist.read(name='full', root=sys.argv[1]).digest, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split() == [

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aebench.datamodules import catalog
-from aebench.datamodules.readers import file, numerals
+from aebench.datamodules.files import file
+from aebench.datamodules.tables import numerals
 from aebench.errors import UserError
 
 nan = np.nan

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from aebench.datamodules.readers import images, images_formats
+from aebench.datamodules.benchmarks import images, images_formats
 from aebench.errors import UserError
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)

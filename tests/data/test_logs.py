@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aebench.datamodules.base import StackDataModule
-from aebench.datamodules.readers import adbench, file, skab
+from aebench.datamodules.benchmarks import adbench, skab
+from aebench.datamodules.files import file
 from aebench.datamodules.splits import split
 from aebench.errors import UserError
 
@@ -125,12 +126,12 @@ def test_windows_are_served_with_each_channel_scaled_by_its_training_rows(read):
     values = VALUES.copy()
     values[170, 0] = np.nan
     when = TIMES + pd.to_timedelta(np.arange(200) // 198, "D")
-    feed, parts, _ = placed(read(LOG.assign(flow=values[:, 0], when=when)))
+    loader, parts, _ = placed(read(LOG.assign(flow=values[:, 0], when=when)))
     seen = values[: parts.train[-1] + 5]
     scaled = (values - seen.mean(0)) / seen.std(0)
     windows = [scaled[start : start + 5] for start in range(160, 194)] + [scaled[[198, 199, 199, 199, 199]]]
     expected = np.array([window.T.ravel() for window in windows])
-    (batch,) = feed.part("test")
+    (batch,) = loader.part("test")
     np.testing.assert_allclose(batch.x[0], np.nan_to_num(expected), atol=1e-5)
     np.testing.assert_array_equal(batch.observed[0], ~np.isnan(expected))
 
@@ -139,8 +140,8 @@ def test_memory_does_not_grow_with_the_window(tmp_path):
     np.save(tmp_path / "long.npy", np.random.default_rng(0).normal(size=(50_000, 4)))
     tracemalloc.start()
     data = file.read(path=str(tmp_path / "long.npy"), window=1000)
-    feed, parts, _ = placed(data)
-    assert next(iter(feed)).x.shape == (1, 16, 4000)
+    loader, parts, _ = placed(data)
+    assert next(iter(loader)).x.shape == (1, 16, 4000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * data.x.size / 20

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from aebench.datamodules.readers import file, leaks, text
+from aebench.datamodules.files import file, text
 from aebench.datamodules.splits import split
+from aebench.datamodules.tables import leaks
 from aebench.errors import UserError
 
 RANDOM = np.random.default_rng(0)

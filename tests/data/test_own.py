@@ -7,7 +7,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils import data
 
-from aebench.datamodules.readers import own
+from aebench.datamodules.files import own
 from aebench.errors import UserError
 
 X = np.random.default_rng(0).normal(size=(30, 2, 5)).astype(np.float32)

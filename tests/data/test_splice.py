@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from aebench.datamodules.readers import splice
+from aebench.datamodules.benchmarks import splice
 from aebench.errors import UserError
 
 

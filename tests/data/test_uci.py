@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from aebench.datamodules.readers import uci
+from aebench.datamodules.benchmarks import uci
 from aebench.datamodules.splits import split
 from aebench.errors import UserError
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from aebench.datamodules import catalog
-from aebench.datamodules.readers import ucr
+from aebench.datamodules.benchmarks import ucr
 from aebench.errors import UserError
 
 nan = np.nan

@@ -68,19 +68,19 @@ def captures(monkeypatch):
 def trained(of, engine, optimizer="adam"):
     """Three epochs at falling rates. A member leaves before the last."""
     trio = of.trio()
-    method, feed = trio.method, trio.data.feed
+    method, loader = trio.method, trio.data.loader
     method.use_optimizer([0.003, 0.003, 0.001], optimizer, weight_decay=0.1)
     graph, words = choose(method, trio.batch, engine, {}, cuda=True)
     assert engine == "eager" or words == "replayed as a CUDA graph"
-    for feed.epoch in range(3):
-        if feed.epoch == 2:
-            trio.keep([0, 2]), method.optimizer.keep([0, 2]), feed.select([0, 2])
-        method.losses, method.optimizer.factor = [], 1 / (1 + feed.epoch)
-        trio.begin_epoch(feed.epoch / 3)
+    for loader.epoch in range(3):
+        if loader.epoch == 2:
+            trio.keep([0, 2]), method.optimizer.keep([0, 2]), loader.select([0, 2])
+        method.losses, method.optimizer.factor = [], 1 / (1 + loader.epoch)
+        trio.begin_epoch(loader.epoch / 3)
         if graph:
-            graph.train_epoch(feed)
+            graph.train_epoch(loader)
         else:
-            for batch in feed:
+            for batch in loader:
                 method.training_step(batch)
     return trio.state() | {"loss": method.losses[0]}
 

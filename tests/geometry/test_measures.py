@@ -18,7 +18,7 @@ from aebench.nets.spatial import Conv
 def test_the_spectrum_is_the_whole_jacobians_and_no_slope_passes_the_bound(options):
     one = specimen("ae", options)
     net, x = one.method.net, one.batch.x[:, :2]
-    values, bound = measures.spectrum(net, x)[0].detach(), measures.slope_bound(net.encoder)
+    values, bound = measures.spectrum(net, x)[0].detach(), measures.jacobian_bound(net.encoder)
     for row, found in zip(x[0], values, strict=True):
         whole = jacobian(net, row).detach()
         padded = nn.functional.pad(found, (0, net.features - len(found)))
@@ -33,7 +33,7 @@ def test_the_bound_is_the_product_of_the_layers_matrices(name):
     encoder = one.method.net.encoder
     layers = zip(encoder.layers, encoder.trace(one.batch.x).inputs, strict=True)
     norms = [jacobian(layer, x[0, 0]).norm() for layer, x in layers if isinstance(layer, Dense | Conv)]
-    torch.testing.assert_close(measures.slope_bound(encoder)[0], math.prod(norms))
+    torch.testing.assert_close(measures.jacobian_bound(encoder)[0], math.prod(norms))
 
 
 @pytest.fixture

@@ -6,13 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
-from training.trials import clusters, plan, save, train
+from training.trials import clusters, loaded, plan, save, train
 
 from aebench import AutoencoderTransformer, UserError
 from aebench.cpa.projection import Projection
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
-from aebench.trained import Model
 
 NETS = [
     {"encoder": [7]},
@@ -65,7 +64,7 @@ def test_a_loaded_model_has_the_error_that_was_recorded(method, tmp_path):
     np.savez(tmp_path / "test.npz", x=x[40:], y=y[40:])
     data = f"{save(tmp_path / 'x.npz', x[:40], y[:40])} data.test_path='{tmp_path}/test.npz' model={method}"
     ((plain, _),), ((record, weights),) = (train(plan(data, f"net.project={n}")) for n in (0, 4))
-    model = Model(weights).requires_grad_(False)
+    model = loaded(weights).requires_grad_(False)
     assert np.nanmean((model(x[40:]).numpy() - x[40:]) ** 2) == pytest.approx(record.test_error, rel=1e-6)
     torch.testing.assert_close(model.decode(model.encode(x)), model(x))
     assert record.test_error < plain.test_error and record.val_error < plain.val_error

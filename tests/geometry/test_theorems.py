@@ -12,9 +12,9 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
 from aebench.cpa.diagnostics import biorthogonality
+from aebench.cpa.jacobians import jacobian_in
 from aebench.cpa.regions import cross
-from aebench.cpa.slopes import slope_in
-from aebench.datamodules.readers import orbit
+from aebench.datamodules.benchmarks import orbit
 from aebench.lie.fit import coefficients, learn_generators, normal_equations, span_angle
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
@@ -139,7 +139,9 @@ def test_theorem_2_with_no_penalty_the_distance_to_the_orbit_falls_as_regions_sh
 
         middles = width * (torch.arange(regions - 1).double().view(1, -1, 1) + 0.5)
         crossing = cross(decoder, middles, torch.ones_like(middles))
-        here, beyond = (slope_in(decoder, s, middles).matrix()[0] for s in (crossing.here, crossing.beyond))
+        here, beyond = (
+            jacobian_in(decoder, s, middles).matrix()[0] for s in (crossing.here, crossing.beyond)
+        )
         moved, change = here @ torch.tensor(GENERATOR).T, (beyond - here)[:, 0]
         theta = coefficients(*normal_equations(moved, change), ridge=0)
         torch.testing.assert_close(theta * moved[:, 0], change)  # Eq. 12 is zero

@@ -3,10 +3,9 @@
 import pytest
 import torch
 from methods.oracles import NETS, NETWORKS, subject
-from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
+from training.trials import CLASSIFY, assert_same, clusters, loaded, plan, save, train
 
 from aebench.nets.streams import Streams
-from aebench.trained import Model
 from aebench.training.loop import Runtime
 
 pytestmark = pytest.mark.gpu
@@ -70,7 +69,7 @@ def test_no_step_waits_for_the_device(method, net):
 
 
 def test_a_loaded_model_moves_to_the_gpu(data):
-    model, x = Model(train(plan(data, "net=conv"))[0][1]), clusters()[0]
+    model, x = loaded(train(plan(data, "net=conv"))[0][1]), clusters()[0]
     wanted = model(x)
     torch.testing.assert_close(model.to(CUDA)(x), wanted.to(CUDA))
 

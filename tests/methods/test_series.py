@@ -1,4 +1,4 @@
-"""The references for series, against a plain dynamic programme and on patterns at random places."""
+"""The baselines for series, against a plain dynamic programme and on patterns at random places."""
 
 import numpy as np
 import pytest
@@ -25,14 +25,14 @@ def warped(a, b, radius):
 def test_dtw_gives_the_class_of_the_nearest_warped_series(window, radius):
     rng = np.random.default_rng(0)
     known, new, y = rng.normal(size=(8, 2, 10)), rng.normal(size=(6, 2, 10)), np.array([0, 2] * 4)
-    reference = DTW(window)
-    reference.shape, reference.classes = (2, 10), 3
-    scaler = reference.scaler = Scaler(np.zeros(20), rng.normal(size=20), np.full(20, 3.0))
-    reference.fit(scaler.transform(known.reshape(8, -1)), y)
+    baseline = DTW(window)
+    baseline.shape, baseline.classes = (2, 10), 3
+    scaler = baseline.scaler = Scaler(np.zeros(20), rng.normal(size=20), np.full(20, 3.0))
+    baseline.fit(scaler.transform(known.reshape(8, -1)), y)
     scaled = scaler.transform(new.reshape(6, -1))
     distances = np.array([[warped(a, b, radius) for b in known] for a in new])
-    np.testing.assert_allclose(reference.logits(scaled)[:, 2], -distances[:, 1::2].min(1))
-    assert reference.predict(scaled).tolist() == y[distances.argmin(1)].tolist()
+    np.testing.assert_allclose(baseline.logits(scaled)[:, 2], -distances[:, 1::2].min(1))
+    assert baseline.predict(scaled).tolist() == y[distances.argmin(1)].tolist()
 
 
 @pytest.mark.parametrize("window", [0.1, 0.33, None])
@@ -75,6 +75,6 @@ def test_both_find_a_pattern_wherever_it_lies(tmp_path):
         (DTW(0.1), (1, 1000), 2000, "1.1 hours"),
     ],
 )
-def test_what_they_cannot_take_is_refused_before_fitting(reference, shape, rows, message):
+def test_what_they_cannot_take_is_refused_before_fitting(baseline, shape, rows, message):
     with pytest.raises(UserError, match=message):
-        reference.check(shape, rows, rows)
+        baseline.check(shape, rows, rows)

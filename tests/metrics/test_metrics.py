@@ -10,13 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.manifold import trustworthiness
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
+from training.trials import CLASSIFY, assert_same, clusters, loaded, plan, save, train
 
 from aebench.errors import UserError
 from aebench.metrics import predictions
 from aebench.results.selection import select
-from aebench.trained import Model
-from aebench.training.assemble import build_datamodule
+from aebench.runner.train import build_datamodule
 
 
 def split_of(trial):
@@ -28,7 +27,7 @@ def test_errors_of_rows_with_gaps_and_a_constant_column(tmp_path):
     x[::3, 2], x[:, 4] = np.nan, 7
     trials = plan(save(tmp_path / "x.npz", x, y), "metrics=[nmse,mae] folds=4 data.scaling=minmax")
     for record, weights in train(trials):
-        split, gaps = split_of(record), Model(weights)(x).detach().numpy() - x
+        split, gaps = split_of(record), loaded(weights)(x).detach().numpy() - x
         variance = np.nanvar(x[split.train].astype(float), 0)
         for part in ("val", "test"):
             rows = gaps[getattr(split, part)]
@@ -50,7 +49,7 @@ def test_metrics_of_classes(tmp_path, classes):
     overrides = f"{CLASSIFY} optimizer.lr=0.2 metrics=[auroc,f1,mcc,balanced_error] folds=4 fold=0,3"
     for record, weights in train(plan(save(tmp_path / "x.npz", x, y), overrides)):
         test = split_of(record).test
-        truth, p = y[test], Model(weights)(x[test]).detach().softmax(1).numpy()
+        truth, p = y[test], loaded(weights)(x[test]).detach().softmax(1).numpy()
         counts = sk.confusion_matrix(truth, p.argmax(1))
         f1 = 2 * counts.diagonal() / (counts.sum(0) + counts.sum(1))
         wanted = {
@@ -80,7 +79,7 @@ def test_metrics_of_the_code(tmp_path, method):
     ((record, weights),) = train(plan(save(tmp_path / "x.npz", x, y), overrides))
     seen, test = split_of(record).train, split_of(record).test
     rows = StandardScaler().fit(x[seen]).transform(x)
-    codes = Model(weights).encode(x).detach().numpy() if weights else PCA(3).fit(rows[seen]).transform(rows)
+    codes = loaded(weights).encode(x).detach().numpy() if weights else PCA(3).fit(rows[seen]).transform(rows)
 
     distances = cdist(codes[test], codes[seen])
     nearest = distances.argsort(1)[:, :5]

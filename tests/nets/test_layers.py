@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from methods.oracles import NETS, subject
 from torch.nn import functional
 
-from aebench.cpa.slopes import slope
+from aebench.cpa.jacobians import jacobian as jacobian_of
 from aebench.errors import UserError
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.build import build_autoencoder
@@ -125,5 +125,5 @@ def test_dropout_follows_each_activation_and_leaves_slopes_and_scores_alone():
     assert (factor == 0).float().mean().item() == pytest.approx(0.25, abs=0.01)
     assert torch.equal(factor[0], factor[1]) and not torch.equal(factor[0] == 0, factor[2] == 0)
     assert not torch.allclose(net.decode(x[..., :3]), bare.decode(x[..., :3]))
-    torch.testing.assert_close(slope(net.encoder, x).matrix(), slope(bare.encoder, x).matrix())
+    torch.testing.assert_close(jacobian_of(net.encoder, x).matrix(), jacobian_of(bare.encoder, x).matrix())
     torch.testing.assert_close(net.eval()(x), bare(x))

@@ -12,11 +12,12 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from aebench import CPAAutoencoder, UserError
+from aebench.cpa.jacobians import jacobian as jacobian_of
+from aebench.cpa.jacobians import jacobian_in
 from aebench.cpa.partition import Plane, partition
 from aebench.cpa.regions import cross
-from aebench.cpa.slopes import slope, slope_in
 from aebench.cpa.unroll import with_regions
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.methods.cae import Contractive
 from aebench.methods.untouched import require_trained
 from aebench.nets.build import build_autoencoder
@@ -123,7 +124,7 @@ def test_batch_norm_sees_each_real_row_once():
     net = build(own.Normed)
     module, x = plain(own.Normed, net, 0).train(), rows()
     with training_on(torch.tensor([[1, 1, 1, 0, 0]]).double() / 3):
-        slope(net.encoder, x + 9), slope(net.decoder, x[..., :3])
+        jacobian_of(net.encoder, x + 9), jacobian_of(net.decoder, x[..., :3])
         found = net(x)[0, :3]
         net(x * 100)
     wanted = module.decoder(module.encoder(x[0, :3].view(-1, *SHAPE))).flatten(1)
@@ -139,13 +140,13 @@ def test_batch_norm_sees_each_real_row_once():
 def test_slopes_and_their_gradients(kind, half):
     chain = getattr(build(kind), half)
     x = rows(count=2, width=chain.inputs)
-    found = slope(chain, x).matrix()  # in training mode, and yet of the network that is scored
+    found = jacobian_of(chain, x).matrix()  # in training mode, and yet of the network that is scored
     chain.eval()
     steps = 1e-6 * torch.eye(chain.inputs).double()
     wanted = torch.stack([chain(x + step) - chain(x - step) for step in steps], -1) / 2e-6
     torch.testing.assert_close(found, wanted.mT if half == "decoder" else wanted, atol=1e-7, rtol=1e-6)
     with torch.inference_mode():
-        torch.testing.assert_close(slope(chain, x.clone()).matrix(), found)
+        torch.testing.assert_close(jacobian_of(chain, x.clone()).matrix(), found)
 
     weights = list(chain.parameters())
     gradient = torch.autograd.grad(found.square().sum(), weights, materialize_grads=True)
@@ -153,7 +154,7 @@ def test_slopes_and_their_gradients(kind, half):
     for size in (1e-7, -2e-7):
         for weight, part in zip(weights, gradient, strict=True):
             weight.data += size * part.sign()
-        ends.append(slope(chain, x).norm2().sum().item())
+        ends.append(jacobian_of(chain, x).norm2().sum().item())
     assert (ends[0] - ends[1]) / 2e-7 == pytest.approx(sum(g.abs().sum() for g in gradient).item(), rel=1e-5)
 
 
@@ -186,13 +187,13 @@ def test_regions_of_a_piecewise_affine_module(kind, half):
     direction = x.roll(1, 1) - x
     crossing = cross(chain, x, direction)
     here = torch.stack([jacobian(whole, row) for row in x[0]])
-    torch.testing.assert_close(slope_in(chain, crossing.here, x).matrix()[0].mT, here)
+    torch.testing.assert_close(jacobian_in(chain, crossing.here, x).matrix()[0].mT, here)
     assert crossing.distance.isfinite().all()
     before, after = (x + share * crossing.distance[..., None] * direction for share in (0.999999, 1.000001))
     torch.testing.assert_close(torch.stack([jacobian(whole, row) for row in before[0]]), here)
     beyond = torch.stack([jacobian(whole, row) for row in after[0]])
     if kind is not Pooled:  # where a ReLU that wakes also wins its window
-        torch.testing.assert_close(slope_in(chain, crossing.beyond, x).matrix()[0].mT, beyond)
+        torch.testing.assert_close(jacobian_in(chain, crossing.beyond, x).matrix()[0].mT, beyond)
 
     regions = partition([chain], Plane.through(x[0]), ((-2, 2), (-2, 2)))
     a, b = regions.affine_maps()

@@ -11,13 +11,13 @@ from sweep.test_manual import SMALL, commands
 from training.test_anomalies import X, Y, faulty, parts_of
 
 from aebench import load_model, make_report, run
+from aebench.api.commands import apply
 from aebench.inspection.cli import main as inspect
 from aebench.report.cli import main as report
 from aebench.results.records import Study
 from aebench.results.selection import select
-from aebench.training.detector import Detector
+from aebench.tasks.anomaly.model import Detector
 from aebench.training.weights import Weights
-from aebench.using.cli import apply
 
 TASK = "task=anomaly data=file data.path=x.csv trainer.max_steps=20"
 SWEEP = f"{TASK} data.label=state model=dae seed=0,1"

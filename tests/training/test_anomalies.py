@@ -1,4 +1,4 @@
-"""task=anomaly: its split, scores, threshold and references, against independent oracles."""
+"""task=anomaly: its split, scores, threshold and baselines, against independent oracles."""
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import LocalOutlierFactor
 from training.trials import assert_same, plan, save, train
 
-from aebench.datamodules.readers import later
 from aebench.errors import UserError
+from aebench.inference import reading
 from aebench.methods.neighbours import Neighbours
 from aebench.metrics.anomalies import threshold_for
 from aebench.nets.whitening import Whitening
+from aebench.runner.train import build_datamodule
 from aebench.spec.config import Threshold
-from aebench.training.assemble import build_datamodule
-from aebench.training.detector import Detector
+from aebench.tasks.anomaly.model import Detector
 
 TASK = "task=anomaly trainer.max_steps=40"
 
@@ -191,9 +191,9 @@ def test_references_score_as_scikit_learn_does(table):
 
 
 def test_repeated_rows_count_as_neighbours():
-    reference = Neighbours(3)
-    reference.fit(np.array([[0.0]] * 7 + [[10.0]] * 2), np.zeros(9))
-    assert reference.score(np.array([[1.0], [9.0]])).tolist() == [1, 9]
+    baseline = Neighbours(3)
+    baseline.fit(np.array([[0.0]] * 7 + [[10.0]] * 2), np.zeros(9))
+    assert baseline.score(np.array([[1.0], [9.0]])).tolist() == [1, 9]
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_a_log_is_scored_row_by_row(tmp_path):
 
     later_rows = pd.read_csv(tmp_path / "x.csv")[200:]
     found = detector.detect(later_rows.sample(frac=1, random_state=0)).sort_index()
-    windows = detector(torch.tensor(later.read(later_rows, weights.schema).x[:])).score.detach().numpy()
+    windows = detector(torch.tensor(reading.read(later_rows, weights.schema).x[:])).score.detach().numpy()
     np.testing.assert_allclose(found.score, [windows[max(0, i - 5) : i + 1].mean() for i in range(200)])
     assert list(found) == ["score", "anomaly", *(f"share_{name}" for name in "abcde")]
     assert record.test_error == pytest.approx(roc_auc_score(labels[200:], found.score))

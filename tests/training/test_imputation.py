@@ -7,18 +7,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.impute import KNNImputer
-from training.trials import assert_same, clusters, plan, save, train
+from training.trials import assert_same, clusters, loaded, plan, save, train
 
 from aebench import CPAAutoencoder, UserError
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.feed import Batch
-from aebench.datamodules.gaps import Gaps, hidden_cells
+from aebench.datamodules.loader import Batch
 from aebench.datamodules.scaling import Scaler
 from aebench.methods.imputers import Iterative
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
-from aebench.trained import Model
-from aebench.training.assemble import build_datamodule, build_method
+from aebench.runner.train import build_datamodule
+from aebench.tasks.imputation.filling import Withholding
+from aebench.tasks.imputation.masks import Gaps, hidden_cells
+from aebench.training.assemble import build_method
 from aebench.training.loop import Runtime
 
 TASK = "task=imputation"
@@ -84,7 +85,7 @@ def test_scores_are_means_over_the_hidden_cells_that_have_a_value(method, tmp_pa
         scaled = (seen - mean) / deviation
         guess = KNNImputer(weights="distance").fit(scaled[split.train]).transform(scaled) * deviation + mean
     else:
-        guess = Model(weights).impute(seen).detach().numpy() if weights else mean
+        guess = loaded(weights).impute(seen).detach().numpy() if weights else mean
     errors = np.where(split.hidden, guess - x, np.nan)[split.test]
     expected = [np.nanmean(e) for e in ((errors / deviation) ** 2, errors**2, abs(errors))]
     found = [record.test_error, record.metrics["test_mse"], record.metrics["test_mae"]]
@@ -121,7 +122,10 @@ def gradients(method, x, gaps, counted):
 @pytest.mark.parametrize("output", ["linear", "sigmoid"])
 def test_a_step_descends_the_last_passs_error_on_the_cells_that_count(output):
     method = CPAAutoencoder(net := build_autoencoder(Streams([0]), (6,), latent=3, output=output))
-    method.fill_passes, x = 2, torch.rand(1, 5, 6, generator=torch.Generator().manual_seed(0))
+    method.around_step, x = (
+        Withholding(method.net, 2),
+        torch.rand(1, 5, 6, generator=torch.Generator().manual_seed(0)),
+    )
     gaps, counted = x < 0.5, x < 0.3
     guess = torch.where(gaps, net(x * ~gaps).detach(), x)
     loss = torch.nn.functional.mse_loss if output == "linear" else torch.nn.functional.binary_cross_entropy
@@ -154,7 +158,7 @@ def test_methods_of_each_sort_train_alike_eagerly_and_replayed(data):
 def test_a_result_does_not_depend_on_stack_mates(data, monkeypatch):
     trials = plan(data, f"{TASK} model=dae model.noise=0.1,0.5 seed=0,1 data.run=2 patience=1 folds=2")
     stacked = train(trials)
-    monkeypatch.setattr("aebench.datamodules.feed.CHUNK_VALUES", 1)
+    monkeypatch.setattr("aebench.datamodules.loader.CHUNK_VALUES", 1)
     assert_same(stacked[-1], train(trials[-1:])[0])
 
 

@@ -11,7 +11,8 @@ import torch
 from torch import nn
 from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
 
-from aebench.training.assemble import build_datamodule, build_method
+from aebench.runner.train import build_datamodule
+from aebench.training.assemble import build_method
 from aebench.training.loop import Runtime
 
 
@@ -25,9 +26,9 @@ def plain_copy(weights, *prefixes):
 
 
 def real_batches(trial, phase, epoch):
-    feed = build_datamodule([trial]).place(torch.device("cpu"), torch.float64)
-    feed.phase, feed.epoch = phase, epoch
-    return [(batch.x[batch.weight > 0], batch.y[batch.weight > 0]) for batch in feed]
+    loader = build_datamodule([trial]).place(torch.device("cpu"), torch.float64)
+    loader.phase, loader.epoch = phase, epoch
+    return [(batch.x[batch.weight > 0], batch.y[batch.weight > 0]) for batch in loader]
 
 
 @pytest.mark.parametrize("schedule", ["constant", "cosine"])

@@ -1,4 +1,4 @@
-"""The probe, refits, the references, and that nothing leaks from test rows."""
+"""The probe, refits, the baselines, and that nothing leaks from test rows."""
 
 import numpy as np
 import pytest
@@ -11,14 +11,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from training.trials import CLASSIFY, clusters, plan, save, train
 
-from aebench.datamodules.feed import Batch
+from aebench.datamodules.loader import Batch
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
 from aebench.results.selection import select
+from aebench.runner.train import build_datamodule
 from aebench.sweep.plan import refits
+from aebench.tasks.classification.network import Classifier
 from aebench.testing.device import OnDevice
-from aebench.training.assemble import build_datamodule
-from aebench.training.classifier import Classifier
 
 
 def split_of(trial):

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from aebench.runner.train import train_stack
 from aebench.sweep.plan import Planner
 from aebench.sweep.single import shipped_configs
+from aebench.tasks.base import task_named
 from aebench.training.loop import Runtime
-from aebench.training.stack import train_stack
 
 TINY = "net.encoder=[6] net.latent=3 trainer.max_epochs=4 trainer.precision=64-true optimizer.lr=0.01"
 CLASSIFY = "task=classification pretrain.epochs=2"
@@ -52,3 +53,7 @@ def assert_same(found, wanted, tolerance=1e-8):
     torch.testing.assert_close(
         weights.tensors, other_weights.tensors, rtol=tolerance, atol=tolerance, check_device=False
     )
+
+
+def loaded(weights):
+    return task_named(weights.task).load(weights)

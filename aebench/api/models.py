@@ -1,0 +1,39 @@
+"""A finished trial, loaded again."""
+
+from pathlib import Path
+
+from aebench.inference.model import Model
+from aebench.inference.reading import stand_in_schema
+from aebench.results.choosing import find_model
+from aebench.results.records import Record
+from aebench.sweep.own_code import importable
+from aebench.tasks.base import task_named
+from aebench.training.weights import load_weights
+
+
+def load_model(
+    study: str | Path,
+    trial: str | None = None,
+    *,
+    data: str | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int | None = None,
+    fold: int | None = None,
+    config_dir: str | Path | None = None,
+) -> Model:
+    """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method.
+
+    With no `method` it is the best on validation rows; of detectors, which have no such score, `dae`.
+    `config_dir` is the folder of your own network's or task's code.
+    """
+    record, _ = find_model(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
+    with importable(None if config_dir is None else Path(config_dir).expanduser()):
+        return load_trial(study, record)
+
+
+def load_trial(study: str | Path, record: Record) -> Model:
+    weights = load_weights(study, record)
+    model = task_named(weights.task).load(weights)
+    model.file_schema = weights.schema or stand_in_schema(weights.columns, record)
+    return model

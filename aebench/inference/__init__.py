@@ -1,0 +1,1 @@
+"""What all trained models share: reading a new file, writing a table of results, and export."""

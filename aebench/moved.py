@@ -1,0 +1,36 @@
+"""The modules that a release had elsewhere. Pickles, records and users' configs still name them."""
+
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+MODULES = {
+    "aebench.cpa.slopes": "aebench.cpa.jacobians",
+    "aebench.methods.references": "aebench.methods.baselines",
+    "aebench.trained": "aebench.tasks.reconstruction.model",
+    "aebench.transformer": "aebench.api.transformer",
+    "aebench.using": "aebench.inference",
+    "aebench.using.cli": "aebench.api.commands",
+}
+NAMES = {"Model": "Reconstructor", "Reference": "Baseline", "Slope": "Jacobian", "slope": "jacobian"}
+
+
+def current_name(target: str) -> str:
+    module, _, name = target.rpartition(".")
+    return f"{MODULES[module]}.{NAMES.get(name, name)}" if module in MODULES else target
+
+
+class _Forwarder(MetaPathFinder, Loader):
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name in MODULES else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        current = import_module(MODULES[module.__name__])
+        vars(module)["__getattr__"] = lambda name: getattr(current, NAMES.get(name, name))
+
+
+def forward_imports() -> None:
+    sys.meta_path.append(_Forwarder())

@@ -1,0 +1,248 @@
+"""From a stack of trials to their records and weights."""
+
+import math
+import platform
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from importlib.metadata import version
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import torch
+
+import aebench
+from aebench.datamodules import catalog
+from aebench.datamodules.base import StackDataModule
+from aebench.datamodules.families import DATAMODULES
+from aebench.datamodules.loader import Loader, Part
+from aebench.errors import UserError
+from aebench.metrics.predictions import Details, Predictor
+from aebench.results.records import Record, Result, Study
+from aebench.spec.trial import Trial
+from aebench.tasks.base import Stored, task_named
+from aebench.training.assemble import build_baseline, is_baseline
+from aebench.training.baselines import fitted
+from aebench.training.loop import Runtime
+from aebench.training.session import Training
+from aebench.training.tracker import History
+from aebench.training.weights import Weights
+
+WeightsOf = Callable[[int], Weights | None]
+Figures = dict[str, float | None]
+
+
+class Outcome(NamedTuple):
+    result: Result
+    weights: Callable[[], Weights | None]
+
+
+def train_stack(
+    trials: Sequence[Trial], runtime: Runtime, data: StackDataModule | None = None, study: Study | None = None
+) -> tuple[list[Record], WeightsOf]:
+    """The records, and a way to get a member's weights. An ensemble finds its members' in `study`."""
+    began = time.perf_counter()
+    data = data or build_datamodule(trials)
+    if is_baseline(trials[0].config) or trials[0].members:
+        outcomes = list(_one_by_one(trials, data, runtime, study))
+    else:
+        outcomes = _train_networks(trials, data, runtime)
+    floors = _floors(trials[0], data)
+    seconds = round((time.perf_counter() - began) / len(trials), 4)
+    device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "cpu"
+    records = []
+    for trial, (result, _) in zip(trials, outcomes, strict=True):
+        metrics = result.metrics | {"mean_error": floors[trial.seed, trial.fold]}
+        result = replace(result, metrics=metrics, seconds=seconds, device=device, versions=_versions())
+        records.append(Record.of(trial, result))
+    return records, lambda member: outcomes[member].weights()
+
+
+def build_datamodule(trials: Sequence[Trial]) -> StackDataModule:
+    """On the very data that the trials were planned for."""
+    trial, config = trials[0], trials[0].config
+    dataset = catalog.load(config.data.source)
+    if dataset.digest != trial.dataset.digest:
+        raise DataChanged(f"{trial.data} has changed since its trials were planned.")
+    task = task_named(trial.task)
+    split = partial(task.split, dataset, config, refit=trial.parent is not None)
+    members = [(trial.seed, trial.fold) for trial in trials]
+    module = DATAMODULES[config.data.family]
+    return module(
+        members,
+        dataset,
+        split,
+        batch_size=config.data.batch_size,
+        scaling=config.data.scaling,
+        loader_class=task.loader_class(),
+    )
+
+
+class DataChanged(UserError):
+    pass
+
+
+def begin(trials: Sequence[Trial], data: StackDataModule, runtime: Runtime) -> Training:
+    config = trials[0].config
+    return Training(
+        trials, data, task_named(config.task).blocks(config, data.dataset.shape, data.unit_interval), runtime
+    )
+
+
+def _train_networks(trials: Sequence[Trial], data: StackDataModule, runtime: Runtime) -> list[Outcome]:
+    training = begin(trials, data, runtime)
+    trained = task_named(trials[0].task).train(training)
+    scores, details = _scores(trials[0], trained.model, training.loader)
+    diagnostics = {name: found.tolist() for name, found in trained.diagnostics.items() if found is not None}
+
+    def weights_of(member: int) -> Weights | None:
+        tensors = {name: tensor[member : member + 1].clone() for name, tensor in trained.weights.items()}
+        return _weights(trials[member], data, Stored(training.blocks, tensors), details[member])
+
+    outcomes = []
+    for member, (trial, history) in enumerate(zip(trials, trained.histories, strict=True)):
+        own = {name: _short(values[member]) for name, values in diagnostics.items()}
+        result = _result(trial, scores[member] | own, details[member], history)
+        outcomes.append(Outcome(result, partial(weights_of, member)))
+    return outcomes
+
+
+def _one_by_one(
+    trials: Sequence[Trial], data: StackDataModule, runtime: Runtime, study: Study | None
+) -> Iterator[Outcome]:
+    """Baselines, and ensembles of anything."""
+    networks = not is_baseline(trials[0].config)
+    loader = data.place(runtime.device if networks else torch.device("cpu"), torch.float64)
+    for member, trial in enumerate(trials):
+        loader.select([member])
+        model, stored = (
+            _ensemble(trial, loader, runtime, study) if trial.members else _baseline(trial, loader)
+        )
+        (scores,), (details,) = _scores(trial, model, loader)
+        result = _result(trial, scores, details, None)
+        if networks:
+            result = replace(result, epochs=trial.config.trainer.length)
+        yield Outcome(result, partial(_weights, trial, data, stored, details))
+
+
+def _baseline(trial: Trial, loader: Loader) -> tuple[Predictor, Stored | None]:
+    task, baseline = task_named(trial.task), build_baseline(trial.config)
+    return fitted([baseline], loader, task.baseline_output), task.baseline_weights(baseline)
+
+
+def _ensemble(
+    ensemble: Trial, loader: Loader, runtime: Runtime, study: Study | None
+) -> tuple[Predictor, Stored | None]:
+    task, members = task_named(ensemble.task), ensemble.member_trials()
+    if is_baseline(ensemble.config):
+        models, parts = zip(*(_baseline(member, loader) for member in members), strict=True)
+        outputs = [model.output for model in models]
+    else:
+        parts = tuple(_kept_or_trained(member, runtime, study) for member in members)
+        outputs = [task.restore(weights, loader) for weights in parts]
+    model = Predictor(
+        task.combine(outputs), lambda x: torch.full_like(x[..., :1], torch.nan)
+    )  # it has no code
+    if not all(parts):
+        return model, None
+    tensors = {
+        f"member {i}.{name}": tensor for i, part in enumerate(parts) for name, tensor in part.tensors.items()
+    }
+    return model, Stored([block for part in parts for block in part.blocks], tensors)
+
+
+def _kept_or_trained(trial: Trial, runtime: Runtime, study: Study | None) -> Weights:
+    """A trial that came from a pack, or kept no weights, is trained again."""
+    if study and study.weights_file(trial.id).exists():
+        return Weights.load(study.weights_file(trial.id))
+    weights = train_stack([trial], replace(runtime, checkpoints=None))[1](0)
+    assert weights is not None
+    return weights
+
+
+def _weights(trial: Trial, data: StackDataModule, stored: Stored | None, details: Details) -> Weights | None:
+    if stored is None:
+        return None
+    scaler, dataset = data.splits[trial.seed, trial.fold][1], data.dataset
+    classes, columns, tensors = list(dataset.classes), list(dataset.columns), stored.tensors | details.tensors
+    return Weights(trial.task, stored.blocks, classes, columns, scaler, tensors, dataset.schema)
+
+
+def _scores(trial: Trial, model: Predictor, loader: Loader) -> tuple[list[Figures], list[Details]]:
+    """For each member, every metric that its rows allow. Refits and pools have no validation score."""
+    figures: list[Figures] = [{} for _ in loader.member_splits]
+    task = task_named(trial.task)
+    parts: tuple[Part, ...] = (
+        ("val", "test") if task.validates(trial.config) and not trial.parent else ("test",)
+    )
+    for part in parts:
+        found = task.predictions(model, loader, part, trial.config)
+        for metric in trial.scoring:
+            values = found.measure(metric).tolist()
+            for own, value, measurable in zip(figures, values, found.measurable(metric), strict=True):
+                own |= {f"{part}_{metric.name}": _finite(value)} if measurable else {}
+    return figures, found.details()
+
+
+def _result(trial: Trial, figures: Figures, details: Details, history: History | None) -> Result:
+    """`history` is None for a baseline or an ensemble."""
+    result = Result(status="diverged")
+    val, val_loss, best_epoch = figures.get(f"val_{trial.metric.name}"), None, None
+    if history:
+        curves = {name: [_short(value) for value in curve] for name, curve in history.curves.items()}
+        result = replace(result, epochs=history.epochs, curves=curves)
+        val_loss, best_epoch = history.best[1], history.best_epoch
+        if not trial.config.net.project:  # epochs are compared without it, and settings with it
+            val = _finite(trial.metric.sign * history.best[0])
+    if trial.choice:
+        val, val_loss = trial.choice.val_error, trial.choice.val_loss
+    test = figures.get(f"test_{trial.metric.name}")
+    if history and history.diverged:
+        return result
+    validated = task_named(trial.task).validates(trial.config)
+    needed = {"validation": val} if validated else {}
+    needed |= {"test": test} if f"test_{trial.metric.name}" in figures else {}
+    for part in (part for part, value in needed.items() if value is None):
+        return replace(result, error=f"{trial.metric.name} is not a finite number on the {part} rows.")
+    if not validated:
+        val = val_loss = None
+    else:
+        figures = figures | {f"val_{trial.metric.name}": val}
+    return replace(
+        result,
+        status="ok",
+        val_error=val,
+        val_loss=val_loss,
+        test_error=test,
+        best_epoch=best_epoch,
+        metrics=figures | {name: _finite(value) for name, value in details.figures.items()},
+        timeline=details.timeline,
+    )
+
+
+def _floors(trial: Trial, data: StackDataModule) -> dict[tuple[int, int | None], float | None]:
+    """By seed and fold, the test score of a model that has learned nothing. Such a one has no code."""
+    keys, task, loader = list(dict.fromkeys(data.members)), task_named(trial.task), data.loader
+    if trial.metric.takes == "codes":
+        return dict.fromkeys(keys)
+    loader.select([data.members.index(key) for key in keys])
+    trivial = fitted([resolve_name(task.trivial)() for _ in keys], loader, task.baseline_output)
+    scores = task.predictions(trivial, loader, "test", trial.config).measure(trial.metric)
+    return dict(zip(keys, map(_finite, scores.tolist()), strict=True))
+
+
+def _finite(value: float | None) -> float | None:
+    """JSON has no infinity."""
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _short(value: float | None) -> float | None:
+    """Six digits keep records small."""
+    return _finite(value) and float(f"{value:.6g}")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "pytorch-lightning", "numpy", "scikit-learn")}
+    return {"aebench": aebench.__version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,88 @@
+"""Pre-train one layer at a time, add a softmax layer, fine-tune, and score the predicted classes."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from aebench.datamodules.dataset import Dataset
+from aebench.errors import UserError
+from aebench.metrics.catalog import OF_CODES
+from aebench.spec.config import Block, Config, OwnNet
+from aebench.tasks.base import Task
+
+if TYPE_CHECKING:
+    from aebench.datamodules.loader import Loader, Part
+    from aebench.inference.model import Model
+    from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.nets.chain import Chain
+    from aebench.training.session import Trained, Training
+    from aebench.training.weights import Weights
+
+
+class Classification(Task):
+    metrics = ("error", "balanced_error", "auroc", "f1", "mcc", *OF_CODES)
+    trivial = "aebench.methods.baselines.Majority"
+    scored_halves = ("encoder",)
+    baseline_output = "logits"
+    apply_writes = "the class, and each class's probability"
+
+    def check(self, dataset: Dataset, config: Config) -> None:
+        if dataset.y is None or len(dataset.classes) < 2:
+            raise UserError(f"{dataset.name} has no classes to tell apart. For a file, set data.label.")
+
+    def blocks(self, config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Block]:
+        """One a dense layer. Other networks are pre-trained whole: their layers have no code of their own."""
+        net, (whole,) = config.net, super().blocks(config, shape, unit_interval)
+        if isinstance(net, OwnNet) or net.channels:
+            return [whole]
+        widths = [*net.encoder, net.latent]
+        layer: Block = whole | {"encoder": [], "decoder": None, "code_activation": True}
+        upper = {"output": "sigmoid" if net.activation == "sigmoid" and not net.linear_path else "linear"}
+        uppers = [layer | upper | {"shape": (inputs,), "latent": width} for inputs, width in pairwise(widths)]
+        return [layer | {"latent": widths[0]}, *uppers]
+
+    def trains_autoencoder(self, config: Config) -> bool:
+        return config.pretrain.trains
+
+    def train(self, training: Training) -> Trained:
+        from aebench.metrics.classes import Classified
+        from aebench.tasks.classification.network import Classifier, Encoded
+        from aebench.training import diagnostics
+        from aebench.training.assemble import build_method
+
+        encoders: list[Chain] = []
+        for index in range(len(training.blocks)):
+            loader = Encoded(training.loader, encoders) if encoders else training.loader
+            method = training.start(index, loader)
+            training.pretrain(f"pretrain-{index}", method, loader)
+            if index == 0:
+                geometry = diagnostics.geometry(method.net, loader)
+                first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
+            encoders.append(method.net.encoder)
+
+        classes = len(training.loader.dataset.classes)
+        classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
+        if training.config.model.moves_in_finetuning:
+            mover = build_method(training.trials, training.blocks[0])
+            mover.place(loader.device, loader.dtype)
+            mover.assign({name.removeprefix("method."): tensor.clone() for name, tensor in first.items()})
+            classifier.move_by(mover)
+        trained = training.fit_to_best("finetune", classifier, classifier, Classified)
+        classifier.mover = None
+        trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
+        return trained
+
+    def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
+        from aebench.metrics.classes import Classified
+
+        return Classified(model, loader, part)
+
+    def load(self, weights: Weights) -> Model:
+        from aebench.tasks.classification.model import ClassifierModel
+
+        return ClassifierModel(weights)
+
+
+TASK = Classification()

@@ -1,0 +1,115 @@
+"""Train an autoencoder, and score the rows that it rebuilds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from aebench.datamodules.dataset import Dataset
+from aebench.metrics.catalog import OF_CODES
+from aebench.spec.config import Config
+from aebench.spec.metric import Metric
+from aebench.tasks.base import Stored, Task
+
+if TYPE_CHECKING:
+    from aebench.datamodules.loader import Loader, Part
+    from aebench.inference.model import Model
+    from aebench.methods.baselines import Baseline
+    from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.nets.autoencoder import Autoencoder
+    from aebench.training.session import Trained, Training
+    from aebench.training.weights import Weights
+
+FEW, NEARLY_ALL = 3, 0.9
+SAMPLE_ROWS = 2000
+
+
+class Reconstruction(Task):
+    metrics = ("mse", "nmse", "mae", *OF_CODES)
+    apply_writes = "the code"
+    compresses = projects = True
+
+    def warnings(self, dataset: Dataset, metric: Metric) -> list[str]:
+        return dominant_columns(dataset) if metric.name == "mse" else []
+
+    def train(self, training: Training) -> Trained:
+        from aebench.metrics.rows import Rebuilt
+        from aebench.training import diagnostics
+
+        method, loader = training.start(), training.loader
+        at_start = diagnostics.biorthogonality(method.net, loader)
+        trained = training.fit_to_best("train", method, method.net, Rebuilt)
+        trained.diagnostics = diagnostics.geometry(method.net, loader) | diagnostics.known_orbit(
+            method, loader
+        )
+        trained.diagnostics["biorthogonality_start"] = at_start
+        trained.weights = method.state_dict(prefix="method.")
+        if steps := training.config.net.project:
+            _project(trained, training, method.net, steps)
+        return trained
+
+    def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
+        from aebench.metrics.rows import Rebuilt
+
+        return Rebuilt(model, loader, part)
+
+    def baseline_weights(self, baseline: Baseline) -> Stored | None:
+        """PCA is kept as the linear autoencoder that it is."""
+        import torch
+
+        from aebench.methods.baselines import PCA
+
+        if not isinstance(baseline, PCA):
+            return None
+        mean, axes = baseline.mean, baseline.components
+        arrays = {
+            "encoder.steps.0.weight": axes,
+            "encoder.steps.0.bias": -mean @ axes,
+            "decoder.steps.0.weight": axes.T,
+            "decoder.steps.0.bias": mean,
+        }
+        tensors = {f"method.net.{name}": torch.tensor(a[None]).float() for name, a in arrays.items()}
+        return Stored([{"shape": baseline.shape, "latent": baseline.latent}], tensors)
+
+    def load(self, weights: Weights) -> Model:
+        from aebench.tasks.reconstruction.model import Reconstructor
+
+        return Reconstructor(weights)
+
+
+def _project(trained: Trained, training: Training, net: Autoencoder, steps: int) -> None:
+    """Score the projected codes. Distances are in the data's own units, or in those of `nmse`."""
+    import torch
+
+    from aebench.cpa.projection import Projection
+    from aebench.metrics.predictions import Predictor
+
+    loader = training.loader
+    unit = loader.variance.rsqrt().unsqueeze(1) if training.config.metric == "nmse" else loader.units[1]
+    nearest = Projection(net, steps, unit)
+    trained.model = Predictor(lambda *rows: net.decode(nearest(*rows)), nearest, takes_gaps=True)
+    trained.weights |= {"project.unit": nearest.unit, "project.steps": torch.full((len(unit),), steps)}
+
+
+def dominant_columns(dataset: Dataset) -> list[str]:
+    """A warning, if a few of a table's columns or a series' channels have nearly all the variance."""
+    if dataset.kind == "image" or dataset.shape[0] == 1:
+        return []
+    sample = dataset.x[:: 1 + len(dataset.x) // SAMPLE_ROWS]
+    cells = np.ma.masked_invalid(np.asarray(sample, dtype=float))
+    variances = cells.var(0).filled(0).reshape(dataset.shape[0], -1).sum(1)
+    order = np.argsort(-variances, kind="stable")[: min(FEW, max(1, len(variances) // 3))]
+    shares = np.cumsum(variances[order]) / (variances.sum() or 1)
+    if shares[-1] < NEARLY_ALL:
+        return []
+    count, noun = 1 + int(np.argmax(shares >= NEARLY_ALL)), "column" if dataset.kind == "table" else "channel"
+    names = dataset.columns if len(dataset.columns) == len(variances) else range(len(variances))
+    return [
+        f"Warning: mse is in the data's own units, where {shares[count - 1]:.0%} of the variance lies in "
+        f"{noun}{'s' * (count > 1)} {', '.join(str(names[i]) for i in order[:count])}. "
+        f"metric=nmse counts every {noun} alike."
+    ]
+
+
+TASK = Reconstruction()

@@ -1,1 +1,0 @@
-"""Putting a study's winner to work: `aebench-apply` and `aebench-export`."""

@@ -1,1 +1,0 @@
-"""One reader per data family. None imports torch."""

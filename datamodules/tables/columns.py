@@ -1,0 +1,167 @@
+"""A table's columns read as numbers or as categories, and turned into features as a `Schema` says."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+
+from aebench.datamodules.files import labels
+from aebench.datamodules.files.text import at, check_size
+from aebench.datamodules.schema import Dialect, Schema
+from aebench.datamodules.tables import numerals
+from aebench.datamodules.tables.sheet import Column, Table, distinct
+from aebench.errors import UserError, one_of, unknown
+
+MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+class NotNumbers(UserError):
+    """A column holds text."""
+
+
+def find(table: Table, option: str, key: object) -> int:
+    """A column by its name, in any letter case, or else by its number."""
+    wanted, titles = " ".join(str(key).split()), table.titles
+    for fold in (str, _folded):
+        found = [i for i, name in enumerate(titles) if fold(name) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise UserError(
+                f"Columns {labels.listing(found)} are all '{key}'. Set data.{option} to a number."
+            )
+    if isinstance(key, int) and -len(titles) <= key < len(titles):
+        return key % len(titles)
+    if isinstance(key, int) or not table.names:
+        raise UserError(
+            f"data.{option}={key}, but the columns of {table.file} are numbered 0 to {len(titles) - 1}."
+            + ("" if table.names else " It was read as having no header.")
+            + (f" Its separator was taken to be {table.separator!r}." if table.separator else "")
+        )
+    raise unknown(f"data.{option} column", key, titles)
+
+
+def aligned(table: Table, schema: Schema, needed: Collection[int]) -> Table:
+    """Another file's columns in the training file's places. Those that are not `needed` may be absent."""
+    every, titles = range(len(schema.columns)), table.titles
+    if table.names and schema.headed and tuple(titles) != schema.columns:
+        theirs, ours = [_folded(title) for title in titles], [_folded(title) for title in schema.columns]
+        places = [ours.index(title) if title in ours and theirs.count(title) == 1 else -1 for title in theirs]
+        if (absent := [schema.columns[i] for i in needed if i not in places]) and not table.sparse:
+            raise UserError(
+                f"{table.file} needs one column for each of: {labels.listing(absent)}. "
+                f"It has: {labels.listing(titles)}."
+            )
+    else:
+        choices = (list(every), [i for i in every if i != schema.label or i in needed], sorted(needed))
+        if not (places := next((choice for choice in choices if len(choice) == len(titles)), [])):
+            raise UserError(
+                f"{table.file} has {len(titles)} columns, but the training file has {len(every)}."
+            )
+    given, blank = (
+        dict(zip(places, table.columns, strict=True)),
+        np.full(len(table.lines), 0 if table.sparse else np.nan),
+    )
+    extra = [title for title, place in zip(titles, places, strict=True) if place < 0]
+    notes = [f"Columns that only {table.file.name} has are not used: {labels.listing(extra)}."] * bool(extra)
+    return replace(
+        table,
+        names=list(schema.columns),
+        columns=[given.get(i, blank) for i in every],
+        notes=table.notes + notes,
+    )
+
+
+class Cells:
+    """Reads one table. Only the columns of `features` have a say in its decimal mark."""
+
+    def __init__(
+        self, table: Table, dialect: Dialect, features: Iterable[int], known: str | None = None
+    ) -> None:
+        self.table, self.dialect = table, dialect
+        self.missing = {labels.plain(marker).casefold() for marker in dialect.missing}
+        if dialect.decimal is None:
+            written = (table.columns[i] for i in features if not isinstance(table.columns[i], np.ndarray))
+            usual = table.separator != ";"
+            self.mark = numerals.decimal_mark(str(table.file), written, point_is_usual=usual, known=known)
+        else:
+            self.mark = MARKS[one_of("data.decimal", dialect.decimal, MARKS)]
+
+    def numbers(self, place: int) -> np.ndarray:
+        """The column in float64. A stray word is an error, and many raise `NotNumbers`."""
+        column = self.table.columns[place]
+        if not isinstance(column, np.ndarray) and self.mark == ".":
+            with suppress(pa.ArrowInvalid):
+                column = column.cast(pa.float64()).to_numpy()
+        if isinstance(column, np.ndarray):
+            values = column.astype(np.float64)
+        else:
+            cells, codes = distinct(column)
+            values, words = numerals.parse(
+                ["" if c.casefold() in self.missing else c for c in cells], self.mark
+            )
+            if words.any():
+                numeric = np.array([numerals.is_number(cell) for cell in cells])[codes].sum()
+                advice = "Mend it, or set data.missing, data.decimal, data.categorical or data.drop."
+                fault = self.fault(place, words[codes], f"is not a number, unlike other cells. {advice}")
+                raise NotNumbers(fault) if 4 * numeric < (words | ~np.isnan(values))[codes].sum() else fault
+            values = values[codes]
+        values[np.isin(values, [numerals.parse([marker], ".")[0][0] for marker in self.missing])] = np.nan
+        if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+            raise self.fault(place, huge, "is too large. Mend it, or list it in data.missing.")
+        return values
+
+    def key(self, cell: str) -> str | None:
+        """What the spellings of one category have in common; None for a missing cell."""
+        text = labels.plain(" ".join(cell.split()))
+        if text.casefold() in numerals.MISSING or text.casefold() in self.missing:
+            return None
+        if not self.dialect.merge:
+            return cell
+        return normalize("NFC", text) if self.dialect.match_case else _folded(text).removesuffix(".")
+
+    def spellings(self, columns: Sequence[Column]) -> dict[str, str]:
+        """Each cell that is not missing, and its category's commonest spelling."""
+        counts: Counter[str] = Counter()
+        for cells, codes in map(distinct, columns):
+            counts.update(dict(zip(cells, np.bincount(codes).tolist(), strict=True)))
+        usual: dict[str, str] = {}
+        return {
+            cell: usual.setdefault(key, labels.plain(" ".join(cell.split())) if self.dialect.merge else cell)
+            for cell, _ in counts.most_common()
+            if (key := self.key(cell)) is not None
+        }
+
+    def features(self, schema: Schema, unseen: float = np.nan) -> tuple[np.ndarray, list[str]]:
+        """(row, feature), and a note on the categories that the schema lacks, whose features are `unseen`."""
+        check_size(self.table.file, len(self.table.lines) * len(schema.features))
+        x = np.empty((len(self.table.lines), len(schema.features)), "f8" if schema.float64 else "f4")
+        targets, new = iter(x.T), []
+        for field in schema.fields:
+            if field.levels is None:
+                next(targets)[:] = self.numbers(field.place)
+                continue
+            cells, codes = distinct(self.table.columns[field.place])
+            index = {level and self.key(level): i for i, level in enumerate(field.levels)}
+            keys = [self.key(cell) for cell in cells]
+            found = np.array([-1 if key is None else index.get(key, index.get(None, -2)) for key in keys])[
+                codes
+            ]
+            new += [schema.columns[field.place]] * bool((found == -2).any())
+            for level in field.coded:
+                next(targets)[:] = np.select([found == -1, found == -2], [np.nan, unseen], found == level)
+        note = f"Values that only {self.table.file.name} has count as missing; in: {labels.listing(new)}."
+        return x, [note] if new else []
+
+    def fault(self, place: int, faulty: np.ndarray, problem: str) -> UserError:
+        table, row = self.table, int(faulty.argmax())
+        cell = str(table.columns[place][row])[:40]
+        return at(table.file, table.lines[row], f"{cell!r} in column '{table.titles[place]}' {problem}")
+
+
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).casefold()

@@ -14,9 +14,9 @@ from training.trials import CLASSIFY, clusters, plan, save, train
 from aebench.datamodules.loader import Batch
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
+from aebench.results.follow_ups import refits
 from aebench.results.selection import select
 from aebench.runner.train import build_datamodule
-from aebench.sweep.plan import refits
 from aebench.tasks.classification.network import Classifier
 from aebench.testing.device import OnDevice
 

@@ -80,7 +80,7 @@ bench: install ## Time stacks against one job a trial; EXTRAS=dev,bench adds JAX
 bench-gpu: install ## The same on a GPU
 	$(BIN)/python -m benchmarks --device cuda $(ARGS)
 
-reproduce: install ## Run and report the studies in docs/results.md; run it again to continue
+reproduce: install ## Run and report the studies in docs/results; run it again to continue
 	@for study in $(STUDIES); do \
 		echo "== $$study"; \
 		$(BIN)/aebench experiment=$$study output_dir=$(OUT)/$$study $(ARGS) && $(BIN)/aebench-report $(OUT)/$$study; \

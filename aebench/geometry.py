@@ -1,7 +1,7 @@
 """The piecewise-affine geometry of your own `nn.Sequential`, or of a loaded model's `encode` or `decode`.
 
 Inputs have a leading row axis. Results are float64 tensors on the CPU, without gradient, in which
-inputs and outputs are flat. docs/geometry.md lists the supported layers.
+inputs and outputs are flat. docs/guides/geometry.md lists the supported layers.
 """
 
 import math

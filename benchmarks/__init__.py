@@ -1,1 +1,1 @@
-"""The same trials, trained four ways. See docs/performance.md."""
+"""The same trials, trained four ways. See docs/results/performance.md."""

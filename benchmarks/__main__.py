@@ -1,4 +1,4 @@
-"""python -m benchmarks: print the tables of docs/performance.md."""
+"""python -m benchmarks: print the tables of docs/results/performance.md."""
 
 import argparse
 import sys

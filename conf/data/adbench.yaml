@@ -1,4 +1,4 @@
-# The 47 classical tables of ADBench. Label 1 is an anomaly. See docs/data.md.
+# The 47 classical tables of ADBench. Label 1 is an anomaly. See docs/reference/data.md.
 family: adbench
 name: cardio        # `aebench-data list adbench` shows the names
 root: null          # where the data lies; null: $AEBENCH_DATA, then the cache folder

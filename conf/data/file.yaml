@@ -1,4 +1,4 @@
-# Your own CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, npy, npz, ts or tsf file. See docs/own-data.md.
+# Your own CSV, TSV, xlsx, Parquet, ARFF, LIBSVM, npy, npz, ts or tsf file. See docs/reference/files.md.
 # A column is given by its name or its number, from 0; -1 is the last.
 family: file
 name: null          # shown in results; null: the file's name

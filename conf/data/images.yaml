@@ -1,4 +1,4 @@
-# Photographs: four public sets, or your own folder. See docs/images.md.
+# Photographs: four public sets, or your own folder. See docs/reference/images.md.
 family: images  # which reader loads it
 name: cifar10  # cifar10, cifar10-grey, norb, coil100 or caltech101; unused when path is set
 root: null  # the data folder; null: $AEBENCH_DATA, else the cache folder

@@ -1,4 +1,4 @@
-# MNIST and its variations, 28 x 28. See docs/images.md.
+# MNIST and its variations, 28 x 28. See docs/reference/images.md.
 family: mnist  # which reader loads it
 name: full  # full, basic, rot, bg-rand, bg-img or bg-img-rot
 root: null  # the data folder; null: $AEBENCH_DATA, else the cache folder

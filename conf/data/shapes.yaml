@@ -1,4 +1,4 @@
-# Rectangles and convex sets, 28 x 28. See docs/images.md.
+# Rectangles and convex sets, 28 x 28. See docs/reference/images.md.
 family: shapes  # which reader loads it
 name: rect  # rect, rect-img or convex
 root: null  # the data folder; null: $AEBENCH_DATA, else the cache folder

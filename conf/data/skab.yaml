@@ -1,4 +1,4 @@
-# The 34 sensor logs of SKAB. Label 1 is an anomaly. See docs/data.md.
+# The 34 sensor logs of SKAB. Label 1 is an anomaly. See docs/reference/data.md.
 family: skab
 name: valve1/0      # valve1/0 to 15, valve2/0 to 3, or other/1 to 14
 root: null          # where the data lies; null: $AEBENCH_DATA, then the cache folder

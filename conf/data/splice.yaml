@@ -1,4 +1,4 @@
-# DNA windows around splice sites, or your own FASTA files. See docs/data.md and docs/own-data.md.
+# DNA windows around splice sites, or your own FASTA files. See docs/reference/data.md and docs/reference/files.md.
 family: splice
 name: donor         # acceptor, donor or junction
 root: null          # where the data lies; null: $AEBENCH_DATA, then the cache folder

@@ -1,4 +1,4 @@
-# Fifteen classic UCI tables. They have no test part of their own: use folds=10. See docs/data.md.
+# Fifteen classic UCI tables. They have no test part of their own: use folds=10. See docs/reference/data.md.
 family: uci
 name: sonar         # `aebench-data list` shows the names
 root: null          # where the data lies; null: $AEBENCH_DATA, then the cache folder

@@ -1,4 +1,4 @@
-# Time series from the UCR and UEA archives. See docs/data.md.
+# Time series from the UCR and UEA archives. See docs/reference/data.md.
 family: ucr
 name: GunPoint      # any archive name; `aebench-data list` shows them
 root: null          # where the data lies; null: $AEBENCH_DATA, then the cache folder

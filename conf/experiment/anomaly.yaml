@@ -1,5 +1,5 @@
 # @package _global_
-# Detectors on 35 tables of ADBench, under the published protocol. See docs/anomalies.md.
+# Detectors on 35 tables of ADBench, under the published protocol. See docs/guides/watch-a-log.md.
 # The recipe was worked out on the first block's tables, and fixed before the second's were run.
 defaults:
   - override /task: anomaly

@@ -1,5 +1,5 @@
 # @package _global_
-# The 34 logs of SKAB: the first 400 rows of each train, and the rest test. See docs/anomalies.md.
+# The 34 logs of SKAB: the first 400 rows of each train, and the rest test. See docs/guides/watch-a-log.md.
 # Each method's margin is the one with the best pooled F1 on other/.
 defaults:
   - override /task: anomaly

@@ -1,5 +1,5 @@
 # @package _global_
-# Train on normal rows, and score how unusual each test row is. See docs/anomalies.md.
+# Train on normal rows, and score how unusual each test row is. See docs/guides/watch-a-log.md.
 defaults:
   - override /net: wide
 

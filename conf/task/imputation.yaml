@@ -1,5 +1,5 @@
 # @package _global_
-# Hide cells, train on what is left, and score how the hidden cells of test rows are filled. See docs/using.md.
+# Hide cells, train on what is left, and score how the hidden cells of test rows are filled. See docs/guides/fill-gaps.md.
 defaults:
   - override /net: shallow
 

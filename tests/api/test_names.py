@@ -11,7 +11,7 @@ import pytest
 import aebench
 from aebench.results.records import Study
 
-PAGE = (Path(__file__).parents[2] / "docs/python-api.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/python-api.md").read_text(encoding="utf-8")
 STUDY = Path(__file__).parent / "format1/study"
 
 

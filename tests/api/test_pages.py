@@ -37,7 +37,7 @@ def follow(page):
 
 def test_own_method(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    output, _ = follow("own-method.md")
+    output, _ = follow("guides/add-a-method.md")
     assert "['mlp', 'tied', 'linear_path', 'conv', 'sigmoid']" in output
     assert int(re.search(r"12 to train in (\d+) stack", output)[1]) < 12
     trials = aebench.load_study("multirun_outputs/mine")
@@ -63,7 +63,7 @@ def test_own_method(tmp_path, monkeypatch, capsys):
 
 def test_own_network(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    output, _ = follow("own-network.md")
+    output, _ = follow("guides/own-network.md")
     assert int(re.search(r"16 to train in (\d+) stack", output)[1]) < 16
     table = aebench.load_study("multirun_outputs/turbines", summary=True).set_index("method")
     assert set(table.index) == {"ae_wd", "dae", "cae", "orbit"} and set(table.metric) == {"peak"}
@@ -81,7 +81,7 @@ def test_own_network(tmp_path, monkeypatch):
 
 def test_python_api(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    _, found = follow("python-api.md")
+    _, found = follow("reference/python-api.md")
     error = np.mean((found["rebuilt"].detach().numpy() - found["x"]) ** 2)
     assert error == pytest.approx(found["table"].set_index("method")["mean"]["dae"], rel=1e-4)
     assert found["search"].best_score_ > 0.7

@@ -11,7 +11,7 @@ from torch import nn
 from aebench import UserError, geometry
 from aebench.cpa.convert import CONVERTERS
 
-PAGE = (Path(__file__).parents[2] / "docs/geometry.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/geometry.md").read_text(encoding="utf-8")
 
 
 def networks():

@@ -1,4 +1,4 @@
-"""Prints the partition times that are quoted in docs/geometry.md. It is not a test."""
+"""Prints the partition times that are quoted in docs/guides/geometry.md. It is not a test."""
 
 import time
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The commands at the top of docs/using.md, as they are written."""
+"""The commands at the top of docs/guides/use-a-model.md, as they are written."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from inference.files import table
 import aebench
 from aebench.api.commands import apply, export
 
-PAGE = Path(__file__).parents[2] / "docs/using.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/use-a-model.md"
 
 
 def test_a_survey_is_filled_in_two_commands_and_exported_in_a_third(tmp_path, monkeypatch):

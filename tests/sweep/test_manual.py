@@ -14,8 +14,12 @@ from aebench.report.cli import main as report
 
 CHECKOUT = Path(__file__).parents[2]
 SMALL = ["trainer.max_epochs=1", "stack.workers=1", "wandb.mode=disabled"]
-METHODS = sorted(f"docs/methods/{page.name}" for page in (CHECKOUT / "docs/methods").glob("[a-z]*.md"))
-ON_REAL_DATA = [pytest.param(f"docs/{name}.md", marks=pytest.mark.real_data) for name in ("data", "images")]
+METHODS = sorted(
+    f"docs/methods/{page.name}" for page in (CHECKOUT / "docs/methods").glob("*.md") if page.stem != "index"
+)
+ON_REAL_DATA = [
+    pytest.param(f"docs/reference/{name}.md", marks=pytest.mark.real_data) for name in ("data", "images")
+]
 
 
 def commands(page):
@@ -43,7 +47,7 @@ def write_own_files():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/own-data.md", "docs/geometry.md", *METHODS, *ON_REAL_DATA]
+    "page", ["README.md", "docs/reference/files.md", "docs/guides/geometry.md", *METHODS, *ON_REAL_DATA]
 )
 def test_a_pages_commands(page, aebench, monkeypatch, request):
     monkeypatch.chdir(aebench.folder)

@@ -1,4 +1,4 @@
-"""docs/sweeps.md says what the command does."""
+"""docs/reference/sweeps.md says what the command does."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ import pytest
 from aebench.sweep.single import shipped_configs
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "reference/sweeps.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("command", "trials"), re.findall(r"^aebench (.*?) +# (\d+ trials?)$", PAGE, re.M))

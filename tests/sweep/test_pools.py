@@ -132,7 +132,7 @@ def test_the_manual_goes_from_a_raw_log_to_flags_on_a_new_file(aebench, monkeypa
         frame = frame.assign(datetime=times.strftime("%d.%m.%Y %H:%M"), anomaly=broken.astype(int))
         frame.drop(columns=["anomaly"] * seed).to_csv(f"{name}.csv", sep=";", decimal=",", index=False)
 
-    (_, *training), (_, *reporting), (_, *applying) = commands("docs/anomalies.md")
+    (_, *training), (_, *reporting), (_, *applying) = commands("docs/guides/watch-a-log.md")
     aebench([*training, *SMALL[1:], "trainer.max_steps=200"], tiny=False)
     assert report(reporting) == 0 and apply(applying) == 0
 

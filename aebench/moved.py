@@ -1,4 +1,4 @@
-"""The modules that a release had elsewhere. Pickles, records and users' configs still name them."""
+"""The modules that a release had elsewhere. Pickles and installed commands still name them."""
 
 import sys
 from importlib import import_module
@@ -9,18 +9,12 @@ from typing import Any
 
 MODULES = {
     "aebench.cpa.slopes": "aebench.cpa.jacobians",
-    "aebench.methods.references": "aebench.methods.baselines",
     "aebench.trained": "aebench.tasks.reconstruction.model",
     "aebench.transformer": "aebench.api.transformer",
     "aebench.using": "aebench.inference",
     "aebench.using.cli": "aebench.api.commands",
 }
-NAMES = {"Model": "Reconstructor", "Reference": "Baseline", "Slope": "Jacobian", "slope": "jacobian"}
-
-
-def current_name(target: str) -> str:
-    module, _, name = target.rpartition(".")
-    return f"{MODULES[module]}.{NAMES.get(name, name)}" if module in MODULES else target
+NAMES = {"Model": "Reconstructor", "Slope": "Jacobian", "slope": "jacobian"}
 
 
 class _Forwarder(MetaPathFinder, Loader):

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from aebench.errors import UserError, at_least
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 
 # On large data each is fitted on a seeded sample of the rows, whose size keeps its work within these.
 DISTANCE_WORK, FEWEST_DONORS = 2_000_000_000, 1000

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aebench.errors import at_least
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 
 
 class Neighbours(Baseline):

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from aebench.errors import at_least
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 
 
 class Constant(Baseline):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aebench.errors import UserError, at_least
-from aebench.methods.baselines import UNLIKELY, Baseline
+from aebench.methods.references import UNLIKELY, Baseline
 
 MOST_CELLS = 2e12  # of DTW's tables in one trial, which take about 1 ns each
 MOST_FEATURES = 2e8  # of MiniRocket's, over all training rows; the ridge solver holds several copies

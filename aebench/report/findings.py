@@ -9,7 +9,6 @@ from statistics import fmean
 
 import numpy as np
 
-from aebench.moved import current_name
 from aebench.report.numbers import Format, formats
 from aebench.report.wording import Names
 from aebench.results.duels import Duel, best_variant, duels
@@ -23,7 +22,7 @@ from aebench.tasks.base import reported_task
 def is_trivial(row: Row) -> bool:
     """Whether it is the task's baseline that ignores its input."""
     trivial = reported_task(row.task).trivial
-    return any(current_name(str(record.config.model.target)) == trivial for record in row.trials[:1])
+    return any(record.config.model.target == trivial for record in row.trials[:1])
 
 
 def is_network(row: Row) -> bool:

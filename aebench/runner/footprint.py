@@ -14,7 +14,7 @@ from aebench.datamodules.loader import Batch
 from aebench.datamodules.scaling import in_unit_interval, keeps_unit_interval
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 from aebench.methods.untouched import require_trained
 from aebench.spec.config import Block, Net
 from aebench.spec.flat import as_list

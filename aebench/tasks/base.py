@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
-    from aebench.methods.baselines import Baseline
+    from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Map, Predictions, Predictor
     from aebench.report.findings import Findings
     from aebench.report.panels import Plot
@@ -41,7 +41,7 @@ class Stored(NamedTuple):
 class Task:
     metrics: tuple[str, ...]  # those of ours that it can be scored by; the first is its default
     # The baseline that has learned nothing, whose score shows whether a model has collapsed.
-    trivial = "aebench.methods.baselines.Mean"
+    trivial = "aebench.methods.references.Mean"
     scored_halves: tuple[str, ...] = ("encoder", "decoder")  # of the network, which a method must train
     compresses = False  # whether a code as wide as the data would make the task trivial
     projects = False  # whether it can do `net.project`

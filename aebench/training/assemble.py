@@ -12,7 +12,7 @@ import torch
 from aebench.datamodules.dataset import Dataset, Kind
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder, PerMember
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
 from aebench.spec.config import Block, Config

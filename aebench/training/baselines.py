@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from aebench.datamodules.loader import Loader
-from aebench.methods.baselines import Baseline
+from aebench.methods.references import Baseline
 from aebench.metrics.predictions import Map, Predictor
 from aebench.seeds import seed_for
 

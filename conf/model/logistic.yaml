@@ -1,6 +1,6 @@
 name: logistic
 display_name: Logistic
-_target_: aebench.methods.baselines.Logistic
+_target_: aebench.methods.references.Logistic
 tasks: [classification]
 uses: []   # of the settings that networks have
 C: 1.0

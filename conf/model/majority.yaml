@@ -1,5 +1,5 @@
 name: majority
 display_name: Majority
-_target_: aebench.methods.baselines.Majority
+_target_: aebench.methods.references.Majority
 tasks: [classification]
 uses: []   # of the settings that networks have

@@ -1,6 +1,6 @@
 name: svm
 display_name: SVM
-_target_: aebench.methods.baselines.SVM
+_target_: aebench.methods.references.SVM
 tasks: [classification]
 uses: []   # of the settings that networks have
 C: 1.0

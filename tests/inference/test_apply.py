@@ -23,7 +23,7 @@ FORMAT_1 = Path(__file__).parents[1] / "api/format1"
 @pytest.fixture
 def applied(study, tmp_path, capsys, monkeypatch):
     """The command's output as text. Chunks are so small that their seams are tested too."""
-    monkeypatch.setattr("aebench.tasks.imputation.table.MOST_ROWS", 7)
+    monkeypatch.setattr("aebench.inference.tables.MOST_ROWS", 7)
 
     def run(name, rows, *options, status=0):
         place, file = study(name), tmp_path / "new.csv"

@@ -9,7 +9,7 @@ from aebench.metrics.catalog import METRICS
 from aebench.results.records import Study, from_stored
 
 NETWORK = {"net.latent": 10, "net.encoder": [64, 32], "optimizer.lr": 0.001, "trainer.max_epochs": 20}
-TARGETS = {"mean": "aebench.methods.baselines.Mean", "own": "my_file.Own"}
+TARGETS = {"mean": "aebench.methods.references.Mean", "own": "my_file.Own"}
 
 
 def record(method="ae", error=0.1, *, data="ucr/CBF", seed=0, fold=None, settings=None, **fields):

@@ -68,7 +68,7 @@ def test_a_variant_of_the_focus_is_chosen_on_validation_rows():
 def studies(tmp_path):
     config = {"model": {"_target_": "my_file.Own", "display_name": "Our β-AE"}}
     baselines = table({"ae": [0.3] * 12, "dae": [0.2] * 12})
-    baselines += table({"pca": [0.4] * 12}, config={"model": {"_target_": "aebench.methods.baselines.PCA"}})
+    baselines += table({"pca": [0.4] * 12}, config={"model": {"_target_": "aebench.methods.references.PCA"}})
     return stored(tmp_path / "mine", table({"own": [0.1] * 6}, config=config)), stored(
         tmp_path / "old", baselines
     )

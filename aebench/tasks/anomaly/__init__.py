@@ -19,7 +19,7 @@ from aebench.tasks.base import Stored, Task
 if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
-    from aebench.methods.baselines import Baseline
+    from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Map, Predictions, Predictor
     from aebench.report.findings import Findings
     from aebench.report.panels import Plot

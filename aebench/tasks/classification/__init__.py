@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class Classification(Task):
     metrics = ("error", "balanced_error", "auroc", "f1", "mcc", *OF_CODES)
-    trivial = "aebench.methods.baselines.Majority"
+    trivial = "aebench.methods.references.Majority"
     scored_halves = ("encoder",)
     baseline_output = "logits"
     apply_writes = "the class, and each class's probability"

@@ -15,7 +15,7 @@ from aebench.tasks.base import Stored, Task
 if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
-    from aebench.methods.baselines import Baseline
+    from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.nets.autoencoder import Autoencoder
     from aebench.training.session import Trained, Training
@@ -58,7 +58,7 @@ class Reconstruction(Task):
         """PCA is kept as the linear autoencoder that it is."""
         import torch
 
-        from aebench.methods.baselines import PCA
+        from aebench.methods.references import PCA
 
         if not isinstance(baseline, PCA):
             return None

@@ -1,4 +1,7 @@
-"""Classical models, fitted on the same scaled rows as the networks."""
+"""Baselines: classical models, fitted on the same scaled rows as the networks.
+
+Stored records and users' configs name this module, so it keeps its name.
+"""
 
 import warnings
 from functools import cached_property

@@ -30,6 +30,18 @@ TRACED_ROWS = 5
 TOLERANCE = 1e-3  # of an output's size and spread
 
 
+class _Plain(nn.Module):
+    """Gives a plain tuple in place of a named one, which an exported file cannot hold."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, x: Tensor) -> Tensor | tuple[Tensor, ...]:
+        found = self.model(x)
+        return found if isinstance(found, Tensor) else tuple(found)
+
+
 class Alone(Layer):
     """A half of a user's module with its own tensors again: what stacks it cannot be traced."""
 
@@ -61,8 +73,8 @@ def export(model: Model, out: Path, options: Namespace) -> str:
     onnx = out.suffix.lower() == ".onnx"
     if onnx and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise UserError("ONNX needs the export extra: pip install 'aebench[export]'. A .pt2 file does not.")
-    module, x = model.exported(options).eval().requires_grad_(False), _probe(model)
-    names = list(cast(Model, module).outputs)
+    module, x = _Plain(model.exported(options)).eval().requires_grad_(False), _probe(model)
+    names = list(cast(Model, module.model).outputs)
     expected = [found.numpy() for found in _several(module(x))]
     for chain in [part for part in module.modules() if isinstance(part, Chain)]:
         chain.layers = tuple(Alone(layer) if isinstance(layer, Wrapped) else layer for layer in chain.layers)

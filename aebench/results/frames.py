@@ -97,7 +97,7 @@ def single_settings(row: Row) -> dict[str, Row]:
     found: dict[str, Row] = {}
     for split, records in row.finished.items():
         for record in records:
-            alone = found.setdefault(row.setting(record), replace(row, trials=[], chosen={}, pools=[]))
+            alone = found.setdefault(row.setting(record), replace(row, trials=[], chosen={}, ensembles=[]))
             alone.trials.append(record)
             alone.chosen[split] = record
     return found

@@ -186,7 +186,7 @@ def test_a_users_network_is_found_by_its_folder(study, folder, tmp_path):
         (NEW, ["--method=dea"], "Did you mean 'dae'"),
         (NEW, ["--method=mean"], "not a trained network"),
         (NEW, ["--keep=nte"], "Did you mean 'note'"),
-        (NEW, ["--false-alarms=0.1"], "is for detectors"),
+        (NEW, ["--false-alarms=0.1"], "is for task=anomaly"),
         (NEW, ["--out=codes.xlsx"], "ends with .csv"),
         (NEW, ["--trial=a", "--seed=0"], "leave out"),
     ],

@@ -1,6 +1,7 @@
 """`aebench-export`: each kind of model, run from its file on rows that the command's own check never saw."""
 
 import json
+from argparse import Namespace
 
 import numpy as np
 import onnxruntime
@@ -85,5 +86,5 @@ def test_a_file_that_fails_its_check_is_not_kept(decoder, message, study, tmp_pa
     module.__class__ = type("Changed", (type(module),), {"decoder": decoder})
     (file := tmp_path / "model.pt2").write_text("earlier")
     with pytest.raises(UserError, match=message):
-        export.export(model, file)
+        export.export(model, file, Namespace(code=False, unprojected=False))
     assert file.read_text() == "earlier" and list(tmp_path.iterdir()) == [file]

@@ -122,10 +122,8 @@ def gradients(method, x, gaps, counted):
 @pytest.mark.parametrize("output", ["linear", "sigmoid"])
 def test_a_step_descends_the_last_passs_error_on_the_cells_that_count(output):
     method = CPAAutoencoder(net := build_autoencoder(Streams([0]), (6,), latent=3, output=output))
-    method.around_step, x = (
-        Withholding(method.net, 2),
-        torch.rand(1, 5, 6, generator=torch.Generator().manual_seed(0)),
-    )
+    method.around_step = Withholding(method.net, 2)
+    x = torch.rand(1, 5, 6, generator=torch.Generator().manual_seed(0))
     gaps, counted = x < 0.5, x < 0.3
     guess = torch.where(gaps, net(x * ~gaps).detach(), x)
     loss = torch.nn.functional.mse_loss if output == "linear" else torch.nn.functional.binary_cross_entropy
@@ -143,6 +141,7 @@ def test_a_missing_cell_moves_no_gradient_whatever_stands_in_it(name, data):
         block = {"shape": (8,), "latent": 3}
         own = Own(build_autoencoder(Streams([0]), **block))
         method = own if name == "own" else build_method(plan(data, f"{TASK} model={name}"), block).float()
+        method.around_step = Withholding(method.net, 1)
         found.append(gradients(method, x.where(x > 0.3, filler), x <= 0.3, x > 0.3))
     torch.testing.assert_close(*found)
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from aebench.cpa.measures import regions_in_balls
 from aebench.inspection.drawing import GREY, INK, by_width, sheet
 from aebench.inspection.subject import Finding, Subject, evenly
-from aebench.report.panels import plain_ticks
-from aebench.report.style import colour
+from aebench.report.figures.panels import plain_ticks
+from aebench.report.figures.style import colour
 
 RADII = [2.0**power for power in range(-6, 2)]  # in spreads of the code, so that networks compare
 CENTRES = 5

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from aebench.inspection.drawing import by_width, sheet
 from aebench.inspection.subject import Finding, Subject, evenly
 from aebench.nets.autoencoder import principal_components
-from aebench.report.style import SPARE_MARKERS
+from aebench.report.figures.style import SPARE_MARKERS
 
 DOTS, NAMED_CLASSES = 2000, 12
 COLOURS = (

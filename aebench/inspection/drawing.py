@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset
-from aebench.report.style import COLUMN, save_both
+from aebench.report.figures.style import COLUMN, save_both
 
 GREY, INK = "#999999", "#222222"
 T = TypeVar("T")

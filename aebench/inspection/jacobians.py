@@ -13,8 +13,8 @@ from aebench.cpa.jacobians import jacobian
 from aebench.inspection.drawing import GREY, INK, by_width, histograms, maths, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly, statistics
 from aebench.nets.autoencoder import Autoencoder
-from aebench.report.panels import plain_ticks
-from aebench.report.style import colour
+from aebench.report.figures.panels import plain_ticks
+from aebench.report.figures.style import colour
 from aebench.training.diagnostics import CHUNK, PROBE_NOISE
 
 RAYS, CURVED_ROWS = 512, 48

@@ -20,7 +20,7 @@ from aebench.inspection.drawing import INK, by_width, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, evenly
 from aebench.nets.autoencoder import principal_components
 from aebench.nets.chain import Chain
-from aebench.report.style import colour
+from aebench.report.figures.style import colour
 
 REGIONS, CONV_REGIONS = 20_000, 4000  # in a window; a convolutional network's cost far more each
 SHOWN = 500  # training rows drawn

@@ -9,8 +9,8 @@ from aebench.inspection.drawing import INK, by_width, label_of, picture, profile
 from aebench.inspection.subject import Finding, Skipped, Subject, statistics
 from aebench.nets.layers import Dense
 from aebench.nets.spatial import Conv
+from aebench.report.figures.style import colour
 from aebench.report.numbers import number
-from aebench.report.style import colour
 
 NAMED_COLUMNS = 24  # the most that fit along an axis
 

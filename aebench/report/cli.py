@@ -4,7 +4,6 @@ import argparse
 import gc
 import re
 import sys
-import textwrap
 import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -86,10 +85,10 @@ def _report(options: argparse.Namespace) -> int:
     gc.set_threshold(200_000)  # by default, the collector walks all the curves again and again
 
     # Imported here so that --help answers at once.
-    from aebench.report import publish
     from aebench.report.contents import Contents
+    from aebench.report.dashboard import publish
     from aebench.report.page import write_report
-    from aebench.report.tables import regression_table
+    from aebench.report.tables.terminal import regression_table
     from aebench.results.packing import pack
     from aebench.results.records import read_studies
     from aebench.results.regression import changes
@@ -123,23 +122,23 @@ def _report(options: argparse.Namespace) -> int:
 
 def _show(contents: "Contents") -> None:
     """In the terminal, methods go by the names that options and overrides take."""
-    from aebench.report.cautions import cautions
-    from aebench.report.comparisons import focus_sheets
-    from aebench.report.tables import plain, sheet_text, terminal_text
+    from aebench.report.tables.comparisons import focus_tables
+    from aebench.report.tables.terminal import paragraphs, table_text, terminal_text
     from aebench.report.verdict import ORACLE, verdict
+    from aebench.report.warnings import study_warnings
 
-    def say(*paragraphs: str) -> None:
-        if paragraphs:
-            print(*(textwrap.fill(plain(p), 100, subsequent_indent="  ") for p in paragraphs), "", sep="\n")
+    def say(*texts: str) -> None:
+        if texts:
+            print(paragraphs(*texts), end="\n\n")
 
     tasks = [findings.renamed(contents.overrides) for findings in contents.tasks]
-    warnings = cautions(contents.rows, contents.overrides)
+    warnings = study_warnings(contents.rows, contents.overrides)
     say(*[ORACLE] * contents.oracle)
     print(terminal_text(tasks, warnings), end="\n\n")
     say(*contents.notes)
-    for findings in tasks:
-        for sheet in focus_sheets(findings, []):
-            print(sheet_text(sheet), end="\n\n")
+    for findings in (findings for findings in tasks if findings.has_scores):
+        for table in focus_tables(findings, []):
+            print(table_text(table), end="\n\n")
         headline, evidence = verdict(findings)
         say(headline, *(f"- {line}" for line in evidence))
     say(*(warning.line() for warning in warnings if not warning.grave))  # the table has said the others

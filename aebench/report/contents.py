@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from aebench.errors import UserError, one_of, unknown
-from aebench.report.cautions import cautions
 from aebench.report.findings import by_task
+from aebench.report.warnings import study_warnings
 from aebench.report.wording import display_names
 from aebench.results.oracle import select_on_test
 from aebench.results.records import Record, read_studies
@@ -64,7 +64,7 @@ class Contents:
         )
         shown = display_names(self.rows) | self.overrides
         self.tasks = by_task(self.rows, self.oracle, self.focus, shown)
-        self.warnings = cautions(self.rows, shown)
+        self.warnings = study_warnings(self.rows, shown)
         self.notes = []
         if missing := len(self.honest) - len(self.rows):
             lack = "track_test=true" if self.oracle else f"the metric {metric}"

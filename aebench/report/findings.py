@@ -10,11 +10,12 @@ from statistics import fmean
 import numpy as np
 
 from aebench.report.numbers import Format, formats
+from aebench.report.summary import Summary
 from aebench.report.wording import Names
-from aebench.results.duels import Duel, best_variant, duels
-from aebench.results.paired import Standing, mean_cost, mean_error, mean_gap, standings
+from aebench.results.paired import Standing, mean_cost, mean_difference, mean_error, standings
+from aebench.results.pairwise import Comparison, best_variant, compare
 from aebench.results.problems import by_condition
-from aebench.results.ranking import Entrant, Ranking, entrant, rank
+from aebench.results.ranking import MethodKey, Ranking, method_key, rank
 from aebench.results.selection import Row
 from aebench.tasks.base import reported_task
 
@@ -62,9 +63,9 @@ class Findings:
         return rank(self.rows, self.focus)
 
     @cached_property
-    def duels(self) -> list[Duel]:
+    def comparisons(self) -> list[Comparison]:
         """Beating a constant prediction is no finding, and would only weaken the other tests."""
-        return duels([row for row in self.rows if not is_trivial(row)], self.focus) if self.focus else []
+        return compare([row for row in self.rows if not is_trivial(row)], self.focus) if self.focus else []
 
     @cached_property
     def formats(self) -> dict[str, Format]:
@@ -72,38 +73,52 @@ class Findings:
         return formats(self.metric, means)
 
     @cached_property
-    def gaps(self) -> dict[Entrant, dict[str, float]]:
+    def differences(self) -> dict[MethodKey, dict[str, float]]:
         """How far each mean's cost is above the best on its data set."""
-        found: dict[Entrant, dict[str, float]] = defaultdict(dict)
+        found: dict[MethodKey, dict[str, float]] = defaultdict(dict)
         for data in self.data:
             rows = sorted(self.on(data), key=mean_cost)
             for row in rows:
-                found[entrant(row)][data] = mean_gap(row, rows[0])
+                found[method_key(row)][data] = mean_difference(row, rows[0])
         return dict(found)
 
     @cached_property
-    def entrants(self) -> list[Entrant]:
-        """The focus, the ranked ones in order, then the others by their mean gap."""
-        unranked = sorted({entrant(row) for row in self.rows} - set(self.ranking.entrants))
-        unranked.sort(key=lambda e: fmean(self.gaps[e].values()) if e in self.gaps else np.inf)
-        return sorted(self.ranking.entrants + unranked, key=lambda who: who != self.focus)
+    def methods(self) -> list[MethodKey]:
+        """The focus, the ranked ones in order, then the others by their mean difference."""
+        unranked = sorted({method_key(row) for row in self.rows} - set(self.ranking.methods))
+        unranked.sort(key=lambda e: fmean(self.differences[e].values()) if e in self.differences else np.inf)
+        return sorted(self.ranking.methods + unranked, key=lambda who: who != self.focus)
 
     @cached_property
-    def contenders(self) -> list[Entrant]:
+    def nontrivial(self) -> list[MethodKey]:
         """Those worth drawing: a constant prediction would squeeze the others into a corner."""
-        shown = {entrant(row) for row in self.rows if row.errors and not is_trivial(row)}
-        return [who for who in self.entrants if who in shown]
+        shown = {method_key(row) for row in self.rows if row.errors and not is_trivial(row)}
+        return [who for who in self.methods if who in shown]
+
+    @cached_property
+    def summary(self) -> Summary | None:
+        return reported_task(self.task).summary(self)
+
+    @property
+    def has_scores(self) -> bool:
+        """False where the task's summary is all that there is to show, as in a log with no labels."""
+        return any(row.errors for row in self.rows) or not self.summary
+
+    @property
+    def validated(self) -> bool:
+        return any(row.validated for row in self.rows)
 
     def on(self, data: str) -> list[Row]:
         """The rows that have a result on this data set."""
         return [row for row in self.rows if row.data == data and row.errors]
 
-    def name(self, who: Entrant) -> str:
+    def name(self, who: MethodKey) -> str:
         return self.names.of(*who)
 
     def renamed(self, shown: Mapping[str, str]) -> "Findings":
         """The same findings, and the statistics computed so far, under other names."""
         other = copy(self)
+        vars(other).pop("summary", None)
         other.names = copy(self.names)
         other.names.shown = shown
         return other

@@ -33,7 +33,7 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value / 10.0**exponent:.{digits - 1}f}×{power(exponent)}"
 
 
-def gap(metric: Metric, cost: float) -> str:
+def change_text(metric: Metric, cost: float) -> str:
     """A difference of costs, as the change in the metric: in percent, in percentage points, or plainly."""
     change = metric.sign * cost + 0.0
     if metric.scale == "log":

@@ -9,14 +9,14 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aebench.files import replacing
-from aebench.report import comparisons, sheets
 from aebench.report.contents import Contents
-from aebench.report.figures import draw_figures
+from aebench.report.figures.drawing import draw_figures, saved
+from aebench.report.figures.style import colour
 from aebench.report.findings import Findings
-from aebench.report.latex import latex
-from aebench.report.markup import markdown, markdown_text
 from aebench.report.published import citations
-from aebench.report.style import colour
+from aebench.report.tables import comparisons, scores
+from aebench.report.tables.latex import latex
+from aebench.report.tables.markdown import markdown, markdown_text
 from aebench.report.verdict import ORACLE, verdict
 from aebench.report.wording import capital, count, listing
 from aebench.results.frames import write_csv
@@ -33,17 +33,19 @@ class Chapter:
 
     def __init__(self, findings: Findings, contents: Contents, folder: Path) -> None:
         self.name, self.stem, self.verdict = findings.title, findings.stem, verdict(findings)
-        self.focus = comparisons.focus_sheets(findings, contents.warnings)
-        self.main = sheets.main_sheet(findings, contents.warnings)
+        self.summary, self.has_scores = findings.summary, findings.has_scores
+        self.opening = saved(self.summary.plots() if self.summary else (), findings, folder / "figures")
+        self.focus = comparisons.focus_tables(findings, contents.warnings)
+        self.main = scores.main_table(findings, contents.warnings)
         self.citations = citations(findings.rows)
         self.comparisons = [
-            *comparisons.flattery_sheets(findings, contents.honest),
-            *comparisons.ranking_sheets(findings),
-            *sheets.further_sheets(findings),
-            *sheets.pool_sheets(findings),
+            *comparisons.oracle_tables(findings, contents.honest),
+            *comparisons.ranking_tables(findings),
+            *scores.further_tables(findings),
+            *scores.ensemble_tables(findings),
         ]
-        self.orderings = comparisons.ordering_sheets(findings)
-        self.details, self.diagnostics = sheets.detail_sheets(findings), sheets.diagnostic_sheets(findings)
+        self.orderings = comparisons.ordering_tables(findings)
+        self.details, self.diagnostics = scores.detail_tables(findings), scores.diagnostic_tables(findings)
         self.pictures = draw_figures(findings, contents, folder / "figures")
 
     def markdown(self, preface: list[str]) -> str:
@@ -53,7 +55,7 @@ class Chapter:
             *map(markdown, [*self.focus, self.main]),
             *(markdown_text(f"Published: {citation}") for citation in self.citations),
             *map(markdown, self.comparisons + self.orderings + self.details),
-            markdown_text(sheets.DETAIL_NOTE),
+            markdown_text(scores.DETAIL_NOTE),
         ]
         return "\n\n".join(parts)
 
@@ -63,17 +65,24 @@ class Chapter:
         details = [
             replace(s, headers=s.headers[:-2], lines=[line[:-2] for line in s.lines]) for s in self.details
         ]
-        shown = [self.main, *self.focus, *self.comparisons, *self.orderings, *details]
-        return {f"{self.stem}-{sheet.stem}": latex(sheet, f"tab:{self.stem}-{sheet.stem}") for sheet in shown}
+        shown = [
+            *(self.summary.tables if self.summary else ()),
+            self.main,
+            *self.focus,
+            *self.comparisons,
+            *self.orderings,
+            *details,
+        ]
+        return {f"{self.stem}-{table.stem}": latex(table, f"tab:{self.stem}-{table.stem}") for table in shown}
 
 
 def write_report(contents: Contents, out: str | Path | None = None) -> Path:
     """Write everything, by default into the first study, and return the page's path."""
     folder = Path(out).expanduser() if out else contents.studies[0] / "report"
-    write_csv(sheets.table_frame(contents.tasks, contents.rows, contents.warnings), folder / "table.csv")
+    write_csv(scores.table_frame(contents.tasks, contents.rows, contents.warnings), folder / "table.csv")
     (folder / "focus.csv").unlink(missing_ok=True)
-    if len(duels := comparisons.focus_frame(contents.tasks)):
-        write_csv(duels, folder / "focus.csv")
+    if len(frame := comparisons.focus_frame(contents.tasks)):
+        write_csv(frame, folder / "focus.csv")
     earlier = re.compile(
         rf"({'|'.join(re.escape(f.task) for f in contents.tasks)})\d*-{KINDS}\.(tex|pdf|png)"
     )
@@ -114,7 +123,7 @@ def _page(contents: Contents, chapters: list[Chapter], preface: list[str]) -> st
         oracle=contents.oracle,
         preface=preface,
         tasks=chapters,
-        detail_note=sheets.DETAIL_NOTE,
+        detail_note=scores.DETAIL_NOTE,
         warnings=contents.warnings,
         datasets={r.data: r.dataset for r in records if r.dataset.features and not r.parent},
         commands=[*commands, contents.command],

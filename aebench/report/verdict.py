@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from aebench.report.findings import Findings, is_network
-from aebench.report.numbers import gap, p_value
+from aebench.report.numbers import change_text, p_value
 from aebench.report.wording import count, listing
-from aebench.results.duels import Duel
 from aebench.results.paired import ALPHA, MIN_PAIRS, Difference, difference, mean_cost, mean_error
-from aebench.results.ranking import TWINS, Entrant, entrant, sets_needed
+from aebench.results.pairwise import Comparison
+from aebench.results.ranking import TWINS, MethodKey, method_key, sets_needed
 from aebench.results.selection import Row
 from aebench.spec.metric import Metric
 
@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
 
 def verdict(findings: Findings) -> Verdict:
     headline, evidence = _overall(findings)
-    if findings.focus and findings.duels:
+    if findings.focus and findings.comparisons:
         answer, reasons = _answer(findings, findings.focus)
         headline, evidence = answer, [*reasons, headline, *_left_out(findings)]
     said = " ".join([headline, *evidence])
@@ -43,67 +43,71 @@ def span(metric: Metric, interval: Difference | None) -> str:
     if not interval:
         return "-"
     start, end = sorted((interval.low, interval.high), reverse=metric.higher_is_better)
-    return f"{gap(metric, start).removesuffix(' pt')} to {gap(metric, end)}"
+    return f"{change_text(metric, start).removesuffix(' pt')} to {change_text(metric, end)}"
 
 
-def _answer(findings: Findings, focus: Entrant) -> Verdict:
+def _answer(findings: Findings, focus: MethodKey) -> Verdict:
     """Is the focus better?"""
-    duels, ours = findings.duels, findings.name(focus)
+    comparisons, ours = findings.comparisons, findings.name(focus)
 
-    def rivals(chosen: list[Duel]) -> str:
-        if len(chosen) == len(duels) > 2:
-            return f"all {len(duels)} other methods"
-        return listing((findings.name(duel.rival) for duel in chosen), 4)
+    def rivals(chosen: list[Comparison]) -> str:
+        if len(chosen) == len(comparisons) > 2:
+            return f"all {len(comparisons)} other methods"
+        return listing((findings.name(pair.other) for pair in chosen), 4)
 
     sides = {
-        "ahead of": [duel for duel in duels if duel.mean < 0],
-        "level with": [duel for duel in duels if duel.mean == 0],
-        "behind": [duel for duel in duels if duel.mean > 0],
+        "ahead of": [pair for pair in comparisons if pair.mean < 0],
+        "level with": [pair for pair in comparisons if pair.mean == 0],
+        "behind": [pair for pair in comparisons if pair.mean > 0],
     }
     places = ", and ".join(f"{side} {rivals(chosen)}" for side, chosen in sides.items() if chosen)
-    proven = [duel for duel in duels if duel.significant]
-    if all(duel.p is None for duel in duels):
+    proven = [pair for pair in comparisons if pair.significant]
+    if all(pair.p is None for pair in comparisons):
         proof = "but there is too little data to test that"
     elif not proven:
-        proof = "but no difference is significant" if len(duels) > 1 else "but not significantly"
-    elif len(proven) == len(duels):
-        proof = "and every difference is significant" if len(duels) > 1 else "and significantly so"
+        proof = "but no difference is significant" if len(comparisons) > 1 else "but not significantly"
+    elif len(proven) == len(comparisons):
+        proof = "and every difference is significant" if len(comparisons) > 1 else "and significantly so"
     else:
         proof = f"but significantly so only against {rivals(proven)}"
-    data = sorted({name for duel in duels for name in duel.data})
+    data = sorted({name for pair in comparisons for name in pair.data})
     where = f"On {data[0]}" if len(data) == 1 else f"On average over {len(data)} data sets"
 
-    evidence = [_duel(findings, duels[0], ", the strongest of the others" * (len(duels) > 1))]
-    evidence += [_duel(findings, duel) for duel in duels[1:] if duel.rival in _yardsticks(findings)]
-    if 1 < len(data) < (needed := sets_needed(len(duels))):
+    evidence = [
+        _comparison(findings, comparisons[0], ", the strongest of the others" * (len(comparisons) > 1))
+    ]
+    evidence += [
+        _comparison(findings, pair) for pair in comparisons[1:] if pair.other in _baselines(findings)
+    ]
+    if 1 < len(data) < (needed := sets_needed(len(comparisons))):
         evidence.append(
-            f"So few data sets cannot give a significant result: against {count(len(duels), 'method')}, "
-            f"that takes {needed}."
+            "So few data sets cannot give a significant result: "
+            f"against {count(len(comparisons), 'method')}, that takes {needed}."
         )
     if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
         how = (
-            "is the first of its variants"
-            if findings.rows[0].chosen_by != "validation"
-            else "was chosen among its variants on validation rows"
+            "was chosen among its variants on validation rows"
+            if findings.validated
+            else "is the first of its variants"
         )
         evidence.append(f"{ours} {how}.")
     return Verdict(f"{where}, {ours} is {places}, {proof}.", evidence)
 
 
-def _duel(findings: Findings, duel: Duel, aside: str = "") -> str:
-    wins, ties, losses = duel.tally
-    interval = f" ({1 - ALPHA:.0%} interval {span(findings.metric, duel.interval)})" if duel.interval else ""
+def _comparison(findings: Findings, pair: Comparison, aside: str = "") -> str:
+    wins, ties, losses = pair.tally
+    interval = f" ({1 - ALPHA:.0%} interval {span(findings.metric, pair.interval)})" if pair.interval else ""
     return (
-        f"Against {findings.name(duel.rival)}{aside}: {gap(findings.metric, duel.mean)} in test "
-        f"{findings.metric.title}{interval}; it wins {wins}, ties {ties} and loses {losses} of "
-        f"{count(len(duel.gaps), 'data set' if len(duel.data) > 1 else 'split')}."
+        f"Against {findings.name(pair.other)}{aside}: {change_text(findings.metric, pair.mean)} "
+        f"in test {findings.metric.title}{interval}; it wins {wins}, ties {ties} and loses {losses} "
+        f"of {count(len(pair.differences), 'data set' if len(pair.data) > 1 else 'split')}."
     )
 
 
-def _yardsticks(findings: Findings) -> list[Entrant]:
+def _baselines(findings: Findings) -> list[MethodKey]:
     """The plain autoencoder, and the best of the baselines."""
-    networks = {entrant(row) for row in findings.rows if is_network(row)}
-    others = [who for who in findings.contenders if who != findings.focus]
+    networks = {method_key(row) for row in findings.rows if is_network(row)}
+    others = [who for who in findings.nontrivial if who != findings.focus]
     return [who for who in others if who[0] == PLAIN][:1] + [who for who in others if who not in networks][:1]
 
 
@@ -113,9 +117,9 @@ def _score(findings: Findings, row: Row) -> str:
 
 def _overall(findings: Findings) -> Verdict:
     ranking = findings.ranking
-    if not ranking.entrants:
+    if not ranking.methods:
         return Verdict("No trial has finished with a result.", [])
-    if len(ranking.entrants) == 1:
+    if len(ranking.methods) == 1:
         shown = [
             f"{findings.names(row)} on {row.data}: {_score(findings, row)}"
             for row in findings.rows
@@ -147,9 +151,9 @@ def _within(findings: Findings) -> Verdict:
             f"that takes {MIN_PAIRS} distinct splits in common."
         )
     for s in rivals:
-        if entrant(s.row) in _yardsticks(findings) and (change := difference(best.row, s.row)):
+        if method_key(s.row) in _baselines(findings) and (change := difference(best.row, s.row)):
             interval = f"{1 - ALPHA:.0%} interval {span(metric, change)}, not adjusted"
-            evidence.append(f"Against {name(s.row)}: {gap(metric, change.mean)} ({interval}).")
+            evidence.append(f"Against {name(s.row)}: {change_text(metric, change.mean)} ({interval}).")
     prize = f"the {'highest' if metric.higher_is_better else 'lowest'} test {metric.title} on {data}"
     if equals := [name(s.row) for s in rivals if s.first]:
         return Verdict(f"{listing([name(best.row), *equals])} share {prize}.", evidence)
@@ -159,7 +163,7 @@ def _within(findings: Findings) -> Verdict:
 
 def _across(findings: Findings) -> Verdict:
     ranking, metric = findings.ranking, findings.metric
-    names, sets = [findings.name(who) for who in ranking.entrants], count(len(ranking.data), "data set")
+    names, sets = [findings.name(who) for who in ranking.methods], count(len(ranking.data), "data set")
     leaders = [name for name, rank in zip(names, ranking.ranks, strict=True) if rank == ranking.ranks[0]]
     level = [names[j] for j in range(1, len(names)) if not ranking.differ(0, j)]
     beaten = [name for name in names[1:] if name not in level]
@@ -171,12 +175,12 @@ def _across(findings: Findings) -> Verdict:
         f"against {ranking.ranks[1]:.2f} for the next."
     ]
     mean = "geometric mean" if metric.scale == "log" else "mean"
-    for place, who in enumerate(ranking.entrants):
-        if place and who in _yardsticks(findings):
+    for place, who in enumerate(ranking.methods):
+        if place and who in _baselines(findings):
             change = ranking.change(0, place)
             evidence.append(
-                f"Against {names[place]}: {gap(metric, change.mean())} in test {metric.title} ({mean}), "
-                f"and better on {(change < 0).sum()} of {sets}."
+                f"Against {names[place]}: {change_text(metric, change.mean())} in test {metric.title} "
+                f"({mean}), and better on {(change < 0).sum()} of {sets}."
             )
     if not ranking.testable:
         evidence += _clear_wins(findings)
@@ -192,18 +196,20 @@ def _across(findings: Findings) -> Verdict:
 def _clear_wins(findings: Findings) -> list[str]:
     """What the tests within each data set say of the leader, where there are any."""
     ranking = findings.ranking
-    rivals = [s for s in findings.standings if s.best and entrant(s.row) in ranking.entrants[1:]]
+    rivals = [s for s in findings.standings if s.best and method_key(s.row) in ranking.methods[1:]]
     if not all(s.behind or s.best is s.row for s in rivals):
         return []
-    unclear = {s.row.data for s in rivals if s.marked or not s.best or entrant(s.best) != ranking.entrants[0]}
+    unclear = {
+        s.row.data for s in rivals if s.marked or not s.best or method_key(s.best) != ranking.methods[0]
+    }
     wins, sets = len(set(ranking.data) - unclear), count(len(ranking.data), "data set")
     return [f"Over seeds and folds, it is significantly ahead of all the others on {wins} of {sets}."]
 
 
 def _best_network(findings: Findings) -> list[str]:
-    networks = {entrant(row) for row in findings.rows if is_network(row)}
-    ranked = [who for who in findings.ranking.entrants if who in networks]
-    if len(ranked) < 2 or ranked[0] == findings.ranking.entrants[0]:
+    networks = {method_key(row) for row in findings.rows if is_network(row)}
+    ranked = [who for who in findings.ranking.methods if who in networks]
+    if len(ranked) < 2 or ranked[0] == findings.ranking.methods[0]:
         return []
     overall = " by mean rank" if len(findings.ranking.data) > 1 else ""
     return [f"Among the networks, {findings.name(ranked[0])} comes first{overall}."]
@@ -217,7 +223,7 @@ def _left_out(findings: Findings) -> list[str]:
     ranking, notes = findings.ranking, []
     if ranking.repeats:
         notes.append(f"{TWINS[1]} holds the same series as {TWINS[0]}, so only the latter is counted.")
-    missing = [findings.name(who) for who in findings.entrants if who not in ranking.entrants]
+    missing = [findings.name(who) for who in findings.methods if who not in ranking.methods]
     missing += [data for data in findings.data if data not in ranking.data + ranking.repeats]
     if missing:
         notes.append(f"Left out of the ranking, for lack of results in common: {listing(missing)}.")
@@ -235,7 +241,7 @@ def ranking_rules(findings: Findings) -> str:
             f"Friedman's test, corrected for ties: statistic {statistic:.2f}, permutation p {_is(p)}; "
             "pairs count as different only if it rejects."
         )
-    pairs = math.comb(len(ranking.entrants), 2)
+    pairs = math.comb(len(ranking.methods), 2)
     if ranking.adjusted:
         scale = "log ratios" if findings.metric.scale == "log" else "differences"
         rules.append(

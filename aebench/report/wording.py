@@ -25,7 +25,7 @@ def brief(setting: str) -> str:
 def choice(row: Row) -> str:
     """The setting chosen most often, with its share unless every split chose it."""
     setting, share = row.usual_setting()
-    if row.chosen_by != "validation" and any(record.members for record in row.chosen.values()):
+    if any(record.members for record in row.chosen.values()):
         return setting
     shown = ("model.", *(f"{key}=" for key in searched(row)))  # not a learning rate that never varied
     short = brief(" ".join(part for part in setting.split(" ") if part.startswith(shown)))

@@ -50,8 +50,12 @@ def trials_frame(rows: Iterable[Row]) -> pd.DataFrame:
     # Nullable types where some trials lack a value, so that 10 is not written as 10.0.
     counts = {"fold", "best_epoch", "epochs", *settings} - {"metric"}
     measured = {"val_error", "test_error", "seconds", *metrics}
-    gaps = [key for key in counts if frame[key].isna().any()]
-    return frame.infer_objects().astype(dict.fromkeys(measured, float)).assign(**frame[gaps].convert_dtypes())
+    incomplete = [key for key in counts if frame[key].isna().any()]
+    return (
+        frame.infer_objects()
+        .astype(dict.fromkeys(measured, float))
+        .assign(**frame[incomplete].convert_dtypes())
+    )
 
 
 def _place(record: Record) -> tuple[str, int, int, bool]:

@@ -46,7 +46,7 @@ class Standing:
     @property
     def first(self) -> bool:
         """Whether it is the best, or equals it."""
-        return self.best is not None and mean_gap(self.row, self.best) < ROUNDING
+        return self.best is not None and mean_difference(self.row, self.best) < ROUNDING
 
     @property
     def marked(self) -> bool:
@@ -79,7 +79,7 @@ def tied(costs: ArrayLike, metric: Metric) -> np.ndarray:
     return np.where(np.abs(own - others) <= margin, others, own).min(-1)
 
 
-def mean_gap(row: Row, other: Row) -> float:
+def mean_difference(row: Row, other: Row) -> float:
     ours, theirs = tied([mean_cost(row), mean_cost(other)], row.metric)
     return float(ours - theirs)
 
@@ -140,8 +140,8 @@ def standings(rows: Iterable[Row]) -> list[Standing]:
             standing.best = best.row
         # The same errors pick the best, so any pair could have been the one tested: adjust for them all.
         pairs = combinations([best, *(standing for standing in contest if standing is not best)], 2)
-        tested = [(a, b, gap) for a, b in pairs if (gap := difference(b.row, a.row))]
-        for (first, second, gap), p in zip(tested, holm([gap.p for *_, gap in tested]), strict=True):
+        tested = [(a, b, test) for a, b in pairs if (test := difference(b.row, a.row))]
+        for (first, second, test), p in zip(tested, holm([test.p for *_, test in tested]), strict=True):
             if first is best:
-                second.behind = replace(gap, p=p)
+                second.behind = replace(test, p=p)
     return found

@@ -13,13 +13,13 @@ from aebench.results.paired import ALPHA, holm, mean_cost, tied
 from aebench.results.selection import Row
 from aebench.spec.metric import Metric
 
-Entrant = tuple[str, str]  # method, variant
+MethodKey = tuple[str, str]  # method, variant
 TWINS = ("ucr/FiftyWords", "ucr/WordSynonyms")  # the same 905 series, reversed in time and relabelled
 DECIMALS = 9  # means that agree to here are tied
 SHUFFLES = 20_000  # a p-value near 0.05 is then right to 0.003
 
 
-def entrant(row: Row) -> Entrant:
+def method_key(row: Row) -> MethodKey:
     return row.method, row.variant
 
 
@@ -63,7 +63,7 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
 
 
 def friedman(scores: np.ndarray) -> tuple[float, float]:
-    """The statistic of `scores` (data, entrant), corrected for ties, and its p-value from seeded shuffles.
+    """The statistic of `scores` (data, method), corrected for ties, and its p-value from seeded shuffles.
 
     The usual chi-squared p-value can be a third of the true one where many scores are tied.
     """
@@ -85,15 +85,15 @@ class Ranking:
     `scipy.stats` takes most of a second to load, so it is imported only where there is enough to test.
     """
 
-    entrants: list[Entrant]
+    methods: list[MethodKey]
     data: list[str]
-    scores: np.ndarray  # (data, entrant) the means, as costs
-    ranks: np.ndarray  # (entrant,) mean ranks
+    scores: np.ndarray  # (data, method) the means, as costs
+    ranks: np.ndarray  # (method,) mean ranks
     repeats: list[str]  # data sets left out because another holds the same rows
 
     @property
     def testable(self) -> bool:
-        return len(self.entrants) > 1 and len(self.data) >= sets_needed()
+        return len(self.methods) > 1 and len(self.data) >= sets_needed()
 
     @property
     def rank_errors(self) -> np.ndarray:
@@ -110,12 +110,12 @@ class Ranking:
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        return list(combinations(range(len(self.entrants)), 2))
+        return list(combinations(range(len(self.methods)), 2))
 
     @cached_property
     def friedman(self) -> tuple[float, float] | None:
-        """The statistic, corrected for ties, and its p-value. Two entrants need no such test."""
-        if not self.testable or len(self.entrants) < 3:
+        """The statistic, corrected for ties, and its p-value. Two methods need no such test."""
+        if not self.testable or len(self.methods) < 3:
             return None
         return friedman(self.scores)
 
@@ -129,10 +129,10 @@ class Ranking:
 
     @cached_property
     def critical_difference(self) -> float:
-        """The gap in mean rank at which Nemenyi's test separates two entrants."""
+        """The difference in mean rank at which Nemenyi's test separates two methods."""
         from scipy import stats
 
-        k = len(self.entrants)
+        k = len(self.methods)
         q = stats.studentized_range.ppf(1 - ALPHA, k, np.inf) / math.sqrt(2)
         return float(q * math.sqrt(k * (k + 1) / (6 * len(self.data))))
 
@@ -147,9 +147,9 @@ class Ranking:
     def cliques(self) -> list[tuple[int, int]]:
         """The longest runs of places, as (first, last), within which no pair differs."""
         found: list[tuple[int, int]] = []
-        for first in range(len(self.entrants)):
+        for first in range(len(self.methods)):
             last = first
-            while last + 1 < len(self.entrants) and not any(
+            while last + 1 < len(self.methods) and not any(
                 self.differ(i, last + 1) for i in range(first, last + 1)
             ):
                 last += 1
@@ -158,28 +158,28 @@ class Ranking:
         return found
 
 
-def rank(rows: list[Row], focus: Entrant | None = None) -> Ranking:
-    """Rank rows of one task and condition, on the largest block of data sets and entrants that has no gap.
+def rank(rows: list[Row], focus: MethodKey | None = None) -> Ranking:
+    """Rank rows of one task and condition, on the largest block of data sets and methods with no blank.
 
     The block holds the `focus`, however few its data sets.
     """
-    means: dict[str, dict[Entrant, float]] = defaultdict(dict)
+    means: dict[str, dict[MethodKey, float]] = defaultdict(dict)
     for row in rows:
         if row.errors:
-            means[row.data][entrant(row)] = mean_cost(row)
+            means[row.data][method_key(row)] = mean_cost(row)
 
-    def covered(field: set[Entrant]) -> list[str]:
+    def covered(field: set[MethodKey]) -> list[str]:
         return [data for data, results in sorted(means.items()) if field <= results.keys()]
 
     fields = [a.keys() & b.keys() for a in means.values() for b in means.values()]
     fields.append(set.intersection(*fields) if fields else set())
     field = max(fields, key=lambda f: (len(f) > 1, focus in f, len(f) * len(covered(f)), len(f)))
-    data, entrants = covered(field), sorted(field)
+    data, methods = covered(field), sorted(field)
     repeats = repeated(data, rows[0].metric)
     data = [name for name in data if name not in repeats]
     if not data:
         return Ranking([], [], np.empty((0, 0)), np.empty(0), [])
-    scores = tied([[means[name][e] for e in entrants] for name in data], rows[0].metric)
+    scores = tied([[means[name][e] for e in methods] for name in data], rows[0].metric)
     ranks = _ranks(scores).mean(0)
     order = np.lexsort((scores.mean(0), ranks))
-    return Ranking([entrants[i] for i in order], data, scores[:, order], ranks[order], repeats)
+    return Ranking([methods[i] for i in order], data, scores[:, order], ranks[order], repeats)

@@ -31,7 +31,8 @@ PROGRAMS = {
 class Row:
     """One method and variant on one data set. Validation rows choose a setting in each split."""
 
-    chosen_by: ClassVar[str] = "validation"
+    chosen_by: ClassVar[str] = "validation"  # as `table.csv` says it
+    rule: ClassVar[str] = "Each split's epoch and setting were chosen on validation rows."
     task: str
     data: str
     method: str
@@ -52,6 +53,15 @@ class Row:
     def tuned(self) -> list[str]:
         """The keys that validation rows choose."""
         return self.tuning
+
+    @property
+    def chooses_epoch(self) -> bool:
+        return not self.fixed.get("last_epoch")
+
+    @property
+    def validated(self) -> bool:
+        """Whether its results have a score on validation rows."""
+        return any(record.val_error is not None for record in self.chosen.values())
 
     @property
     def finished(self) -> dict[SplitKey, list[Record]]:
@@ -110,6 +120,11 @@ class EnsembleRow(Row):
     """Nothing is chosen: all settings of a split act as one model, which is a trial of its own."""
 
     chosen_by = "pool"
+    rule = "Nothing was chosen: each method pools its settings, as they were after the last epoch."
+
+    @property
+    def chooses_epoch(self) -> bool:
+        return False
 
     @property
     def tuned(self) -> list[str]:

@@ -11,8 +11,8 @@ from tabulate import tabulate
 
 from aebench.bookkeeping.outcomes import failure_place
 from aebench.bookkeeping.state import StudyState
-from aebench.report.dashboard import Dashboard
-from aebench.report.tables import terminal_table
+from aebench.report.dashboard.runs import Dashboard
+from aebench.report.tables.terminal import terminal_table
 from aebench.report.wording import count
 from aebench.results.follow_ups import ensembles, refits
 from aebench.results.frames import write_csvs

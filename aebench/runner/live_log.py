@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from aebench.bookkeeping.state import StudyState
-from aebench.report.dashboard import Dashboard, setting_key
+from aebench.report.dashboard.runs import Dashboard, setting_key
 from aebench.spec.trial import Trial
 
 

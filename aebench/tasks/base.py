@@ -25,8 +25,9 @@ if TYPE_CHECKING:
     from aebench.inference.model import Model
     from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Map, Predictions, Predictor
+    from aebench.report.figures.panels import Plot
     from aebench.report.findings import Findings
-    from aebench.report.panels import Plot
+    from aebench.report.summary import Summary
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -139,6 +140,10 @@ class Task:
         from aebench.inference.model import Network
 
         return Network(weights)
+
+    def summary(self, findings: Findings) -> Summary | None:
+        """What opens the report and the terminal's summary, before any score."""
+        return None
 
     def figures(self, findings: Findings) -> Iterable[Plot]:
         """What the report draws for this task alone."""

@@ -18,7 +18,7 @@ from training.trials import CLASSIFY, clusters, plan, save, train
 from aebench import UserError, geometry, load_model
 from aebench.inspection import cli, run
 from aebench.inspection.generators import path
-from aebench.report.style import COLUMN, PAGE, THEME
+from aebench.report.figures.style import COLUMN, PAGE, THEME
 from aebench.results.records import Study
 
 QUICK = ["--regions", "150", "--probes", "100"]

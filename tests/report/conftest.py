@@ -1,6 +1,6 @@
 import pytest
 
-from aebench.report import figures
+from aebench.report.figures import drawing
 
 
 @pytest.fixture
@@ -10,4 +10,4 @@ def no_drawing(monkeypatch):
     def blank(_, path, **options):
         path.write_bytes(b"")
 
-    monkeypatch.setattr(figures.Figure, "savefig", blank)
+    monkeypatch.setattr(drawing.Figure, "savefig", blank)

@@ -13,10 +13,10 @@ import pytest
 from report.synthetic import GRIDS, record, runs, study
 
 from aebench.report.cli import main
-from aebench.report.dashboard import Dashboard, setting_key
-from aebench.report.payloads import setting_config
-from aebench.report.publish import dashboard_for
-from aebench.report.workspace import build_workspace
+from aebench.report.dashboard.payloads import setting_config
+from aebench.report.dashboard.publish import dashboard_for
+from aebench.report.dashboard.runs import Dashboard, setting_key
+from aebench.report.dashboard.workspace import build_workspace
 from aebench.results.records import Study
 from aebench.results.selection import select
 

@@ -6,12 +6,12 @@ import pytest
 from matplotlib.text import Text
 from report.synthetic import record, study
 
+from aebench.report.figures.learning import learning_curves
+from aebench.report.figures.overview import critical_difference, focus, overview
+from aebench.report.figures.profiles import budget_plots, key_plots
+from aebench.report.figures.sensitivity import heat_maps
+from aebench.report.figures.style import COLUMN, PAGE, THEME, colour
 from aebench.report.findings import by_task
-from aebench.report.learning import learning_curves
-from aebench.report.overview import critical_difference, focus, overview
-from aebench.report.profiles import budget_plots, key_plots
-from aebench.report.sensitivity import heat_maps
-from aebench.report.style import COLUMN, PAGE, THEME, colour
 from aebench.report.wording import choice
 from aebench.results.budget import expected_best, expected_curves
 from aebench.results.selection import select

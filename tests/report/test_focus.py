@@ -8,9 +8,9 @@ from scipy import stats
 
 import aebench
 from aebench.report.cli import main
-from aebench.report.comparisons import ordering_sheets
 from aebench.report.findings import by_task
-from aebench.report.sheets import further_sheets, matrix
+from aebench.report.tables.comparisons import ordering_tables
+from aebench.report.tables.scores import further_tables, matrix
 from aebench.report.verdict import verdict
 from aebench.results.oracle import select_on_test
 from aebench.results.regression import changes
@@ -20,7 +20,7 @@ from aebench.results.selection import select
 pytestmark = pytest.mark.usefixtures("no_drawing")
 
 
-def table(scores, **fields):
+def on_sets(scores, **fields):
     """A score for each method on the data sets ucr/S0, ucr/S1, ..."""
     return [
         record(method, score, data=f"ucr/S{i}", **fields)
@@ -38,8 +38,8 @@ def test_the_focus_against_each_other_method():
         "dae": ours * [1, 1, 0.9, 0.8, 0.7, 1.1, 1.2, 0.95],
         "mean": [1] * 8,
     }
-    (findings,) = by_task(select(table(scores)), focus="own")
-    dae, ae = findings.duels
+    (findings,) = by_task(select(on_sets(scores)), focus="own")
+    dae, ae = findings.comparisons
     assert (dae.tally, dae.significant, ae.tally, ae.significant) == ((2, 2, 4), False, (8, 0, 0), True)
     assert ae.p == pytest.approx(2 * 2 / 2**8)
     interval = stats.ttest_1samp(-np.log(ratios), 0).confidence_interval()
@@ -54,7 +54,7 @@ def test_the_focus_against_each_other_method():
 def test_on_one_data_set_the_splits_are_counted():
     records = runs("own", [0.1, 0.2, 0.31, 0.4]) + runs("ae", [0.2, 0.41, 0.6, 0.82])
     (findings,) = by_task(select(records), focus="own")
-    assert findings.duels[0].tally == (4, 0, 0)
+    assert findings.comparisons[0].tally == (4, 0, 0)
     assert verdict(findings).headline == "On ucr/CBF, own is ahead of ae, and significantly so."
 
 
@@ -67,9 +67,11 @@ def test_a_variant_of_the_focus_is_chosen_on_validation_rows():
 @pytest.fixture
 def studies(tmp_path):
     config = {"model": {"_target_": "my_file.Own", "display_name": "Our β-AE"}}
-    baselines = table({"ae": [0.3] * 12, "dae": [0.2] * 12})
-    baselines += table({"pca": [0.4] * 12}, config={"model": {"_target_": "aebench.methods.references.PCA"}})
-    return stored(tmp_path / "mine", table({"own": [0.1] * 6}, config=config)), stored(
+    baselines = on_sets({"ae": [0.3] * 12, "dae": [0.2] * 12})
+    baselines += on_sets(
+        {"pca": [0.4] * 12}, config={"model": {"_target_": "aebench.methods.references.PCA"}}
+    )
+    return stored(tmp_path / "mine", on_sets({"own": [0.1] * 6}, config=config)), stored(
         tmp_path / "old", baselines
     )
 
@@ -80,9 +82,9 @@ def test_ones_own_method_is_the_focus_and_is_ranked(studies):
     assert "over 6 data sets, Our β-AE is ahead of all 3 other methods" in text
     assert "Our β-AE has the best mean rank of 4 methods over 6 data sets" in text
     assert "Against PCA" in text
-    duels = pd.read_csv(page.with_name("focus.csv"))
-    assert duels[["method", "wins"]].to_numpy().tolist() == [["dae", 6], ["ae", 6], ["pca", 6]]
-    assert list(duels.gap) == pytest.approx(np.log([1 / 2, 1 / 3, 1 / 4]))
+    comparisons = pd.read_csv(page.with_name("focus.csv"))
+    assert comparisons[["method", "wins"]].to_numpy().tolist() == [["dae", 6], ["ae", 6], ["pca", 6]]
+    assert list(comparisons.gap) == pytest.approx(np.log([1 / 2, 1 / 3, 1 / 4]))
 
     aebench.make_report(*studies, focus="")
     assert not [*page.parent.glob("**/*focus*")]
@@ -107,8 +109,8 @@ def test_only_the_best_is_bold():
 def test_an_unknown_scale_is_compared_by_order_alone(tmp_path):
     # The paper has lie1, then dae, then ae on CBF.
     records = [record("ae", 0.2), record("dae", 0.3), record("lie1", 0.1)]
-    (sheet,) = ordering_sheets(*by_task(select(records)))
-    assert [cell.text for cell in sheet.lines[0]] == ["ucr/CBF", "1 / 1", "3 / 2", "2 / 3", "2 of 3"]
+    (table,) = ordering_tables(*by_task(select(records)))
+    assert [cell.text for cell in table.lines[0]] == ["ucr/CBF", "1 / 1", "3 / 2", "2 / 3", "2 of 3"]
     records.append(record("dae", 0.03, data="shapes/rect", task="classification"))
     folder = aebench.make_report(stored(tmp_path, records)).parent
     for name in "index.html", "table.md", "table.tex", "table.csv":
@@ -126,9 +128,9 @@ def test_a_higher_is_better_metric_mirrors_an_error():
         return by_task(select(records), focus="y")[0]
 
     low, high = found("balanced_error", lambda e: e), found("auroc", lambda e: 1 - e)
-    assert high.ranking.entrants == low.ranking.entrants == [("x", ""), ("y", ""), ("z", "")]
+    assert high.ranking.methods == low.ranking.methods == [("x", ""), ("y", ""), ("z", "")]
     assert [(s.first, s.marked) for s in high.standings] == [(s.first, s.marked) for s in low.standings]
-    assert [(d.tally, d.p) for d in high.duels] == [(d.tally, d.p) for d in low.duels]
+    assert [(d.tally, d.p) for d in high.comparisons] == [(d.tally, d.p) for d in low.comparisons]
     assert verdict(high).headline == verdict(low).headline
     assert verdict(low).evidence[0].startswith("Against x, the strongest of the others: +")
     assert verdict(high).evidence[0].startswith("Against x, the strongest of the others: -")
@@ -154,8 +156,8 @@ def test_another_metric_is_chosen_on_its_validation_scores(tmp_path):
         record("cae", mse, settings={"model.lam": lam}, tuning=["model.lam"], further={"knn": knn})
         for lam, (mse, knn) in scores.items()
     ]
-    (sheet,) = further_sheets(*by_task(select(records)))
-    assert sheet.lines[0][1].text == "70.00"
+    (table,) = further_tables(*by_task(select(records)))
+    assert table.lines[0][1].text == "70.00"
     assert [row.errors for row in rescore(select([*records, record()]), "knn")] == [{(0, None): 0.8}]
     folder = stored(tmp_path, records)
     summary = aebench.load_study(folder, summary=True, metric="knn")
@@ -176,7 +178,7 @@ def test_float32_rounding_is_no_win(task, sets, share, wins):
         for trial in runs(method, own * factor, data=f"ucr/S{i}", task=task)
     ]
     (findings,) = by_task(select(records), focus="own")
-    (duel,), count = findings.duels, 8 if sets == 1 else sets
-    assert (duel.tally, duel.significant) == ((count, 0, 0) if wins else (0, count, 0), wins)
+    (pair,), count = findings.comparisons, 8 if sets == 1 else sets
+    assert (pair.tally, pair.significant) == ((count, 0, 0) if wins else (0, count, 0), wins)
     assert findings.ranking.ranks.tolist() == ([1, 2] if wins else [1.5, 1.5])
     assert sum(standing.first for standing in findings.standings) == sets * (1 if wins else 2)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import aebench
+from aebench.report.dashboard.publish import dashboard_for
 from aebench.report.findings import by_task
-from aebench.report.publish import dashboard_for
 from aebench.results.records import read_studies
 from aebench.results.resampling import correction
 from aebench.results.selection import select

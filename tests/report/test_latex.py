@@ -7,7 +7,7 @@ import pytest
 from report.synthetic import runs, stored
 
 import aebench
-from aebench.report.typesetting import latex_text
+from aebench.report.tables.typesetting import latex_text
 
 NAMES = [
     "<b>a_b & 50%</b>",

@@ -12,9 +12,9 @@ from markdown_it import MarkdownIt
 from report.synthetic import GRIDS, record, runs, stored, study
 
 from aebench.report.cli import main
-from aebench.report.markup import markdown_text
-from aebench.report.style import LOOKS, colour
-from aebench.report.tables import terminal_table
+from aebench.report.figures.style import LOOKS, colour
+from aebench.report.tables.markdown import markdown_text
+from aebench.report.tables.terminal import terminal_table
 from aebench.results.packing import pack
 from aebench.results.records import Study, read_studies
 from aebench.results.selection import select

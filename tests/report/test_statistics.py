@@ -40,7 +40,7 @@ def ranked(errors, task="classification", data=None):
 
 def test_ranks_and_friedman_match_demsar():
     ranking = ranked(1 - DEMSAR / 1000)
-    assert [method for method, _ in ranking.entrants] == ["m3", "m1", "m2", "m0"]
+    assert [method for method, _ in ranking.methods] == ["m3", "m1", "m2", "m0"]
     assert ranking.ranks == pytest.approx([1.964, 2.000, 2.893, 3.143], abs=5e-4)
     # The paper's 9.28 has no correction for ties: there are three tied pairs and one tied four.
     correction = 1 - (3 * (2**3 - 2) + (4**3 - 4)) / (14 * (4**3 - 4))
@@ -135,7 +135,7 @@ def test_gaps_leave_the_largest_complete_block():
     errors = np.tile([0.1, 0.2, 0.3, 0.05], (6, 1))
     errors[1:, 3] = errors[5, 2] = np.nan
     ranking = ranked(errors)
-    assert (len(ranking.data), [method for method, _ in ranking.entrants]) == (5, ["m0", "m1", "m2"])
+    assert (len(ranking.data), [method for method, _ in ranking.methods]) == (5, ["m0", "m1", "m2"])
 
 
 @given(st.integers(0, 1000), st.integers(3, 12))
@@ -147,15 +147,15 @@ def test_paired_interval_equals_scipy(seed, n):
 
 
 def test_overlapping_folds_widen_the_interval():
-    gaps = np.random.default_rng(0).normal(0.02, 0.02, 10)
+    differences = np.random.default_rng(0).normal(0.02, 0.02, 10)
     records = [
         record(method, 0.2 + gap * weight, fold=fold, settings={"folds": 10}, task="classification")
-        for fold, gap in enumerate(gaps)
+        for fold, gap in enumerate(differences)
         for method, weight in (("a", 1), ("b", 0))
     ]
-    t = gaps.mean() / math.sqrt((1 / 10 + 1 / 9) * gaps.var(ddof=1))  # Nadeau and Bengio (2003)
+    t = differences.mean() / math.sqrt((1 / 10 + 1 / 9) * differences.var(ddof=1))  # Nadeau and Bengio (2003)
     assert difference(*select(records)).p == pytest.approx(2 * stats.t.sf(abs(t), 9))
-    assert difference(*select(records)).p > t_test(gaps).p
+    assert difference(*select(records)).p > t_test(differences).p
 
 
 @pytest.mark.parametrize(

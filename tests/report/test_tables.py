@@ -8,12 +8,12 @@ import pytest
 from report.synthetic import GRIDS, record, runs, study
 
 from aebench.metrics.catalog import METRICS
-from aebench.report.cautions import cautions
 from aebench.report.findings import by_task
 from aebench.report.numbers import formats, number
 from aebench.report.published import published
-from aebench.report.tables import terminal_table
+from aebench.report.tables.terminal import terminal_table
 from aebench.report.verdict import verdict
+from aebench.report.warnings import study_warnings
 from aebench.results.frames import results_frame, write_csvs
 from aebench.results.paired import mean_and_std
 from aebench.results.selection import select
@@ -127,12 +127,12 @@ def test_the_terminal_table_fits_with_long_labels():
 def test_what_a_sweep_calls_loads_nothing_heavy():
     code = """if True:
         import sys
-        import aebench.report.tables
-        from aebench.report.dashboard import Dashboard
+        import aebench.report.tables.terminal
+        from aebench.report.dashboard.runs import Dashboard
         dashboard = Dashboard(".", mode="disabled", project="aebench", entity=None)
         dashboard.log_setting([None]), dashboard.progress(0, 1), dashboard.finish([None])
         print(*{"matplotlib", "scipy.stats", "wandb"} & set(sys.modules), dashboard.failed)
-        import aebench.report.cli, aebench.report.page, aebench.report.publish
+        import aebench.report.cli, aebench.report.page, aebench.report.dashboard.publish
         print(*{"torch", "hydra", "pytorch_lightning"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
@@ -186,7 +186,7 @@ def grid(errors, values=(0.1, 1, 10)):
     ],
 )
 def test_each_fault_raises_its_warning_alone(records, title, case):
-    (warning,) = cautions(select(records))
+    (warning,) = study_warnings(select(records))
     assert title in warning.title
     assert case in " ".join(warning.cases)
 
@@ -210,7 +210,7 @@ def test_each_fault_raises_its_warning_alone(records, title, case):
     ],
 )
 def test_sound_studies_raise_no_warning(records):
-    assert cautions(select(records)) == []
+    assert study_warnings(select(records)) == []
 
 
 def test_a_setting_that_changes_the_content_is_one_variant_across_data_sets():

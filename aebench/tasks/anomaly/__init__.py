@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from aebench.inference.model import Model
     from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Map, Predictions, Predictor
+    from aebench.report.figures.panels import Plot
     from aebench.report.findings import Findings
-    from aebench.report.panels import Plot
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from aebench.report.figures.panels import Look, Plot, is_column, looks, panels, plain_ticks, runs
 from aebench.report.findings import Findings
-from aebench.report.panels import Look, Plot, is_column, looks, panels, plain_ticks, runs
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 from aebench.results.records import Record
 
 MOST_LINES, PANELS, MOST_FIGURES = 4, 6, 6
@@ -18,17 +18,17 @@ SHADE = "#DADADA"
 THRESHOLD: Look = {"color": "#222222", "linestyle": ":"}
 AXES = {"unix_time": "time", "time": "time", "row": "row"}  # a timeline has one of these
 
-Lines = dict[Entrant, list[Record]]  # of one seed: a record for each fold
+Lines = dict[MethodKey, list[Record]]  # of one seed: a record for each fold
 
 
 def timelines(findings: Findings) -> Iterator[Plot]:
     logs: dict[str, Lines] = {}
-    shown = findings.entrants[:MOST_LINES]
+    shown = findings.methods[:MOST_LINES]
     for row in findings.rows:
         records = [record for record in row.scored.values() if record.timeline]
-        if records and entrant(row) in shown:
+        if records and method_key(row) in shown:
             own = [record for record in records if record.seed == records[0].seed]
-            logs.setdefault(findings.names.data(row.data), {})[entrant(row)] = own
+            logs.setdefault(findings.names.data(row.data), {})[method_key(row)] = own
     caption = (
         "Each test row's score, as a multiple of its detector's threshold, for the first seed. Rows above "
         "the dotted line are flagged, and labelled anomalies are shaded. In a long log a point is the "
@@ -41,7 +41,7 @@ def timelines(findings: Findings) -> Iterator[Plot]:
 
 
 def _figure(
-    findings: Findings, logs: Sequence[tuple[str, Lines]], styles: dict[Entrant, Look], width: float
+    findings: Findings, logs: Sequence[tuple[str, Lines]], styles: dict[MethodKey, Look], width: float
 ) -> Figure:
     styles = {who: style | {"marker": ""} for who, style in styles.items()}
     legend = {findings.name(who): style for who, style in styles.items()}
@@ -54,7 +54,7 @@ def _figure(
     return figure
 
 
-def _draw(ax: Axes, lines: Lines, styles: dict[Entrant, Look], ticks: int) -> None:
+def _draw(ax: Axes, lines: Lines, styles: dict[MethodKey, Look], ticks: int) -> None:
     for who, records in lines.items():
         for record in records:
             ratios = np.array(record.timeline["score"]) / (record.metrics.get("threshold") or 1)

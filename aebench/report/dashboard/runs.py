@@ -13,8 +13,8 @@ from unittest.mock import patch
 from uuid import uuid4
 
 from aebench.files import replacing
-from aebench.report import payloads
-from aebench.report.ledger import Ledger, Stamps, digest, stamps
+from aebench.report.dashboard import payloads
+from aebench.report.dashboard.index import RunIndex, Stamps, digest, stamps
 from aebench.results.records import Record, Study
 from aebench.spec.trial import Trial
 
@@ -82,7 +82,7 @@ class Dashboard:
         self.group = re.sub(r"[^\w.-]+", "-", self.study.path.resolve().name)
         self.mode, self.project, self.entity = mode, project, entity
         self.failed = False
-        self._ledger = Ledger(self.study.path)
+        self._index = RunIndex(self.study.path)
         self._unsaved = remember and (mode, project, entity) != ("disabled", "aebench", None)
         self._logged_in = False
         self._live: Any = None
@@ -93,8 +93,8 @@ class Dashboard:
         if not records:
             return
         row = self._id(f"row {setting_key(records[0])}")
-        logged, given = self._ledger.trials(row), stamps(records)
-        if self._ledger.holds(row, logged | given, self.mode):
+        logged, given = self._index.trials(row), stamps(records)
+        if self._index.holds(row, logged | given, self.mode):
             return
         # A sweep over new seeds or settings alone must not drop the earlier ones.
         records = [*records, *filter(None, map(self.study.read, sorted(logged.keys() - given.keys())))]
@@ -105,13 +105,13 @@ class Dashboard:
             )
             if rank >= MOST_RUNS:
                 self._retire(place)
-            elif not self._ledger.holds(place, stamps(trials), self.mode):
+            elif not self._index.holds(place, stamps(trials), self.mode):
                 name, config = payloads.setting_name(first), payloads.setting_config(first)
                 with self._run(place, stamps(trials), name=name, job_type="setting", config=config) as run:
                     for line in payloads.history(trials):
                         run.log(line, step=line["epoch"])
                     run.summary.update(payloads.setting_summary(trials))
-        self._ledger.enter(row, [], logged | given, self.mode)
+        self._index.enter(row, [], logged | given, self.mode)
 
     @_guarded
     def progress(self, done: int, total: int) -> None:
@@ -131,10 +131,10 @@ class Dashboard:
             self._live = None
         records = list(records)
         place, trials = self._id("summary"), stamps(records)
-        if not records or self._ledger.holds(place, trials, self.mode):
+        if not records or self._index.holds(place, trials, self.mode):
             return
         # Artifacts wait for upload inside the study, rather than piling up in the home folder.
-        staging = os.environ.get("WANDB_DATA_DIR", str(self._ledger.folder))
+        staging = os.environ.get("WANDB_DATA_DIR", str(self._index.folder))
         with (
             patch.dict(os.environ, WANDB_DATA_DIR=staging),
             self._run(place, trials, name="summary", job_type="summary") as run,
@@ -142,7 +142,7 @@ class Dashboard:
             payloads.log_study(run, records)
 
     def _id(self, key: str) -> str:
-        return digest(self._ledger.token, self.project, key)
+        return digest(self._index.token, self.project, key)
 
     def _save_destination(self) -> None:
         with replacing(self.study.path / DESTINATION) as draft:
@@ -156,7 +156,7 @@ class Dashboard:
 
             self._logged_in = wandb.login(prompt=False)
             if not self._logged_in:
-                log.warning("Not logged in to W&B (`wandb login`), so runs stay in %s.", self._ledger.folder)
+                log.warning("Not logged in to W&B (`wandb login`), so runs stay in %s.", self._index.folder)
                 self.mode = "offline"
         return self.mode == "online"
 
@@ -182,22 +182,22 @@ class Dashboard:
         It takes a new id: under an old one, the server would keep the old history.
         """
         self._retire(place)
-        runs = [*self._ledger.runs(place), uuid4().hex[:16]]
-        self._ledger.enter(place, runs)
+        runs = [*self._index.runs(place), uuid4().hex[:16]]
+        self._index.enter(place, runs)
         run = self._start(runs[-1], **details)
         try:
             yield run
         finally:
             run.finish()
-        self._ledger.enter(place, runs, trials, self.mode)
+        self._index.enter(place, runs, trials, self.mode)
 
     def _retire(self, place: str) -> None:
         """Remove a place's runs. They may have been synced, so their ids are kept until we are online."""
-        if not (runs := self._ledger.runs(place)):
+        if not (runs := self._index.runs(place)):
             return
-        self._ledger.enter(place, runs)
+        self._index.enter(place, runs)
         for run_id in runs:
-            self._ledger.remove_offline(run_id)
+            self._index.remove_offline(run_id)
         if self.online():
             import wandb
 
@@ -208,4 +208,4 @@ class Dashboard:
                 found = []
             for run in found:
                 run.delete()
-            self._ledger.enter(place, [])
+            self._index.enter(place, [])

@@ -9,10 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from aebench.report.figures.panels import (
+    MOST_PANELS,
+    Look,
+    Plot,
+    looks,
+    panels,
+    runs,
+    score_axis,
+    score_label,
+)
 from aebench.report.findings import Findings
-from aebench.report.panels import MOST_PANELS, Look, Plot, looks, panels, runs, score_axis, score_label
 from aebench.results.curves import band
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 from aebench.results.selection import Row
 
 MOST_LINES = 10
@@ -24,8 +33,8 @@ def learning_curves(findings: Findings) -> Iterator[Plot]:
     trained = [row for row in findings.rows if any(r.curves.get("val_error") for r in row.chosen.values())]
     tracked = all(r.curves.get("test_error") for row in trained for r in row.chosen.values())
     key, part = ("test_error", "test") if tracked else ("val_error", "validation")
-    networks = [who for who in findings.entrants if who in set(map(entrant, trained))]
-    levels = [who for who in findings.contenders if who not in networks][:3]
+    networks = [who for who in findings.methods if who in set(map(method_key, trained))]
+    levels = [who for who in findings.nontrivial if who not in networks][:3]
     pages = list(
         product(runs(networks, MOST_LINES), runs(sorted({row.data for row in trained}), MOST_PANELS))
     )
@@ -45,22 +54,22 @@ def learning_curves(findings: Findings) -> Iterator[Plot]:
 
 
 def _figure(
-    findings: Findings, data: Sequence[str], styles: dict[Entrant, Look], key: str, part: str, width: float
+    findings: Findings, data: Sequence[str], styles: dict[MethodKey, Look], key: str, part: str, width: float
 ) -> Figure:
     legend = {findings.name(who): style for who, style in styles.items()}
     titles = [findings.names.data(name) for name in data]
     figure, axes = panels(width, titles, "epoch", score_label(part, findings.metric), legend)
     for ax, name in zip(axes, data, strict=True):
-        _draw(ax, [row for row in findings.on(name) if entrant(row) in styles], key, styles)
+        _draw(ax, [row for row in findings.on(name) if method_key(row) in styles], key, styles)
         score_axis(ax.yaxis, findings.metric)
     return figure
 
 
-def _draw(ax: Axes, rows: list[Row], key: str, styles: dict[Entrant, Look]) -> None:
+def _draw(ax: Axes, rows: list[Row], key: str, styles: dict[MethodKey, Look]) -> None:
     kept = []  # the values that stay in view
     for row in rows:
         mean, low, high = band(row.chosen.values(), key)
-        style = styles[entrant(row)]
+        style = styles[method_key(row)]
         if not len(mean):
             kept.append(np.mean([getattr(r, key) for r in row.chosen.values()]))
             ax.axhline(kept[-1], linewidth=0.8, **style)

@@ -11,11 +11,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aebench.report.figures.panels import Plot, difference_unit, in_difference_unit, panels, runs
+from aebench.report.figures.profiles import in_order, value_tick, winners
 from aebench.report.findings import Findings
-from aebench.report.panels import Plot, gap_unit, in_gap_unit, panels, runs
-from aebench.report.profiles import in_order, value_tick, winners
 from aebench.results.frames import searched
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 from aebench.results.selection import Row
 from aebench.spec.flat import text
 from aebench.spec.metric import Metric
@@ -27,16 +27,12 @@ CELL = 0.3  # inches that a number needs
 
 
 class Grid(NamedTuple):
-    gaps: pd.Series  # costs above the best cell's, by (ε, λ)
+    differences: pd.Series  # costs above the best cell's, by (ε, λ)
     named: tuple[str, ...] | None  # the cell of the setting that the tables name
 
 
 def _grid(row: Row) -> Grid | None:
-    cells = (
-        winners(row, NOISE, LAM)
-        if {LAM, NOISE} <= set(searched(row)) and row.chosen_by == "validation"
-        else {}
-    )
+    cells = winners(row, NOISE, LAM) if {LAM, NOISE} <= set(searched(row)) & set(row.tuned) else {}
     sides = [len(set(side)) for side in zip(*cells, strict=True)]
     if (
         not cells or max(sides) > LONGEST_SIDE or 2 * len(cells) <= np.prod(sides)
@@ -49,28 +45,31 @@ def _grid(row: Row) -> Grid | None:
 
 
 def heat_maps(findings: Findings) -> Iterator[Plot]:
-    grids: dict[Entrant, dict[str, Grid]] = defaultdict(dict)
+    grids: dict[MethodKey, dict[str, Grid]] = defaultdict(dict)
     for row in findings.rows:
         if grid := _grid(row):
-            grids[entrant(row)][findings.names.data(row.data)] = grid
-    order = {findings.name(who): grids[who] for who in findings.entrants if who in grids}
+            grids[method_key(row)][findings.names.data(row.data)] = grid
+    order = {findings.name(who): grids[who] for who in findings.methods if who in grids}
     outline = (
         "The outline is the setting in the tables: the one that most splits chose. Each split chooses "
         "for itself, so that need not be the cell with the best mean, which is 0."
     )
     if sum(map(len, grids.values())) > MOST_MAPS:
         means = {
-            name: pd.DataFrame({d: g.gaps for d, g in own.items()}).mean(axis="columns")
+            name: pd.DataFrame({d: g.differences for d, g in own.items()}).mean(axis="columns")
             for name, own in order.items()
         }
-        subjects = {"mean over data sets": {name: Grid(gaps, None) for name, gaps in means.items()}}
+        subjects = {
+            "mean over data sets": {name: Grid(differences, None) for name, differences in means.items()}
+        }
         outline = "Each data set chooses for itself, so the tables need not name the lightest cell."
     elif len(findings.data) == 1:
         subjects = {findings.data[0]: {name: grid for name, own in order.items() for grid in own.values()}}
     else:
         subjects = order
     caption = (
-        f"Validation {findings.metric.title}, behind the grid's best cell ({gap_unit(findings.metric)}); "
+        f"Validation {findings.metric.title}, behind the grid's best cell "
+        f"({difference_unit(findings.metric)}); "
         f"darker is worse. {outline} Other axes are at their best. A blank cell has no result."
     )
     pages = [
@@ -83,7 +82,7 @@ def heat_maps(findings: Findings) -> Iterator[Plot]:
 
 
 def _figure(metric: Metric, maps: dict[str, Grid], width: float) -> Figure:
-    columns = max(grid.gaps.index.get_level_values(1).nunique() for grid in maps.values())
+    columns = max(grid.differences.index.get_level_values(1).nunique() for grid in maps.values())
     figure, axes = panels(width, list(maps), LAM, NOISE, least=CELL * columns)
     for ax, grid in zip(axes, maps.values(), strict=True):
         _heat_map(ax, grid, metric)
@@ -91,22 +90,23 @@ def _figure(metric: Metric, maps: dict[str, Grid], width: float) -> Figure:
 
 
 def _heat_map(ax: Axes, grid: Grid, metric: Metric) -> None:
-    table = grid.gaps.unstack()
+    table = grid.differences.unstack()
     table = table.loc[in_order(table.index), in_order(table.columns)]
-    gaps = table.to_numpy(float)
+    differences = table.to_numpy(float)
     # The scale stops at twice the best error, or ten points, so that a collapsed corner hides nothing.
     top = min(
-        max(np.nanmax(gaps), 1e-9), np.log(2) if metric.scale == "log" else 0.1 if metric.percent else np.inf
+        max(np.nanmax(differences), 1e-9),
+        np.log(2) if metric.scale == "log" else 0.1 if metric.percent else np.inf,
     )
-    ax.pcolormesh(np.ma.masked_invalid(gaps), cmap="Blues", vmin=0, vmax=top * 1.1)
-    for (y, x), value in np.ndenumerate(gaps):
+    ax.pcolormesh(np.ma.masked_invalid(differences), cmap="Blues", vmin=0, vmax=top * 1.1)
+    for (y, x), value in np.ndenumerate(differences):
         if not np.isnan(value):
-            shown = in_gap_unit(metric, value)
+            shown = in_difference_unit(metric, value)
             decimals = (
                 0
                 if shown >= 10 or not shown
                 else 1
-                if in_gap_unit(metric, top) >= 1
+                if in_difference_unit(metric, top) >= 1
                 else 2
                 if metric.percent
                 else 3
@@ -125,7 +125,7 @@ def _heat_map(ax: Axes, grid: Grid, metric: Metric) -> None:
             color="#222222",
             clip_on=False,
         )
-    ax.set_xticks(np.arange(gaps.shape[1]) + 0.5, map(value_tick, table.columns), size=7)
-    ax.set_yticks(np.arange(gaps.shape[0]) + 0.5, map(value_tick, table.index), size=7)
+    ax.set_xticks(np.arange(differences.shape[1]) + 0.5, map(value_tick, table.columns), size=7)
+    ax.set_yticks(np.arange(differences.shape[0]) + 0.5, map(value_tick, table.index), size=7)
     ax.tick_params(length=0)
     ax.set_frame_on(False)

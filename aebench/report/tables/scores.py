@@ -1,79 +1,26 @@
-"""Tables as plain cells, which each format spells in its own way, and the tables of scores."""
+"""The tables of each method's scores."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import replace
 
 import pandas as pd
 
-from aebench.report.cautions import Caution, notices
 from aebench.report.findings import Findings
-from aebench.report.numbers import Format, gap, number, p_value
+from aebench.report.numbers import Format, change_text, number, p_value
 from aebench.report.published import published
+from aebench.report.tables.cells import Cell, Mark, ResultTable, cells
 from aebench.report.verdict import ORACLE, span
+from aebench.report.warnings import StudyWarning, table_warnings
 from aebench.report.wording import capital, choice, count, slug
 from aebench.results.frames import settings_tried, single_settings, summary_frame
 from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost, mean_error
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 from aebench.results.rescoring import recorded, rescore
 from aebench.results.selection import Row
 
-Mark = Literal["", "best", "tied"]
 
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    mark: Mark = ""
-    spread: str = ""  # a standard deviation
-    unit: str = ""  # of the scores that it heads
-    method: str | None = None  # whose colour it wears
-    asides: Sequence[str] = ()  # published figures
-    words: bool = False  # set flush left
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A table whose first column names its lines."""
-
-    stem: str  # of its file and label
-    title: str
-    headers: list[Cell]
-    lines: list[list[Cell]]
-    notes: list[str] = field(default_factory=list)  # the first belongs in a caption
-    warnings: list[str] = field(default_factory=list)
-    corner: str = ""  # the first header once it is turned; "" if it cannot be
-    footer: bool = False  # the last line sums up the others
-
-    def turned(self) -> "Sheet":
-        headers, *lines = map(list, zip(self.headers, *self.lines, strict=True))
-        headers[0] = Cell(self.corner)
-        return replace(self, headers=headers, lines=lines, corner=self.headers[0].text, footer=False)
-
-    def upright(self) -> "Sheet":
-        """Turned, if that makes it much narrower."""
-        return self.turned() if self.corner and len(self.headers) > max(8, 2 * len(self.lines) + 1) else self
-
-    def blocks(self, parts: int) -> list["Sheet"]:
-        """Cut into narrower tables, each with the first column."""
-        ends = [1 + math.ceil(i * (len(self.headers) - 1) / parts) for i in range(parts + 1)]
-
-        def cut(line: list[Cell], i: int) -> list[Cell]:
-            return [line[0], *line[ends[i] : ends[i + 1]]]
-
-        return [
-            replace(self, headers=cut(self.headers, i), lines=[cut(line, i) for line in self.lines])
-            for i in range(parts)
-        ]
-
-
-def cells(*texts: object) -> list[Cell]:
-    return [Cell(str(text)) for text in texts]
-
-
-def named(findings: Findings, who: Entrant) -> Cell:
+def named(findings: Findings, who: MethodKey) -> Cell:
     return Cell(findings.name(who), method=who[0])
 
 
@@ -119,108 +66,105 @@ def splits_used(rows: list[Row]) -> str:
     return f"{sizes[0]} to {sizes[-1]} splits" if len(sizes) > 1 else count(sizes[0], "split")
 
 
-def matrix(findings: Findings) -> Sheet:
+def matrix(findings: Findings) -> ResultTable:
     """Data sets against methods, with no notes."""
     names, ranking, spell = findings.names, findings.ranking, findings.formats
     units = Counter(own.unit for own in spell.values())
     shared = next((unit for unit, n in units.items() if 2 * n > len(spell)), "")
-    scores = {(s.row.data, entrant(s.row)): score(s, spell[s.row.data]) for s in findings.standings}
+    scores = {(s.row.data, method_key(s.row)): score(s, spell[s.row.data]) for s in findings.standings}
     lines = [
         [
             Cell(names.data(data), unit="" if spell[data].unit == shared else spell[data].unit or "×1"),
-            *(scores.get((data, who), Cell("-")) for who in findings.entrants),
+            *(scores.get((data, who), Cell("-")) for who in findings.methods),
         ]
         for data in findings.data
     ]
-    if footer := len(ranking.data) > 1 and len(ranking.entrants) > 1:
+    if footer := len(ranking.data) > 1 and len(ranking.methods) > 1:
         ranks = {
             who: Cell(f"{rank:.2f}", "best" if rank == ranking.ranks[0] else "")
-            for who, rank in zip(ranking.entrants, ranking.ranks, strict=True)
+            for who, rank in zip(ranking.methods, ranking.ranks, strict=True)
         }
         part = f" ({len(ranking.data)} sets)" if ranking.data != findings.data else ""
-        lines.append([Cell(f"Mean rank{part}"), *(ranks.get(who, Cell("-")) for who in findings.entrants)])
+        lines.append([Cell(f"Mean rank{part}"), *(ranks.get(who, Cell("-")) for who in findings.methods)])
     corner = Cell(f"Data set ({names.family})" if names.family else "Data set")
-    headers = [corner, *(named(findings, who) for who in findings.entrants)]
+    headers = [corner, *(named(findings, who) for who in findings.methods)]
     unit = f" ({shared}{', unless another unit is given' * (len(units) > 1)})" if shared else ""
     title = f"{capital(findings.task)}: test {findings.metric.title}{unit}"
-    return Sheet("main", titled(findings, title), headers, lines, corner="Method", footer=footer)
+    return ResultTable("main", titled(findings, title), headers, lines, corner="Method", footer=footer)
 
 
-def main_sheet(findings: Findings, warnings: list[Caution]) -> Sheet:
+def main_table(findings: Findings, warnings: list[StudyWarning]) -> ResultTable:
     spread = " ± standard deviation" * any(len(row.errors) > 1 for row in findings.rows)
     direction = "higher" if findings.metric.higher_is_better else "lower"
     notes = [
         f"Mean{spread} over {splits_used(findings.rows)}; {direction} is better.",
         marking_rule(findings.standings, "Bold", "Italic"),
-        ORACLE if findings.oracle else how_chosen(findings),
+        ORACLE if findings.oracle else findings.rows[0].rule,
         *legend(findings),
     ]
-    return replace(matrix(findings), notes=notes, warnings=notices(warnings, findings.rows))
+    return replace(matrix(findings), notes=notes, warnings=table_warnings(warnings, findings.rows))
 
 
-def how_chosen(findings: Findings) -> str:
-    if findings.rows[0].chosen_by != "validation":
-        return "Nothing was chosen: each method pools its settings, as they were after the last epoch."
-    return "Each split's epoch and setting were chosen on validation rows."
-
-
-def pool_sheets(findings: Findings) -> list[Sheet]:
+def ensemble_tables(findings: Findings) -> list[ResultTable]:
     """Each pool beside its members, as means over the data sets that have them all."""
-    means: dict[Entrant, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    means: dict[MethodKey, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for row in findings.rows if not findings.oracle else ():
         if row.ensembles and row.errors:
             alone = {choice(own): own for own in single_settings(row).values() if own.errors}
             for setting, own in ({"pooled": row} | alone).items():
-                means[entrant(row)][setting][row.data] = mean_error(own)
+                means[method_key(row)][setting][row.data] = mean_error(own)
     lines = []
-    for who in (who for who in findings.entrants if who in means):
-        table = pd.DataFrame(means[who]).dropna()
-        for setting, mean in table.mean().dropna().items():
+    for who in (who for who in findings.methods if who in means):
+        frame = pd.DataFrame(means[who]).dropna()
+        for setting, mean in frame.mean().dropna().items():
             lines.append(
                 [
                     named(findings, who),
                     Cell(setting, words=True),
-                    *cells(findings.metric.text(mean), len(table)),
+                    *cells(findings.metric.text(mean), len(frame)),
                 ]
             )
     title = titled(findings, f"Pools and their single settings: test {findings.metric.title}")
     note = "Picking the best of these would be choosing on test rows. settings.csv has each data set."
     headers = cells("Method", "Setting", "Mean", "Data sets")
-    return [Sheet("pool-settings", title, headers, lines, notes=[note])] if lines else []
+    return [ResultTable("pool-settings", title, headers, lines, notes=[note])] if lines else []
 
 
-def further_sheets(findings: Findings) -> list[Sheet]:
+def further_tables(findings: Findings) -> list[ResultTable]:
     """The same trials, scored by each further metric."""
-    sheets = []
+    tables = []
     for name in sorted(recorded(findings.rows).keys() - {findings.metric.name}):
         if not findings.oracle and (rows := rescore(findings.rows, name, choose=False)):
             focus = findings.focus[0] if findings.focus else ""
-            sheet = main_sheet(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
-            if rows[0].chosen_by == "validation":
-                sheet.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
-            sheets.append(replace(sheet, stem=f"metric-{slug(name)}"))
-    return sheets
+            table = main_table(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
+            if findings.validated:
+                table.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
+            tables.append(replace(table, stem=f"metric-{slug(name)}"))
+    return tables
 
 
-def detail_sheets(findings: Findings) -> list[Sheet]:
+def detail_tables(findings: Findings) -> list[ResultTable]:
     """For each data set: counts, search budgets, chosen settings and paired intervals."""
     lines = defaultdict(list)
     for s in sorted(findings.standings, key=best_first):
         row, behind = s.row, ["best" if s.first else "-", "-"]
         if s.behind:
-            behind = [f"{gap(row.metric, s.behind.mean)} ({span(row.metric, s.behind)})", p_value(s.behind.p)]
+            behind = [
+                f"{change_text(row.metric, s.behind.mean)} ({span(row.metric, s.behind)})",
+                p_value(s.behind.p),
+            ]
         counts = len(row.errors), row.count("diverged"), row.count("failed"), settings_tried(row)
         own = replace(score(s, findings.formats[row.data]), asides=())
         lines[row.data].append(
             [
-                named(findings, entrant(row)),
+                named(findings, method_key(row)),
                 own,
                 *cells(*counts),
                 Cell(choice(row), words=True),
                 *cells(*behind),
             ]
         )
-    sheets = []
+    tables = []
     for place, data in enumerate(findings.data, 1):
         headers = [
             *(Cell("Method"), Cell("Score", unit=findings.formats[data].unit)),
@@ -228,8 +172,8 @@ def detail_sheets(findings: Findings) -> list[Sheet]:
             *cells(f"Against the best ({1 - ALPHA:.0%} interval)", "p"),
         ]
         title = titled(findings, f"{data}: test {findings.metric.title}")
-        sheets.append(Sheet(f"details-{place}-{slug(data)}", title, headers, lines[data]))
-    return sheets
+        tables.append(ResultTable(f"details-{place}-{slug(data)}", title, headers, lines[data]))
+    return tables
 
 
 DETAIL_NOTE = (
@@ -239,27 +183,29 @@ DETAIL_NOTE = (
 )
 
 
-def diagnostic_sheets(findings: Findings) -> list[Sheet]:
+def diagnostic_tables(findings: Findings) -> list[ResultTable]:
     """For each data set, the chosen trials' means of whatever else was measured."""
     scores = {f"{part}_{name}" for name in recorded(findings.rows) for part in ("val", "test")}
-    sheets = []
+    tables = []
     for data in findings.data:
         means = {
-            entrant(row): pd.DataFrame([r.metrics for r in row.scored.values()], dtype=float).mean().dropna()
+            method_key(row): pd.DataFrame([r.metrics for r in row.scored.values()], dtype=float)
+            .mean()
+            .dropna()
             for row in findings.on(data)
         }
         keys = sorted({key for found in means.values() for key in found.index} - {"mean_error", *scores})
         lines = [
             [named(findings, who), *cells(*(number(means[who].get(key)) for key in keys))]
-            for who in findings.entrants
+            for who in findings.methods
             if who in means and any(key in means[who] for key in keys)
         ]
         if lines:
-            sheets.append(Sheet("", data, cells("Method", *keys), lines, corner="Measurement").turned())
-    return sheets
+            tables.append(ResultTable("", data, cells("Method", *keys), lines, corner="Measurement").turned())
+    return tables
 
 
-def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[Caution]) -> pd.DataFrame:
+def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[StudyWarning]) -> pd.DataFrame:
     """The summary, with each row's test against the best. Gaps are costs: above zero is worse."""
     tested = {id(s.row.trials): s for findings in tasks for s in findings.standings}
     found = [tested[id(row.trials)] for row in rows]

@@ -1,6 +1,6 @@
 """Which figures a report has, and saving them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +9,14 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from aebench.report.contents import Contents
+from aebench.report.figures.learning import learning_curves
+from aebench.report.figures.overview import critical_difference, focus, overview
+from aebench.report.figures.panels import Plot
+from aebench.report.figures.profiles import budget_plots, key_plots
+from aebench.report.figures.sensitivity import heat_maps
+from aebench.report.figures.style import PAGE, THEME, save_both
 from aebench.report.findings import Findings, by_task
-from aebench.report.learning import learning_curves
-from aebench.report.overview import critical_difference, focus, overview
-from aebench.report.panels import Plot
-from aebench.report.profiles import budget_plots, key_plots
-from aebench.report.sensitivity import heat_maps
-from aebench.report.sheets import legend
-from aebench.report.style import PAGE, THEME, save_both
+from aebench.report.tables.scores import legend
 from aebench.report.wording import Names
 from aebench.results.selection import Row
 from aebench.tasks.base import reported_task
@@ -54,13 +54,16 @@ def _stamped(plot: Plot, width: float) -> Figure:
 
 
 def draw_figures(findings: Findings, contents: Contents, folder: Path) -> list[Picture]:
-    """Save every figure at both widths, as PNG and PDF."""
+    return saved(_plots(findings, contents), findings, folder)
+
+
+def saved(plots: Iterable[Plot], findings: Findings, folder: Path) -> list[Picture]:
+    """Save each figure at both widths, as PNG and PDF."""
     pictures = []
-    for plot in _plots(findings, contents):
+    for plot in plots:
         draw = partial(_stamped, plot) if findings.oracle else plot.draw
-        pictures.append(
-            Picture(save_both(draw, folder / f"{findings.stem}-{plot.stem}"), plot.title, plot.caption)
-        )
+        png = save_both(draw, folder / f"{findings.stem}-{plot.stem}")
+        pictures.append(Picture(png, plot.title, plot.caption))
     return pictures
 
 

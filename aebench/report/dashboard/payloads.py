@@ -85,7 +85,7 @@ def log_study(run: Any, records: list[Record]) -> None:
     """Fill the summary run with the two tables, the main figures and the CSV files."""
     import wandb
 
-    from aebench.report.figures import headline_images
+    from aebench.report.figures.drawing import headline_images
 
     rows = select(records)
     leaders = sorted(rows, key=lambda row: (problem(row), mean_cost(row) if row.errors else math.inf))

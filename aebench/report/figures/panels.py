@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from aebench.report.figures.style import COLUMN, colour, marker
 from aebench.report.numbers import power
-from aebench.report.style import COLUMN, colour, marker
 from aebench.spec.metric import Metric
 
 MOST_PANELS = 12  # more would not fit a page
@@ -139,11 +139,11 @@ def score_label(part: str, metric: Metric) -> str:
     return f"{part} {metric.title}" + " (%)" * metric.percent
 
 
-def gap_unit(metric: Metric) -> str:
+def difference_unit(metric: Metric) -> str:
     return "%" if metric.scale == "log" else "percentage points" if metric.percent else metric.title
 
 
-def in_gap_unit(metric: Metric, costs: Any) -> Any:
+def in_difference_unit(metric: Metric, costs: Any) -> Any:
     """Differences of costs, which stay above zero for worse."""
     if metric.scale == "log":
         return 100 * metric.sign * (math.e ** (metric.sign * costs) - 1)

@@ -4,7 +4,7 @@ import re
 
 from tabulate import tabulate
 
-from aebench.report.sheets import Cell, Sheet
+from aebench.report.tables.cells import Cell, ResultTable
 
 EMPHASIS = {"best": "**", "tied": "*", "": ""}
 
@@ -22,15 +22,15 @@ def _cell(cell: Cell) -> str:
     return f"{emphasis}{markdown_text(cell.text)}{emphasis} {markdown_text(' '.join(after))}".rstrip()
 
 
-def markdown(sheet: Sheet) -> str:
-    sheet = sheet.upright()
-    table = tabulate(
-        [list(map(_cell, line)) for line in sheet.lines],
-        list(map(_cell, sheet.headers)),
+def markdown(table: ResultTable) -> str:
+    table = table.upright()
+    body = tabulate(
+        [list(map(_cell, line)) for line in table.lines],
+        list(map(_cell, table.headers)),
         tablefmt="pipe",
         disable_numparse=True,
-        colalign=["left" if cell.words or not i else "right" for i, cell in enumerate(sheet.headers)],
+        colalign=["left" if cell.words or not i else "right" for i, cell in enumerate(table.headers)],
     )
     return "\n\n".join(
-        [f"### {markdown_text(sheet.title)}", table, *map(markdown_text, sheet.notes + sheet.warnings)]
+        [f"### {markdown_text(table.title)}", body, *map(markdown_text, table.notes + table.warnings)]
     )

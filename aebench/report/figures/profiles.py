@@ -15,14 +15,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from aebench.report.findings import Findings, is_trivial
-from aebench.report.panels import (
+from aebench.report.figures.panels import (
     LETTER,
     MOST_PANELS,
     Look,
     Plot,
-    gap_unit,
-    in_gap_unit,
+    difference_unit,
+    in_difference_unit,
     looks,
     panels,
     plain_ticks,
@@ -30,11 +29,12 @@ from aebench.report.panels import (
     score_label,
     tick,
 )
+from aebench.report.findings import Findings, is_trivial
 from aebench.report.wording import capital
 from aebench.results.budget import expected_curves
 from aebench.results.frames import searched
 from aebench.results.problems import named_settings
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 from aebench.results.records import Record
 from aebench.results.selection import CODE, DIGEST, Row, label, preference
 from aebench.spec.flat import text
@@ -44,7 +44,7 @@ POOLED = "Mean over data sets"
 BUDGET = "settings tried"
 
 Profile = dict[
-    Entrant, dict[str, list[float]]
+    MethodKey, dict[str, list[float]]
 ]  # for each line and each value on its x axis, the splits' scores
 
 
@@ -80,10 +80,11 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
     for row in findings.rows:
         if is_trivial(row) or not row.errors:
             continue
-        # Of a pool's members none is chosen, so a line can be drawn only along its sole axis.
-        for key in searched(row) if row.chosen_by == "validation" or len(searched(row)) == 1 else ():
+        # A line along one axis needs all other axes to be chosen, which those of an ensemble are not.
+        axes = searched(row)
+        for key in (key for key in axes if set(axes) <= {key, *row.tuned}):
             for (value,), records in winners(row, key).items():
-                found[key][row.data][entrant(row)][value] = [
+                found[key][row.data][method_key(row)][value] = [
                     r.test_error for r in records if r.test_error is not None
                 ]
         named = named_settings(row)
@@ -98,7 +99,7 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
         if swept := {data: profile for data, profile in swept.items() if profile}:
             stem, title = "by-" + re.sub(r"[^\w.]", "_", key), f"Test {findings.metric.title} against {key}"
             note = "The other axes are chosen on validation rows."
-            if findings.rows[0].chosen_by != "validation":
+            if any(row.ensembles for row in findings.rows):
                 note = "A value that is pooled over is shown on its own."
             yield _plot(findings, swept, key, "test", stem, title, note)
 
@@ -107,9 +108,9 @@ def budget_plots(findings: Findings) -> Iterator[Plot]:
     """Only if something was searched. A method with one setting is a level line."""
     sets: dict[str, Profile] = defaultdict(dict)
     for row in findings.rows:
-        if row.errors and not is_trivial(row) and row.chosen_by == "validation":
+        if row.errors and not is_trivial(row) and row.validated:
             curves = expected_curves(row).T
-            sets[row.data][entrant(row)] = {str(n): list(scores) for n, scores in enumerate(curves, 1)}
+            sets[row.data][method_key(row)] = {str(n): list(scores) for n, scores in enumerate(curves, 1)}
     if sets := {data: own for data, own in sets.items() if any(len(points) > 1 for points in own.values())}:
         note = (
             "The best of so many settings, drawn at random from those tried (Dodge et al., 2019). "
@@ -123,11 +124,13 @@ def _plot(
     findings: Findings, sets: dict[str, Profile], key: str, part: str, stem: str, title: str, note: str
 ) -> Plot:
     metric, pool = findings.metric, len(sets) > MOST_PANELS
-    y_label = f"{part} score, behind the best ({gap_unit(metric)})" if pool else score_label(part, metric)
+    y_label = (
+        f"{part} score, behind the best ({difference_unit(metric)})" if pool else score_label(part, metric)
+    )
     shown = (
         {POOLED: _pooled(metric, sets)} if pool else {findings.names.data(d): own for d, own in sets.items()}
     )
-    order = {who: place for place, who in enumerate(findings.entrants)}
+    order = {who: place for place, who in enumerate(findings.methods)}
     styles = looks(
         sorted({who for own in shown.values() for who in own}, key=lambda who: (order.get(who, 0), who))
     )
@@ -137,8 +140,8 @@ def _plot(
 
 
 def _pooled(metric: Metric, sets: dict[str, Profile]) -> Profile:
-    """Each point's gap behind the best on its data set."""
-    gaps: Profile = defaultdict(lambda: defaultdict(list))
+    """Each point's distance behind the best on its data set."""
+    differences: Profile = defaultdict(lambda: defaultdict(list))
     for profile in sets.values():
         costs = {
             (who, x): float(metric.costs(fmean(scores)))
@@ -147,14 +150,14 @@ def _pooled(metric: Metric, sets: dict[str, Profile]) -> Profile:
         }
         best = min(costs.values())
         for (who, x), cost in costs.items():
-            gaps[who][x].append(cost - best)
-    return gaps
+            differences[who][x].append(cost - best)
+    return differences
 
 
 def _figure(
     findings: Findings,
     sets: dict[str, Profile],
-    styles: dict[Entrant, Look],
+    styles: dict[MethodKey, Look],
     key: str,
     y_label: str,
     width: float,
@@ -171,7 +174,7 @@ def _figure(
             )
             low, high = means - errors, means + errors
             if name == POOLED:
-                low, means, high = (in_gap_unit(metric, values) for values in (low, means, high))
+                low, means, high = (in_difference_unit(metric, values) for values in (low, means, high))
             x = [places[value] for value in own]
             if len(own) == 1:
                 ax.axhline(

@@ -25,7 +25,7 @@ class Case(NamedTuple):
     rows: list[Row]  # those that it concerns
 
 
-class Caution(NamedTuple):
+class StudyWarning(NamedTuple):
     title: str
     advice: str
     found: list[Case]
@@ -44,7 +44,7 @@ class Caution(NamedTuple):
         return f"Warning: {self.title}: {'; '.join(self.cases[:limit])}{f' (and {more} more)' * (more > 0)}."
 
 
-def notices(warnings: list[Caution], rows: list[Row]) -> list[str]:
+def table_warnings(warnings: list[StudyWarning], rows: list[Row]) -> list[str]:
     """The grave warnings that a table of `rows` must carry."""
     shown = {id(row.trials) for row in rows}
     kept = [
@@ -75,8 +75,7 @@ def _on_edge(row: Row) -> Iterator[str]:
 
 
 def _still_improving(row: Row) -> Iterator[str]:
-    chooses = row.chosen_by == "validation" and not row.fixed.get("last_epoch")
-    if chooses and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
+    if row.chooses_epoch and (often := _often(row, lambda r: bool(r.epochs) and r.best_epoch == r.epochs)):
         yield often
 
 
@@ -204,7 +203,7 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
         yield f"different {listed} set apart {listing(pairs, 4)}"
 
 
-def cautions(rows: list[Row], shown: Mapping[str, str] | None = None) -> list[Caution]:
+def study_warnings(rows: list[Row], shown: Mapping[str, str] | None = None) -> list[StudyWarning]:
     """Each kind of warning that applies, gravest first, with its cases."""
     names = Names(rows, shown)
 
@@ -212,53 +211,55 @@ def cautions(rows: list[Row], shown: Mapping[str, str] | None = None) -> list[Ca
         return [Case(f"{names(row)} on {row.data}: {case}", [row]) for row in rows for case in check(row)]
 
     kinds = [
-        Caution(
+        StudyWarning(
             "Results are not comparable",
             "Run the methods on the same data, splits, settings and code.",
             list(_incomparable(rows, names)),
             grave=True,
         ),
-        Caution(
+        StudyWarning(
             "Nothing is compressed",
             "A code as wide as the data can copy it, and PCA does so exactly. Lower net.latent.",
             each(_uncompressed),
             grave=True,
         ),
-        Caution(
+        StudyWarning(
             "Search budgets differ",
             "More settings favour a method. search=random budget=N gives each the same number.",
             list(_budgets(rows, names)),
             grave=True,
         ),
-        Caution(
+        StudyWarning(
             "Trials diverged or failed",
             "They took no part in selection. A failed trial's record holds its traceback.",
             each(_lost_trials),
         ),
-        Caution("The search is unfinished", "Run the sweep again to fill it in.", each(_unfinished)),
-        Caution(
+        StudyWarning("The search is unfinished", "Run the sweep again to fill it in.", each(_unfinished)),
+        StudyWarning(
             "A model collapsed to the mean",
             "It does no better than a constant prediction. Try a weaker penalty or another learning rate.",
             each(_collapsed),
             grave=True,
         ),
-        Caution(
+        StudyWarning(
             "An autoencoder loses to PCA",
             "A linear code of the same size does better on the test rows.",
             each(lambda row: _behind_pca(row, rows)),
         ),
-        Caution(
+        StudyWarning(
             "The best epoch is the last",
             "The model was still improving. Raise trainer.max_epochs.",
             each(_still_improving),
         ),
-        Caution("The best epoch is epoch 0", "Training did not help on validation rows.", each(_untrained)),
-        Caution(
+        StudyWarning(
+            "The best epoch is epoch 0", "Training did not help on validation rows.", each(_untrained)
+        ),
+        StudyWarning(
             "A winner is on the edge of its grid",
             "A better value may lie beyond. Widen that axis: only the new trials are trained.",
             each(_on_edge),
         ),
-        Caution(
+        StudyWarning(
             "Library versions differ",
             "That usually moves a result by no more than rounding does.",
             list(_mixed_libraries(rows)),

@@ -8,20 +8,19 @@ from itertools import chain, zip_longest
 
 from tabulate import tabulate
 
-from aebench.report.cautions import Caution, cautions, notices
 from aebench.report.findings import Findings, by_task
 from aebench.report.numbers import LOWER, RAISED, number
-from aebench.report.sheets import (
-    Cell,
-    Sheet,
+from aebench.report.tables.cells import Cell, ResultTable
+from aebench.report.tables.scores import (
     best_first,
-    further_sheets,
+    ensemble_tables,
+    further_tables,
     marking_rule,
     matrix,
-    pool_sheets,
     score,
     splits_used,
 )
+from aebench.report.warnings import StudyWarning, study_warnings, table_warnings
 from aebench.report.wording import Names, choice, count, listing, wrapped
 from aebench.results.frames import settings_tried
 from aebench.results.regression import Change
@@ -39,30 +38,38 @@ def plain(text: str) -> str:
 
 def terminal_table(rows: list[Row]) -> str:
     """A matrix of data sets and methods or, for one data set, each method with its chosen setting."""
-    return terminal_text(by_task(rows), cautions(rows)) if rows else "No results yet."
+    return terminal_text(by_task(rows), study_warnings(rows)) if rows else "No results yet."
 
 
-def terminal_text(tasks: list[Findings], warnings: list[Caution]) -> str:
-    rows = [row for findings in tasks for row in findings.rows]
-    blocks = [_one_set(findings) if len(findings.data) == 1 else _matrix(findings) for findings in tasks]
+def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
+    blocks = []
     for findings in tasks:
-        blocks += map(sheet_text, pool_sheets(findings))
+        if summary := findings.summary:
+            blocks.append(paragraphs(summary.headline, *(f"- {line}" for line in summary.lines)))
+            blocks += map(table_text, summary.tables)
+    scored = [findings for findings in tasks if findings.has_scores]
+    blocks += [_one_set(findings) if len(findings.data) == 1 else _matrix(findings) for findings in scored]
+    for findings in tasks:
+        blocks += map(table_text, ensemble_tables(findings))
         if not any(row.errors for row in findings.rows):  # as with no labels
-            blocks += map(sheet_text, further_sheets(findings))
-    spread = " +- standard deviation" * any("+-" in block for block in blocks)
-    notes = [
-        *(f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()),
-        f"Mean{spread} over {splits_used(rows)} (seeds and folds).",
-        marking_rule([s for findings in tasks for s in findings.standings], "*", "~"),
-        *notices(warnings, rows),
-    ]
-    return "\n\n".join([*blocks, "\n".join(textwrap.fill(plain(note), WIDTH) for note in notes)])
+            blocks += map(table_text, further_tables(findings))
+    notes = [f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()]
+    if rows := [row for findings in scored for row in findings.rows if row.errors]:
+        spread = " +- standard deviation" * any("+-" in block for block in blocks)
+        notes.append(f"Mean{spread} over {splits_used(rows)} (seeds and folds).")
+        notes.append(marking_rule([s for findings in scored for s in findings.standings], "*", "~"))
+    notes += table_warnings(warnings, [row for findings in tasks for row in findings.rows])
+    return "\n\n".join(filter(None, [*blocks, paragraphs(*notes)]))
 
 
-def sheet_text(sheet: Sheet) -> str:
+def paragraphs(*texts: str) -> str:
+    return "\n".join(textwrap.fill(plain(text), WIDTH, subsequent_indent="  ") for text in texts)
+
+
+def table_text(table: ResultTable) -> str:
     """As one block if it can be: turned, squeezed or without the deviations, before it is cut."""
     width = max(WIDTH, shutil.get_terminal_size().columns if sys.stdout.isatty() else 0)
-    views = [sheet, sheet.turned()] if sheet.corner else [sheet]
+    views = [table, table.turned()] if table.corner else [table]
     styles = [(" ± ", 20, 2), ("±", 12, 2), ("", 12, 2), ("", 7, 1)]
     narrow = min(views, key=lambda view: len(view.headers))
     layouts = chain(
@@ -73,7 +80,7 @@ def sheet_text(sheet: Sheet) -> str:
         ),
     )
     fitting = (text for text in layouts if max(map(len, text.splitlines())) <= width)
-    return f"{textwrap.fill(plain(sheet.title), WIDTH)}\n{next(fitting, '') or _block(sheet, *styles[-1])}"
+    return f"{textwrap.fill(plain(table.title), WIDTH)}\n{next(fitting, '') or _block(table, *styles[-1])}"
 
 
 def _spelled(cell: Cell, sign: str = " ± ") -> str:
@@ -83,16 +90,16 @@ def _spelled(cell: Cell, sign: str = " ± ") -> str:
     return plain(text + spread + (f" ({cell.unit})" if cell.unit else ""))
 
 
-def _block(sheet: Sheet, sign: str, letters: int, gap: int) -> str:
+def _block(table: ResultTable, sign: str, letters: int, gap: int) -> str:
     """Headers are wrapped to `letters`, and columns are `gap` apart. `tabulate` cannot set them so close."""
     heads = [
         [part + " " * (gap - 1) for part in wrapped(_spelled(cell), letters)][::-1]
-        for cell in sheet.headers[1:]
+        for cell in table.headers[1:]
     ]
-    head = list(zip_longest([_spelled(sheet.headers[0])], *heads, fillvalue=""))[::-1]
+    head = list(zip_longest([_spelled(table.headers[0])], *heads, fillvalue=""))[::-1]
     body = [
         (_spelled(name), *(_spelled(cell, sign) + MARKS[cell.mark] for cell in rest))
-        for name, *rest in sheet.lines
+        for name, *rest in table.lines
     ]
     first, *widths = (max(map(len, column)) for column in zip(*head, *body, strict=True))
     rule = ("-" * first, *("-" * (width - 1) + " " for width in widths))
@@ -105,7 +112,7 @@ def _block(sheet: Sheet, sign: str, letters: int, gap: int) -> str:
 def _matrix(findings: Findings) -> str:
     troubles = {status: sum(row.count(status) for row in findings.rows) for status in ("diverged", "failed")}
     lost = listing(f"{count(n, 'trial')} {status}" for status, n in troubles.items() if n)
-    return sheet_text(matrix(findings)) + f"\n{lost}." * bool(lost)
+    return table_text(matrix(findings)) + f"\n{lost}." * bool(lost)
 
 
 def _one_set(findings: Findings) -> str:

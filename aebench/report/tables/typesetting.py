@@ -6,7 +6,7 @@ import unicodedata
 from typing import NamedTuple
 
 from aebench.report.numbers import LOWER, RAISED
-from aebench.report.sheets import Cell
+from aebench.report.tables.cells import Cell
 from aebench.report.wording import wrapped
 
 SIZE, SMALL, LEADING = 8, 6, 9.5  # points. Fixed, so that a table's size does not depend on the document's

@@ -7,34 +7,37 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from aebench.report.cautions import Caution, notices
 from aebench.report.findings import Findings
-from aebench.report.numbers import gap, p_value
+from aebench.report.numbers import change_text, p_value
 from aebench.report.published import published
-from aebench.report.sheets import Cell, Mark, Sheet, cells, legend, named, titled
+from aebench.report.tables.cells import Cell, Mark, ResultTable, cells
+from aebench.report.tables.scores import legend, named, titled
 from aebench.report.verdict import ranking_rules, span
-from aebench.results.duels import best_variant
+from aebench.report.warnings import StudyWarning, table_warnings
 from aebench.results.paired import ALPHA, mean_cost
-from aebench.results.ranking import DECIMALS, entrant
+from aebench.results.pairwise import best_variant
+from aebench.results.ranking import DECIMALS, method_key
 from aebench.results.selection import Row
 
 
-def focus_sheets(findings: Findings, warnings: list[Caution]) -> list[Sheet]:
+def focus_tables(findings: Findings, warnings: list[StudyWarning]) -> list[ResultTable]:
     """The focus against each other method, the strongest first."""
-    if not findings.focus or not findings.duels:
+    if not findings.focus or not findings.comparisons:
         return []
     metric, ours, sizes = (
         findings.metric,
         findings.name(findings.focus),
-        {len(d.data) for d in findings.duels},
+        {len(d.data) for d in findings.comparisons},
     )
     lines = [
         [
-            named(findings, duel.rival),
-            *cells("/".join(map(str, duel.tally)), gap(metric, duel.mean), span(metric, duel.interval)),
-            Cell(p_value(duel.p), "best" if duel.significant else ""),
+            named(findings, pair.other),
+            *cells(
+                "/".join(map(str, pair.tally)), change_text(metric, pair.mean), span(metric, pair.interval)
+            ),
+            Cell(p_value(pair.p), "best" if pair.significant else ""),
         ]
-        for duel in findings.duels
+        for pair in findings.comparisons
     ]
     across = (
         "Wins, ties and losses (W/T/L) count data sets by their means. The interval is Student's over data "
@@ -44,16 +47,18 @@ def focus_sheets(findings: Findings, warnings: list[Caution]) -> list[Sheet]:
     rules = [across] * (max(sizes) > 1) + [f"On one data set, {within}"] * (1 in sizes)
     mean = "geometric mean" if metric.scale == "log" else "mean"
     better = "above" if metric.higher_is_better else "below"
-    used = {data for duel in findings.duels for data in duel.data}
+    used = {data for pair in findings.comparisons for data in pair.data}
     notes = [
         f"The change is the {mean} of its test {metric.title} against theirs; {better} zero it is better.",
         f"{'. '.join(rules)}, Holm-adjusted and bold if below {ALPHA}. The intervals are not adjusted.",
         *legend(findings),
     ]
-    doubts = notices(warnings, [row for row in findings.rows if row.data in used])
+    doubts = table_warnings(warnings, [row for row in findings.rows if row.data in used])
     headers = cells("Against", "W/T/L", "Change", f"{1 - ALPHA:.0%} interval", "p")
     return [
-        Sheet("focus", titled(findings, f"{ours} against each other method"), headers, lines, notes, doubts)
+        ResultTable(
+            "focus", titled(findings, f"{ours} against each other method"), headers, lines, notes, doubts
+        )
     ]
 
 
@@ -65,27 +70,27 @@ def focus_frame(tasks: list[Findings]) -> pd.DataFrame:
     ]
     lines = [
         (
-            *(findings.task, findings.condition, findings.metric.name, *findings.focus, *duel.rival),
-            *(len(duel.data), *duel.tally, duel.mean),
-            *(getattr(duel.interval, "low", None), getattr(duel.interval, "high", None), duel.p),
+            *(findings.task, findings.condition, findings.metric.name, *findings.focus, *pair.other),
+            *(len(pair.data), *pair.tally, pair.mean),
+            *(getattr(pair.interval, "low", None), getattr(pair.interval, "high", None), pair.p),
         )
         for findings in tasks
         if findings.focus
-        for duel in findings.duels
+        for pair in findings.comparisons
     ]
     return pd.DataFrame(lines, columns=columns)
 
 
-def ranking_sheets(findings: Findings) -> list[Sheet]:
-    """Mean ranks and each entrant against the first; none for one data set or one method."""
+def ranking_tables(findings: Findings) -> list[ResultTable]:
+    """Mean ranks and each method_key against the first; none for one data set or one method."""
     ranking = findings.ranking
-    if len(ranking.data) < 2 or len(ranking.entrants) < 2:
+    if len(ranking.data) < 2 or len(ranking.methods) < 2:
         return []
     lines = []
-    for j, (who, rank) in enumerate(zip(ranking.entrants, ranking.ranks, strict=True)):
+    for j, (who, rank) in enumerate(zip(ranking.methods, ranking.ranks, strict=True)):
         change = ranking.change(j, 0)
         tally = "/".join(str(side.sum()) for side in (change < 0, change == 0, change > 0))
-        against = [gap(findings.metric, change.mean()), tally] if j else ["-", "-"]
+        against = [change_text(findings.metric, change.mean()), tally] if j else ["-", "-"]
         against += [p_value(ranking.adjusted.get((0, j)))] if ranking.adjusted else []
         tied: Mark = "tied" if j and ranking.testable and not ranking.differ(0, j) else ""
         mean_rank = Cell(f"{rank:.2f}", "best" if rank == ranking.ranks[0] else tied)
@@ -93,16 +98,18 @@ def ranking_sheets(findings: Findings) -> list[Sheet]:
     headers = cells("Method", "Mean rank", "Sets won", "Change", "W/T/L", *["p"] * bool(ranking.adjusted))
     notes = [
         f"The change in test {findings.metric.title}, and the wins, ties and losses (W/T/L), are against "
-        f"{findings.name(ranking.entrants[0])}." + " Italic: not significantly worse." * ranking.testable,
+        f"{findings.name(ranking.methods[0])}." + " Italic: not significantly worse." * ranking.testable,
         ranking_rules(findings),
         *legend(findings),
     ]
     return [
-        Sheet("ranks", titled(findings, f"Ranks over {len(ranking.data)} data sets"), headers, lines, notes)
+        ResultTable(
+            "ranks", titled(findings, f"Ranks over {len(ranking.data)} data sets"), headers, lines, notes
+        )
     ]
 
 
-def flattery_sheets(findings: Findings, honest: list[Row]) -> list[Sheet]:
+def oracle_tables(findings: Findings, honest: list[Row]) -> list[ResultTable]:
     """How much better each method looks when it is selected on test rows."""
     if not findings.oracle:
         return []
@@ -110,39 +117,42 @@ def flattery_sheets(findings: Findings, honest: list[Row]) -> list[Sheet]:
     changes = defaultdict(list)
     for row in findings.rows:
         if row.errors and (other := fair.get(id(row.trials))):
-            changes[entrant(row)].append((mean_cost(row) - mean_cost(other), row.data))
+            changes[method_key(row)].append((mean_cost(row) - mean_cost(other), row.data))
     lines = []
-    for who in (who for who in findings.entrants if who in changes):
+    for who in (who for who in findings.methods if who in changes):
         most, where = min(changes[who])
         usual = fmean(change for change, _ in changes[who])
-        spelled = gap(findings.metric, usual), f"{gap(findings.metric, most)} on {where}" if most else "-"
+        spelled = (
+            change_text(findings.metric, usual),
+            f"{change_text(findings.metric, most)} on {where}" if most else "-",
+        )
         lines.append([named(findings, who), *cells(*spelled)])
     note = (
         f"The change in test {findings.metric.title} from selecting on test rows instead of validation rows."
     )
     headers = cells("Method", "On average", "At most")
-    return [Sheet("oracle", "How much the oracle flatters", headers, lines, [note])] if lines else []
+    return [ResultTable("oracle", "How much the oracle flatters", headers, lines, [note])] if lines else []
 
 
-def ordering_sheets(findings: Findings) -> list[Sheet]:
+def ordering_tables(findings: Findings) -> list[ResultTable]:
     """For a paper whose errors are on an unknown scale: its order of the methods beside ours."""
     chosen = {best_variant(findings.rows, method) for method in {row.method for row in findings.rows}}
     papers: dict[str, dict[str, dict]] = defaultdict(lambda: defaultdict(dict))
     for row in findings.rows:
         for figure in published(row):
-            if row.errors and entrant(row) in chosen and not figure.same_scale:
-                papers[figure.citation][row.data][entrant(row)] = (
+            if row.errors and method_key(row) in chosen and not figure.same_scale:
+                papers[figure.citation][row.data][method_key(row)] = (
                     figure.error,
                     round(mean_cost(row), DECIMALS),
                 )
-    sheets: list[Sheet] = []
+    tables: list[ResultTable] = []
     for citation, sets in papers.items():
         ranks = {
             data: pd.DataFrame(errors).rank(axis="columns")
             for data, errors in sets.items()
             if len(errors) > 1
         }
-        shown = [who for who in findings.entrants if any(who in own for own in ranks.values())]
+        shown = [who for who in findings.methods if any(who in own for own in ranks.values())]
         lines, agreed = [], []
         for data, own in ranks.items():
             same = [np.ptp(np.sign(own[a] - own[b])) == 0 for a, b in combinations(own, 2)]
@@ -158,5 +168,7 @@ def ordering_sheets(findings: Findings) -> list[Sheet]:
             ]
             notes = ["Each cell gives a method's rank in the paper, then here.", citation, *legend(findings)]
             title = titled(findings, "The published order, and ours")
-            sheets.append(Sheet(f"published-{len(sheets) + 1}", title, headers, lines, notes, footer=True))
-    return sheets
+            tables.append(
+                ResultTable(f"published-{len(tables) + 1}", title, headers, lines, notes, footer=True)
+            )
+    return tables

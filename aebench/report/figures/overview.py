@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from aebench.report.figures.panels import LETTER, Plot, difference_unit, is_column, plain_ticks, score_label
+from aebench.report.figures.style import colour, marker
 from aebench.report.findings import Findings
-from aebench.report.panels import LETTER, Plot, gap_unit, is_column, plain_ticks, score_label
-from aebench.report.style import colour, marker
 from aebench.results.paired import ALPHA
-from aebench.results.ranking import Entrant, entrant
+from aebench.results.ranking import MethodKey, method_key
 
 INK = "#222222"
 
@@ -25,9 +25,9 @@ class Spread(NamedTuple):
     bar: tuple[float, float] | None
 
 
-def _ladder(findings: Findings, entrants: list[Entrant], x_label: str, width: float) -> tuple[Figure, Axes]:
-    """Axes with a line for each entrant, the first on top."""
-    names = [textwrap.fill(findings.name(who), 20 if is_column(width) else 40) for who in entrants]
+def _ladder(findings: Findings, methods: list[MethodKey], x_label: str, width: float) -> tuple[Figure, Axes]:
+    """Axes with a line for each method, the first on top."""
+    names = [textwrap.fill(findings.name(who), 20 if is_column(width) else 40) for who in methods]
     left = 0.14 + 1.15 * LETTER * max(len(line) for name in names for line in name.splitlines())
     x_label = textwrap.fill(x_label, int((width - left) / LETTER))
     step = 0.04 + 0.155 * max(name.count("\n") + 1 for name in names)
@@ -37,7 +37,7 @@ def _ladder(findings: Findings, entrants: list[Entrant], x_label: str, width: fl
     ax = figure.add_axes(
         (left / width, bottom / height, 1 - (left + 0.14) / width, 1 - (bottom + 0.05) / height)
     )
-    for who, label in zip(entrants, ax.set_yticks(range(len(names)), names), strict=True):
+    for who, label in zip(methods, ax.set_yticks(range(len(names)), names), strict=True):
         label.label1.set_fontweight("bold" if who == findings.focus else "normal")
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=x_label, axisbelow=True)
     ax.tick_params(axis="y", length=0)
@@ -48,7 +48,7 @@ def _ladder(findings: Findings, entrants: list[Entrant], x_label: str, width: fl
 
 def _spreads(
     findings: Findings,
-    spreads: dict[Entrant, Spread],
+    spreads: dict[MethodKey, Spread],
     x_label: str,
     log: bool,
     level: float | None,
@@ -82,7 +82,7 @@ def _relative_to(findings: Findings, ours: str, theirs: str) -> str:
     metric = findings.metric
     if metric.scale == "log":
         return f"test {metric.title}: {ours} / {theirs}"
-    return f"test {metric.title}: {ours} − {theirs}" + f" ({gap_unit(metric)})" * metric.percent
+    return f"test {metric.title}: {ours} − {theirs}" + f" ({difference_unit(metric)})" * metric.percent
 
 
 def overview(findings: Findings) -> Iterator[Plot]:
@@ -90,9 +90,9 @@ def overview(findings: Findings) -> Iterator[Plot]:
     metric, spreads, data = findings.metric, {}, findings.ranking.data
     log = metric.scale == "log"
     # Means over different data sets could not be compared.
-    shown = [who for who in findings.contenders if who in findings.ranking.entrants]
+    shown = [who for who in findings.nontrivial if who in findings.ranking.methods]
     if len(data) == 1:
-        scores = {entrant(row): np.array(list(row.errors.values())) for row in findings.on(data[0])}
+        scores = {method_key(row): np.array(list(row.errors.values())) for row in findings.on(data[0])}
         for who in shown:
             dots = scores[who] * (100 if metric.percent else 1)
             mean, std = dots.mean(), dots.std(ddof=1) if len(dots) > 1 else 0
@@ -103,10 +103,12 @@ def overview(findings: Findings) -> Iterator[Plot]:
         caption = f"On {data[0]}: a dot for each seed and fold, and their mean and standard deviation."
     else:
         for who in shown:
-            gaps = np.array([findings.gaps[who][name] for name in data])
-            error = gaps.std(ddof=1) / np.sqrt(len(gaps))
+            differences = np.array([findings.differences[who][name] for name in data])
+            error = differences.std(ddof=1) / np.sqrt(len(differences))
             spreads[who] = _changes(
-                findings, gaps, (gaps.mean() - error, gaps.mean() + error) if error else None
+                findings,
+                differences,
+                (differences.mean() - error, differences.mean() + error) if error else None,
             )
         x_label, level = _relative_to(findings, "method", "best"), float(log)
         mean = "geometric mean" if log else "mean"
@@ -119,14 +121,16 @@ def overview(findings: Findings) -> Iterator[Plot]:
 
 def focus(findings: Findings) -> Iterator[Plot]:
     """The focus against each other method, as in its table."""
-    if not findings.focus or not findings.duels:
+    if not findings.focus or not findings.comparisons:
         return
     ours, log = findings.name(findings.focus), findings.metric.scale == "log"
     spreads = {
-        duel.rival: _changes(findings, duel.gaps, (own.low, own.high) if (own := duel.interval) else None)
-        for duel in findings.duels
+        pair.other: _changes(
+            findings, pair.differences, (own.low, own.high) if (own := pair.interval) else None
+        )
+        for pair in findings.comparisons
     }
-    each = "data set" if any(len(duel.data) > 1 for duel in findings.duels) else "seed and fold"
+    each = "data set" if any(len(pair.data) > 1 for pair in findings.comparisons) else "seed and fold"
     caption = (
         f"{'Right' if findings.metric.higher_is_better else 'Left'} of the line, {ours} is better. A dot for "
         f"each {each}, and their {'geometric ' * log}mean with its {1 - ALPHA:.0%} interval."
@@ -149,10 +153,10 @@ def critical_difference(findings: Findings) -> Iterator[Plot]:
 
 def _ranks(findings: Findings, width: float) -> Figure:
     ranking = findings.ranking
-    k, cliques = len(ranking.entrants), ranking.cliques()
-    figure, ax = _ladder(findings, ranking.entrants, f"mean rank over {len(ranking.data)} data sets", width)
+    k, cliques = len(ranking.methods), ranking.cliques()
+    figure, ax = _ladder(findings, ranking.methods, f"mean rank over {len(ranking.data)} data sets", width)
     for y, ((method, _), rank, error) in enumerate(
-        zip(ranking.entrants, ranking.ranks, ranking.rank_errors, strict=True)
+        zip(ranking.methods, ranking.ranks, ranking.rank_errors, strict=True)
     ):
         ax.plot([rank - error, rank + error], [y, y], "|-", color=colour(method), linewidth=1.1, markersize=4)
         ax.plot(rank, y, marker(method), color=colour(method), markersize=6, mec="white", mew=0.5)

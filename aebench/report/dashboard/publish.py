@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from aebench.errors import UserError
-from aebench.report.dashboard import DESTINATION, Dashboard, setting_key
-from aebench.report.workspace import build_workspace
+from aebench.report.dashboard.runs import DESTINATION, Dashboard, setting_key
+from aebench.report.dashboard.workspace import build_workspace
 from aebench.results.records import Record
 from aebench.results.selection import Row
 

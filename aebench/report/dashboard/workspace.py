@@ -3,7 +3,7 @@
 from typing import Any
 
 from aebench.errors import UserError
-from aebench.report.payloads import CURVES
+from aebench.report.dashboard.payloads import CURVES
 from aebench.results.selection import Row
 
 

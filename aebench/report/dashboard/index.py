@@ -24,7 +24,7 @@ def stamps(records: Iterable[Record]) -> Stamps:
     return {r.id: digest(r.status, r.val_error, r.test_error, r.fingerprint, *r.curves) for r in records}
 
 
-class Ledger:
+class RunIndex:
     """One small file for each place that a run fills, beside W&B's own run folders."""
 
     def __init__(self, study_dir: Path) -> None:

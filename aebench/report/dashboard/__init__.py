@@ -1,0 +1,1 @@
+"""A study on Weights & Biases."""

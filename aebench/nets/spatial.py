@@ -1,6 +1,7 @@
 """Stacked layers for images. Rows stay flat; a series is an image one pixel high."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +14,39 @@ Pair = tuple[int, int]
 Shape = tuple[int, int, int]  # channel, height, width
 
 
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Pair = (1, 1),
+    padding: Pair = (0, 0),
+    dilation: Pair = (1, 1),
+) -> Tensor:
+    """Of (member, row, channel, height, width), run as one group a member. Weights are as `Conv` has them."""
+    bias = None if bias is None else bias.flatten()
+    y = torch.conv2d(_grouped(x), weight.flatten(0, 1), bias, stride, padding, dilation, groups=len(x))
+    return _ungrouped(y, len(x))
+
+
+def _grouped(x: Tensor) -> Tensor:
+    return x.transpose(0, 1).flatten(1, 2)
+
+
+def _ungrouped(images: Tensor, members: int) -> Tensor:
+    return images.unflatten(1, (members, -1)).transpose(0, 1)
+
+
 class Conv(Layer):
-    """A convolution with weights (member, output, input, height, width), run as one group a member."""
+    """A convolution with weights (member, output, input, height, width)."""
 
     def __init__(
-        self, shape: Shape, weight: "Tensor | Conv", bias: Tensor, padding: Pair, stride: Pair = (1, 1)
+        self,
+        shape: Shape,
+        weight: "Tensor | Conv",
+        bias: Tensor,
+        padding: Pair,
+        stride: Pair = (1, 1),
+        dilation: Pair = (1, 1),
     ) -> None:
         """Given a layer in place of `weight`, use its adjoint."""
         super().__init__()
@@ -25,50 +54,61 @@ class Conv(Layer):
         if isinstance(weight, Tensor):
             self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(bias)
-        self.shape, self.padding, self.stride = shape, padding, stride
-        height, width = (
-            (shape[1 + i] + 2 * padding[i] - self.kernel.shape[3 + i]) // stride[i] + 1 for i in (0, 1)
-        )
+        self.shape, self.padding, self.stride, self.dilation = shape, padding, stride, dilation
+        reach = [dilation[i] * (self.kernel.shape[3 + i] - 1) + 1 for i in (0, 1)]
+        height, width = ((shape[1 + i] + 2 * padding[i] - reach[i]) // stride[i] + 1 for i in (0, 1))
         self.output_shape: Shape = (bias.shape[1], height, width)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"dilation": (1, 1)} | state)  # layers pickled by version 0.1 have none
 
     @classmethod
     def random(
-        cls, streams: Streams, name: str, shape: Shape, channels: int, size: Pair, tie: "Conv | None"
+        cls,
+        streams: Streams,
+        name: str,
+        shape: Shape,
+        channels: int,
+        size: Pair,
+        tie: "Conv | None" = None,
+        stride: Pair = (1, 1),
+        dilation: Pair = (1, 1),
     ) -> "Conv":
-        """A convolution that keeps height and width, with Glorot's weights."""
+        """With Glorot's weights, and padded so that only `stride` changes the height and the width."""
         glorot = math.sqrt(6 / ((shape[0] + channels) * math.prod(size)))
         weight = tie or streams.initial(f"{name} weight", (channels, shape[0], *size), glorot)
         bias = streams.initial(f"{name} bias", (channels,), 0.1 * glorot)
-        return cls(shape, weight, bias, (size[0] // 2, size[1] // 2))
+        padding = (size[0] // 2 * dilation[0], size[1] // 2 * dilation[1])
+        return cls(shape, weight, bias, padding, stride, dilation)
 
     @property
     def kernel(self) -> Tensor:
         return self.tied_to[0].weight.transpose(1, 2).flip(-2, -1) if self.tied_to else self.weight
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._convolve(x, self.bias.flatten())
+        return self._convolve(x, self.bias)
 
     def push(self, v: Tensor, state: Tensor | None) -> Tensor:
         return self._convolve(v, None)
 
     def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
-        images = _as_images(u, self.output_shape)
+        images = _grouped(_as_images(u, self.output_shape))
         size = (len(images), len(u) * self.shape[0], *self.shape[1:])
-        kernel = self.kernel.flatten(0, 1)
-        return _as_rows(conv2d_input(size, kernel, images, self.stride, self.padding, groups=len(u)), u)
+        geometry = self.stride, self.padding, self.dilation
+        pulled = conv2d_input(size, self.kernel.flatten(0, 1), images, *geometry, groups=len(u))
+        return _as_rows(_ungrouped(pulled, len(u)), u)
 
     def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
-        images, kernel = _as_images(x, self.shape), self.kernel.flatten(0, 1)
-        return _as_rows(torch.conv2d(images, kernel, bias, self.stride, self.padding, groups=len(x)), x)
+        images = _as_images(x, self.shape)
+        return _as_rows(convolve(images, self.kernel, bias, self.stride, self.padding, self.dilation), x)
 
 
 def _as_images(x: Tensor, shape: Shape) -> Tensor:
-    return x.flatten(1, -2).transpose(0, 1).reshape(-1, len(x) * shape[0], *shape[1:])
+    return x.flatten(1, -2).unflatten(2, shape)
 
 
 def _as_rows(images: Tensor, like: Tensor) -> Tensor:
-    rows = images.shape[0]  # `len` would fix their number in an exported model
-    return images.reshape(rows, len(like), -1).transpose(0, 1).reshape(*like.shape[:-1], -1)
+    return images.reshape(*like.shape[:-1], -1)
 
 
 def _positions(shape: Shape) -> Tensor:

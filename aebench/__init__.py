@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from aebench.api.transformer import AutoencoderTransformer
     from aebench.errors import UserError
     from aebench.methods.base import CPAAutoencoder, PerMember
+    from aebench.methods.objective import Objective
 
 __version__ = "0.2.0"
 __all__ = [
     "AutoencoderTransformer",
     "CPAAutoencoder",
+    "Objective",
     "PerMember",
     "UserError",
     "geometry",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "AutoencoderTransformer": "api.transformer",
     "CPAAutoencoder": "methods.base",
+    "Objective": "methods.objective",
     "PerMember": "methods.base",
     "UserError": "errors",
     "learn_generators": "api.generators",

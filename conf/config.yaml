@@ -38,6 +38,8 @@ optimizer:
   momentum: 0.9     # SGD's momentum, or Adam's first beta
   weight_decay: 0.01  # AdamW's
   schedule: constant  # or cosine, which falls to zero over each phase
+  warmup: 0         # the share of each phase's steps over which the rate rises from zero
+  clip: null        # the largest norm of a trial's gradient; null: no limit
 
 trainer:            # Lightning's own arguments
   max_epochs: 125   # of training, or of fine-tuning

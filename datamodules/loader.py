@@ -98,6 +98,12 @@ class Loader:
         """`shift` and `scale`, each (member, 1, feature): x * scale + shift is in the data's own units."""
         return self._units
 
+    @property
+    def last_rows(self) -> int:
+        """How many rows of an epoch's last batch are not padding, for the first member."""
+        rest = len(self.member_splits[0][0].train) % self.batch_size
+        return rest if rest and not self._paced else self.batch_size
+
     def __len__(self) -> int:
         return self.steps
 

@@ -43,7 +43,7 @@ class Graph:
     def __init__(self, module: StackedModule, step: Callable[..., Tensor], given: int) -> None:
         """`step(descend, *inputs)` takes the first `given` inputs; the others are its random draws."""
         self.module, self.step, self.given = module, step, given
-        self.state = list(module.state_dict(keep_vars=True).values())
+        self.state = module.member_state()
         self.baked: list[Any] = []
         self.staged: list[Input] = []
         self.again: Callable[[], None] | None = None
@@ -92,4 +92,4 @@ class Graph:
             self.total += self.step(
                 partial(self.module.optimizer.descend, rates=self.rates), *picked[: self.given]
             )
-        self.position += 1
+        self.position.add_(1).remainder_(self.staged[0].values.shape[1])

@@ -7,7 +7,10 @@ from itertools import product
 
 from aebench.engine.tape import AXES, LANES, Buffer, Call, Value, packed
 
-OPERANDS = 7  # of an instruction
+OPERANDS = 9  # of an instruction
+OPTIMIZERS = (
+    5  # the last operands of `descend`: the scale of the rate, the count of steps, weights and moments
+)
 TILE = 8  # most rows of a gradient that `descend` holds at once
 NOT_ELEMENTWISE = ("product", "descend", "solve", "sample", "torch")
 Operand = tuple[int, int, tuple[int, ...]]  # source, offset and strides
@@ -107,12 +110,12 @@ def instructions(call: Call) -> Iterator[Instruction]:
         yield kernel, call.option, (*values[0].shape, image[2]), operands
     elif kernel == "product":
         yield kernel, 0, (*values[0].shape, values[1].shape[2]), [*operands, ABSENT][:4]
-    elif kernel == "descend" and len(values) == 4:
+    elif kernel == "descend" and len(values) == 1 + OPTIMIZERS:
         one_row = (1, 1, math.prod(values[0].shape), 0)
-        yield kernel, call.option, one_row, [operands[0], UNUSED, UNUSED, UNUSED, *operands[1:]]
+        yield kernel, 0, one_row, [operands[0], UNUSED, UNUSED, UNUSED, *operands[1:]]
     elif kernel == "descend":
         sizes = (*values[0].shape, values[1].shape[2])
-        yield kernel, call.option, sizes, [*[*operands[:-3], ABSENT][:4], *operands[-3:]]
+        yield kernel, 0, sizes, [*[*operands[:-OPTIMIZERS], ABSENT][:4], *operands[-OPTIMIZERS:]]
     else:
         yield from _elementwise(kernel, values, operands)
 

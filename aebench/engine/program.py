@@ -29,7 +29,7 @@ class Input(NamedTuple):
 
 class Program:
     def __init__(self, recorder: Recorder, kernels: Kernels) -> None:
-        self.kernels, self.optimizer, self.descents = kernels, recorder.optimizer, recorder.descents
+        self.kernels, self.optimizer = kernels, recorder.optimizer
         calls = lowering.fused(lowering.pruned(recorder.tape.calls))
         self.arena_size = lowering.allocate(calls)
         lowered = [(call, instruction) for call in calls for instruction in lowering.instructions(call)]
@@ -38,7 +38,8 @@ class Program:
         self.numbers = torch.tensor(recorder.tape.numbers, dtype=torch.float32)
         sizes = {value.buffer.source: value.buffer.size for call in calls for value in call.operands}
         self.sources = {
-            kind: list[tuple[int, Any]]() for kind in ("state", "moment", "input", "constant", "output")
+            kind: list[tuple[int, Any]]()
+            for kind in ("state", "moment", "steps", "input", "constant", "output")
         }
         self.table = np.zeros((2 + len(recorder.sources), 4), np.int64)  # of replay.c's Source
         self.table[1, 0] = self.numbers.data_ptr()
@@ -61,10 +62,9 @@ class Program:
                 held.append(values := values.float().contiguous())
             self.table[k] = values.data_ptr(), 0 if index is None else index.data_ptr(), *values.stride()[:2]
         self.table[self.sources["output"][0][0], 0] = output.data_ptr()
-        before = optimizer.steps.item() if self.descents else 0
-        settings = optimizer.adam, optimizer.momentum, BETA2, EPSILON, optimizer.weight_decay, before
-        hyper = (ctypes.c_double * 7)(*settings, self.descents)  # replay.c's Optimizer
-        rates = (ctypes.c_double * members)(*optimizer.current_rates() if self.descents else ())
+        settings = optimizer.adam, optimizer.momentum, BETA2, EPSILON, optimizer.weight_decay
+        hyper = (ctypes.c_double * len(settings))(*settings)  # replay.c's Optimizer
+        rates = (ctypes.c_double * members)(*optimizer.current_rates() if self.sources["steps"] else ())
         threads = min(torch.get_num_threads(), members)
         self.workers += [_Worker(self) for _ in range(threads - len(self.workers))]
 
@@ -85,13 +85,12 @@ class Program:
         else:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(work, range(threads)))
-        if self.descents:
-            optimizer.steps.fill_(before + steps * self.descents)
 
     def _bind_stack(self, members: int) -> list[Tensor]:
         """Point the table at the stack's tensors, which move when members leave. Gives the copies it made."""
         moments = [(k, self.optimizer.moments[order][place]) for k, (order, place) in self.sources["moment"]]
-        tensors, copies = [*self.sources["state"], *moments, *self.sources["constant"]], []
+        steps = [(k, self.optimizer.steps) for k, _ in self.sources["steps"]]
+        tensors, copies = [*self.sources["state"], *moments, *steps, *self.sources["constant"]], []
         addresses = [members, *[tensor.data_ptr() for _, tensor in tensors]]
         if addresses == self.addresses:
             return []

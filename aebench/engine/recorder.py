@@ -10,7 +10,7 @@ from torch import Tensor
 from aebench.engine.rehearsal import Watcher, storage_of, tensors_in
 from aebench.engine.rules import RULES
 from aebench.engine.tape import Buffer, Call, Tape, Unreplayable, Value, packed
-from aebench.nets.optimizer import MemberOptimizer
+from aebench.nets.optimizer import Gradients, MemberOptimizer, Scale
 
 aten = torch.ops.aten
 # These make a tensor from at most another's shape.
@@ -27,7 +27,7 @@ MODEST |= {"add", "sub", "sum", "clamp", "clamp_min", "maximum", "minimum"}
 class Source(NamedTuple):
     """A tensor outside the arena."""
 
-    kind: str  # state, moment, input, constant or output
+    kind: str  # state, moment, steps, input, constant or output
     which: Any  # the tensor itself, or the place of a moment or an input
 
 
@@ -64,7 +64,7 @@ class Recorder(Watcher):
         self.sources: list[Source] = []
         self.buffers: dict[int, Buffer] = {}  # what each storage holds now
         self.state: set[Buffer] = set()
-        self.inputs = self.descents = 0
+        self.inputs = 0
 
     def add_state(self, tensor: Tensor, copy: Tensor) -> None:
         super().add_state(tensor, copy)
@@ -76,8 +76,9 @@ class Recorder(Watcher):
         self.buffers[storage_of(tensor)] = self._source("input", self.inputs, tensor.numel())
         self.inputs += 1
 
-    def descend(self, gradients: Sequence[Tensor | None]) -> None:
-        self.descents += 1
+    def descend(self, gradients: Gradients, scale: Scale = 1.0) -> None:
+        factor = self.value(scale) if isinstance(scale, Tensor) else self.tape.constant(scale)
+        steps = self._source("steps", None, len(gradients))
         for place, (parameter, gradient) in enumerate(zip(self.optimizer.parameters, gradients, strict=True)):
             if gradient is not None:
                 weights = self.value(parameter)
@@ -85,8 +86,9 @@ class Recorder(Watcher):
                     Value(self.tape, self._source("moment", (order, place), parameter.numel()), (), ())
                     for order in (0, len(self.optimizer.moments) - 1)
                 ]
-                operands = [self.value(gradient).laid_out(weights.strides), weights, *moments]
-                self.tape.calls.append(Call("descend", operands, self.descents))
+                count = Value(self.tape, steps, (), (), place)
+                operands = [self.value(gradient).laid_out(weights.strides), factor, count, weights, *moments]
+                self.tape.calls.append(Call("descend", operands))
 
     def finish(self, result: Tensor, summed: bool) -> None:
         """Store `result` in the output, or add it to what is there."""

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from aebench.engine.python_state import HOOKS, PythonState
 from aebench.engine.tape import Unreplayable
 from aebench.methods.stacked import StackedModule
+from aebench.nets.optimizer import Gradients, Scale
 from aebench.nets.streams import Stream, supplied_by
 
 # These reach a tensor's values without an operation that `Watcher` would see.
@@ -53,7 +54,7 @@ class Watcher(TorchDispatchMode):
     def add_input(self, tensor: Tensor) -> None:
         self.own[storage_of(tensor)] = tensor
 
-    def descend(self, gradients: Sequence[Tensor | None]) -> None:
+    def descend(self, gradients: Gradients, scale: Scale = 1.0) -> None:
         """Stands in for the optimizer."""
 
     def draw(self, stream: Stream) -> Tensor:
@@ -113,7 +114,7 @@ class _Tripwire(SimpleNamespace):
 @contextmanager
 def _one_member(module: StackedModule, watcher: Watcher) -> Iterator[None]:
     with ExitStack() as undo:
-        for tensor in {id(t): t for t in module.state_dict(keep_vars=True).values()}.values():
+        for tensor in module.member_state():
             whole = tensor.detach().contiguous()
             if whole.shape[:1] != (module.random.members,):
                 raise Unreplayable("some of its state has no member axis")
@@ -121,8 +122,9 @@ def _one_member(module: StackedModule, watcher: Watcher) -> Iterator[None]:
             undo.callback(point, tensor, whole)
             point(tensor, copy)
             watcher.add_state(tensor, copy)
+        fixed = {"parameters": module.optimizer.parameters, "damping": module.optimizer.damping}
         for owner, name, stand_in in (
-            (module, "optimizer", _Tripwire(title="optimizer", parameters=module.optimizer.parameters)),
+            (module, "optimizer", _Tripwire(title="optimizer", **fixed)),
             (module, "_trainer", _Tripwire(title="Trainer")),
             (module.random, "counts", _Tripwire(title="streams")),
         ):

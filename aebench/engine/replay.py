@@ -53,9 +53,20 @@ def choose(
 class Replay:
     """Takes a module's training steps from a recording, or raises `Unreplayable`."""
 
-    def __init__(self, module: StackedModule, batch: Batch, engine: str = "auto", cuda: bool = False) -> None:
-        """`batch` gives the shapes. With `engine=auto`, a step that would be no faster is refused too."""
-        self.module, self.engine, self.cuda = module, engine, cuda
+    def __init__(
+        self,
+        module: StackedModule,
+        batch: Batch,
+        engine: str = "auto",
+        cuda: bool = False,
+        rows: int | None = None,
+    ) -> None:
+        """`batch` gives the shapes, and `rows` how many of its rows are used, if not all.
+
+        With `engine=auto`, a step that would be no faster is refused too.
+        """
+        self.module, self.batch, self.engine, self.cuda, self.rows = module, batch, engine, cuda, rows
+        self._last: Replay | None = None  # of an epoch's last step, where that leaves out the padding
         self.example = {name: part[:1] for name, part in batch._asdict().items() if part is not None}
         self.kernels = None if cuda else library.best()
         if not cuda and not self.kernels:
@@ -88,18 +99,16 @@ class Replay:
 
     def _step(self, descend: Descend, *parts: Tensor) -> Tensor:
         given = dict.fromkeys(Batch._fields) | dict(zip(self.example, parts, strict=True))
-        return self.module.learn_from(Batch(**given), descend)  # type: ignore[arg-type]
+        return self.module.learn_from(Batch(**given), descend, self.rows)  # type: ignore[arg-type]
 
     def train_epoch(self, loader: Loader) -> None:
         """As `training_step` on each of the loader's batches."""
         module = self.module
-        if self.rehearsal and self.rehearsal.outdated():
-            self._forwards.clear()
-            try:
-                self._record()
-            except Unreplayable as reason:
-                notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
-                self.rehearsal = None
+        try:
+            self._keep_current(loader)
+        except Unreplayable as reason:
+            notify(f"{type(module).__name__} goes on eagerly, because {reason}.")
+            self.rehearsal = None
         if not self.rehearsal:
             for batch in loader:
                 module.training_step(batch)
@@ -107,9 +116,36 @@ class Replay:
         members = module.random.members
         sizes = [part.numel() for part in self.example.values()] + [math.prod(s.shape) for s in self.streams]
         losses = self.example["weight"].new_zeros(members, loader.batch_size)
+        left = len(loader)
         for inputs in _stretches(loader, max(1, HELD_VALUES // (members * sum(sizes)))):
-            self.runner.run([*inputs, *self._draws(inputs[0].values.shape[1])], losses)
+            left -= inputs[0].values.shape[1]
+            if self._last and not left:
+                self._run([Input(values[:, :-1], index) for values, index in inputs], losses)
+                self._last._run([Input(values[:, -1:], index) for values, index in inputs], losses)
+            else:
+                self._run(inputs, losses)
         module.losses = [losses]
+
+    def _keep_current(self, loader: Loader) -> None:
+        if self.rehearsal and self.rehearsal.outdated():
+            self._forwards.clear()
+            self._last = None
+            self._record()
+        if (
+            self.rehearsal
+            and not self._last
+            and self.module.mixes_rows
+            and loader.last_rows < loader.batch_size
+        ):
+            resting = not self.module.training  # as the loop leaves a module whose replay is settled
+            module = self.module.train() if resting else self.module
+            self._last = Replay(module, self.batch, "replay", self.cuda, loader.last_rows)
+            if resting:
+                module.eval()
+
+    def _run(self, inputs: list[Input], losses: Tensor) -> None:
+        if steps := inputs[0].values.shape[1]:
+            self.runner.run([*inputs, *self._draws(steps)], losses)
 
     def _draws(self, steps: int) -> list[Input]:
         """A stream may be drawn from several times in a step."""

@@ -12,8 +12,10 @@ from aebench.cpa.regions import region_code
 from aebench.cpa.unroll import with_regions
 from aebench.datamodules.loader import Batch, Loader
 from aebench.errors import UserError
-from aebench.methods.stacked import Objective, StackedModule
+from aebench.methods.objective import Loss
+from aebench.methods.stacked import StackedModule
 from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.step import STEP
 
 PerMember = Annotated[Sequence[float], "one value a member"]
 """Annotates a setting that may differ within a stack. The constructor gets one value a member."""
@@ -25,6 +27,11 @@ class CPAAutoencoder(StackedModule):
     Rows are (member, row, feature). Nothing may be reduced across members, and all randomness
     comes from `self.random`. Errors are always measured on `net` itself, never through a method.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not cls.__module__.startswith("aebench.") and "mixes_rows" not in vars(cls):
+            cls.mixes_rows = True  # nothing is known of a user's code
 
     def __init__(self, net: Autoencoder) -> None:
         super().__init__(net.streams)
@@ -44,6 +51,17 @@ class CPAAutoencoder(StackedModule):
                 limit = f"from 0 to {most:g}" if most < math.inf else "of at least 0"
                 raise UserError(f"model.{name} must be a number {limit}, not {value}.")
         return torch.tensor(values, dtype=torch.float64).unsqueeze(1)
+
+    @property
+    def labels(self) -> Tensor:
+        """The class of each row of the training batch: (member, row). It is -1 where a row has none."""
+        step = STEP.get()
+        if step is None or step.labels is None:
+            raise UserError(
+                f"{type(self).__name__} reads self.labels, but has none to read. Labels exist only during a "
+                "training step, on data that has classes (for a file, set data.label), and not in imputation."
+            )
+        return step.labels.long()
 
     def prepare(self, rows: Loader) -> None:
         """Learn what the method needs from the training rows, with `rows.fit`, before training starts."""
@@ -66,7 +84,7 @@ class CPAAutoencoder(StackedModule):
         penalty = self.penalty(x)
         return loss if penalty is None else loss + penalty.reshape(len(x), -1)
 
-    def objectives(self) -> Sequence[Objective]:
+    def objectives(self) -> Sequence[Loss]:
         return (self._batch_loss,)
 
     def _batch_loss(self, batch: Batch) -> Tensor:

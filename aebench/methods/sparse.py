@@ -11,10 +11,13 @@ MARGIN = 1e-6  # keeps a dead or saturated unit's logarithm finite
 class Sparse(CPAAutoencoder):
     """Penalise the code's L1 norm, or the KL divergence of units' mean activity from `rate` (Ng, 2011)."""
 
+    mixes_rows = True
+
     def __init__(self, net: Autoencoder, lam: PerMember, form: str, rate: PerMember) -> None:
         super().__init__(net)
         self.lam = self.per_member(lam, "lam")
         self.form = one_of("model.form", form, ("kl", "l1"))
+        self.mixes_rows = form == "kl"
         self.rate = self.per_member(rate, "rate", 1)
         if 0 in rate or 1 in rate:
             raise UserError("model.rate must lie between 0 and 1, and be neither.")

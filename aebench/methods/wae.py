@@ -7,6 +7,8 @@ from aebench.nets.autoencoder import Autoencoder
 class Wasserstein(CPAAutoencoder):
     """Penalise the MMD between the batch's codes and a standard normal (Tolstikhin et al., 2018)."""
 
+    mixes_rows = True
+
     def __init__(self, net: Autoencoder, lam: PerMember) -> None:
         super().__init__(net)
         self.lam = self.per_member(lam, "lam")

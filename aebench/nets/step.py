@@ -14,6 +14,7 @@ from aebench.nets.layers import Noisy
 @dataclass
 class Step:
     weight: Tensor  # (member, row), 0 where a row only pads
+    labels: Tensor | None = None  # (member, row)
     passed: set[nn.Module] = field(default_factory=set)  # layers whose running statistics have seen the batch
 
 
@@ -21,9 +22,9 @@ STEP: ContextVar[Step | None] = ContextVar("step", default=None)
 
 
 @contextmanager
-def training_on(weight: Tensor) -> Iterator[Step]:
+def training_on(weight: Tensor, labels: Tensor | None = None) -> Iterator[Step]:
     """Around all objectives of one batch, so that batch norm counts its real rows, and counts them once."""
-    token = STEP.set(step := Step(weight))
+    token = STEP.set(step := Step(weight, labels))
     try:
         yield step
     finally:

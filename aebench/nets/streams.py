@@ -49,6 +49,7 @@ class Streams:
         self.scope = scope
         self.counts: Counter[str] = Counter()
         self.device, self.dtype = torch.device("cpu"), torch.float32
+        self._cut = 0, 0
         self.select(range(len(keys)))
 
     def select(self, members: Sequence[int]) -> None:
@@ -62,6 +63,20 @@ class Streams:
     def to(self, device: torch.device, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
         self.index, self._blocks = self.index.to(device), {}
+
+    @contextmanager
+    def cut(self, rows: int, size: int) -> Iterator[None]:
+        """A batch of `size` rows that is cut to its first `rows` gets the draws that those would have had."""
+        self._cut = rows, size
+        try:
+            yield
+        finally:
+            self._cut = 0, 0
+
+    def uncut(self, shape: Sequence[int]) -> tuple[int, ...]:
+        """The shape that a draw would have if the batch were whole."""
+        rows, size = self._cut
+        return (size, *shape[1:]) if shape and shape[0] == rows else tuple(shape)
 
     def initial(self, name: str, shape: Sequence[int], bound: float) -> Tensor:
         """Starting weights (member, *shape), uniform within ±bound and the same on every device."""
@@ -94,10 +109,10 @@ class Streams:
         return draws[:, start - first : stop - first]
 
     def _next(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int]) -> Tensor:
-        stream = Stream(self, fill, name, tuple(shape))
-        if supplier := _SUPPLIER.get():
-            return supplier(stream)
-        return self.ahead(stream, 1)[:, 0].index_select(0, self.index)
+        stream = Stream(self, fill, name, self.uncut(shape))
+        supplier = _SUPPLIER.get()
+        draws = supplier(stream) if supplier else self.ahead(stream, 1)[:, 0].index_select(0, self.index)
+        return draws if stream.shape == tuple(shape) else draws[:, : shape[0]]
 
     def _fill(self, fill: Callable[..., Tensor], name: str, shape: Sequence[int], on: torch.device) -> Tensor:
         draws = torch.empty(len(self._keys), *shape, device=on, dtype=torch.float32)

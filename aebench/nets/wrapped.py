@@ -147,7 +147,7 @@ class Wrapped(Noisy):
             calls = count()
 
             def keep(shape: Sequence[int], p: float) -> Tensor:
-                name = f"{self.name} dropout {next(calls)} {shape} {p}"
+                name = f"{self.name} dropout {next(calls)} {self.streams.uncut(shape)} {p}"
                 if name not in masks:
                     masks[name] = dropout_mask(self.streams, name, shape, p).to(x)
                 return _pick(masks[name], number)

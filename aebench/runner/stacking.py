@@ -14,7 +14,7 @@ from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
 from aebench.training.assemble import is_baseline, method_class, per_member_names
 
-LEARNING_RATES = Config.names(Role.PER_MEMBER)
+OPTIMIZER_KEYS = Config.names(Role.PER_MEMBER)
 CPU_WORKING_SET = 128 << 20  # by then the cost of a step in Python is spread thin
 MOST_ON_CPU, MOST_ON_GPU = 256, 2048
 HEADROOM = 3  # for temporaries and evaluation
@@ -52,7 +52,7 @@ def make_stacks(
             stacks.append(Stack(waiting, 2 * data, len(waiting) * data))
             continue
         for trial in waiting:
-            built = {key: value for key, value in trial.settings.items() if key not in LEARNING_RATES}
+            built = {key: value for key, value in trial.settings.items() if key not in OPTIMIZER_KEYS}
             if (setting := digest(trial.task, trial.method, trial.data, built)) not in checked:
                 checked.add(setting)
                 footprint.check(trial, free if trial is waiting[0] else None)
@@ -63,7 +63,7 @@ def make_stacks(
         else:
             fits = min(MOST_ON_CPU, max(1, CPU_WORKING_SET // size.working))
         # Neighbours with one rate share an update, and those with one split share rows and noise.
-        group.sort(key=lambda t: (*(t.settings.get(key, 0) for key in LEARNING_RATES), t.seed, t.fold or 0))
+        group.sort(key=lambda t: (*(t.settings.get(key, 0) for key in OPTIMIZER_KEYS), t.seed, t.fold or 0))
         count = math.ceil(len(group) / min(fits, most or fits))
         for i in range(count):
             part = group[i * len(group) // count : (i + 1) * len(group) // count]
@@ -87,7 +87,9 @@ def _stack_key(trial: Trial) -> str:
         loose, steps = {key for key in trial.settings if key.startswith("model.")}, None
     else:
         loose, batch = _per_member_keys(method_class(config)), min(config.data.batch_size, facts.train)
-        steps = batch, math.ceil(facts.train / batch)
+        # A method that mixes rows gets no padding, so its members' last batches must be equally long.
+        unpadded = getattr(method_class(config), "mixes_rows", False)
+        steps = batch, facts.train if unpadded else math.ceil(facts.train / batch)
     shared = {key: value for key, value in trial.settings.items() if key not in loose}
     scoring = [metric.name for metric in trial.scoring]
     alike = trial.task, trial.data, facts.digest, trial.method, trial.codes, config.track_test
@@ -96,4 +98,4 @@ def _stack_key(trial: Trial) -> str:
 
 @cache
 def _per_member_keys(method: type) -> set[str]:
-    return {*LEARNING_RATES, *(f"model.{setting}" for setting in per_member_names(method))}
+    return {*OPTIMIZER_KEYS, *(f"model.{setting}" for setting in per_member_names(method))}

@@ -105,6 +105,8 @@ class Optimizer(Section):
     momentum: Annotated[Share, ALWAYS] = 0.9
     schedule: Annotated[Literal["constant", "cosine"], ALWAYS] = "constant"
     weight_decay: NotNegative = 0.01
+    warmup: Annotated[Share, Role.PER_MEMBER] = 0.0
+    clip: Annotated[Positive | None, Role.PER_MEMBER] = None
 
 
 class Pretrain(Section):

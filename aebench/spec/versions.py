@@ -25,9 +25,9 @@ VERSIONS = {
     "outliers": 1,
     "references": 1,
     "series": 1,
-    "sparse": 1,
+    "sparse": 2,
     "vae": 1,
-    "wae": 1,
+    "wae": 2,
 }
 
 

@@ -29,10 +29,9 @@ class Checkpoints:
     def save_if_due(self, phase: str, at: Position, module: StackedModule, tracker: Tracker | None) -> None:
         if self.folder is None or time.monotonic() - self._saved_at < self.seconds:
             return
-        optimizer = module.optimizer
         state = at._asdict() | {
             "module": module.state_dict(),
-            "optimizer": (optimizer.rates, optimizer.moments, optimizer.steps),
+            "optimizer": module.optimizer.saved(),
             "draws": dict(module.random.counts),
             "tracker": tracker and (tracker.weights, [vars(history) for history in tracker.histories]),
         }
@@ -48,8 +47,7 @@ class Checkpoints:
         state = torch.load(file, map_location=self.device, weights_only=True)
         module.random.select(state["members"])
         module.assign(state["module"])
-        optimizer = module.optimizer
-        optimizer.rates, optimizer.moments, optimizer.steps = state["optimizer"]
+        module.optimizer.resume(state["optimizer"])
         module.random.counts = Counter(state["draws"])
         if tracker:
             tracker.weights, histories = state["tracker"]

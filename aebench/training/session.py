@@ -71,9 +71,9 @@ class Training:
     def pretrain(self, name: str, module: StackedModule, loader: Loader) -> None:
         """Train every member for the whole of its budget."""
         pretrain = self.config.pretrain
-        self._optimize(module, pretrain.optimizer, [trial.config.pretrain.lr for trial in self.trials])
-        epochs = pretrain.length
+        epochs, rates = pretrain.length, [trial.config.pretrain.lr for trial in self.trials]
         loader.pace(pretrain.max_steps and math.ceil(pretrain.max_steps / epochs))
+        self._optimize(module, pretrain.optimizer, rates, epochs * self._batches(loader))
         self._fit(name, module, loader, epochs, None, self._replay(module, loader))
 
     def fit_to_best(self, name: str, module: StackedModule, scored: Scorable, predict: Predict) -> Trained:
@@ -100,9 +100,9 @@ class Training:
 
     def _prepare(self, module: StackedModule) -> Replay | None:
         module.place(self.loader.device, self.loader.dtype)
-        self._optimize(
-            module, self.config.optimizer.name, [trial.config.optimizer.lr for trial in self.trials]
-        )
+        trainer, rates = self.config.trainer, [trial.config.optimizer.lr for trial in self.trials]
+        self.loader.pace(trainer.max_steps and math.ceil(trainer.max_steps / trainer.length))
+        self._optimize(module, self.config.optimizer.name, rates, trainer.length * self._batches(self.loader))
         return self._replay(module, self.loader)
 
     def _scorer(
@@ -139,13 +139,19 @@ class Training:
         tracker = Tracker(
             score, sign, len(self.trials), config.patience, config.track_test, fixed, config.last_epoch
         )
-        self.loader.pace(trainer.max_steps and math.ceil(trainer.max_steps / trainer.length))
         self._fit(name, module, self.loader, trainer.length, tracker, replay)
         return Trained(Predictor(scored, scored.encode), tracker.histories)
 
-    def _optimize(self, module: StackedModule, name: str, rates: list[float]) -> None:
-        optimizer = self.config.optimizer
-        module.use_optimizer(rates, name, optimizer.momentum, optimizer.weight_decay)
+    def _optimize(self, module: StackedModule, name: str, rates: list[float], batches: int) -> None:
+        """For a phase of so many `batches`."""
+        shared, own = self.config.optimizer, [trial.config.optimizer for trial in self.trials]
+        warmup, clip = [each.warmup * batches for each in own], [each.clip for each in own]
+        module.use_optimizer(rates, name, shared.momentum, shared.weight_decay, warmup, clip)
+
+    def _batches(self, loader: Loader) -> int:
+        """Of an epoch. As in Lightning, a limit is a count or a share."""
+        limit = self.config.trainer.limit_train_batches or math.inf
+        return int(min(len(loader), limit if limit >= 1 else limit * len(loader)))
 
     def _replay(self, module: StackedModule, loader: Loader) -> Replay | None:
         cuda, lightning = loader.device.type == "cuda", self.config.trainer.lightning

@@ -89,7 +89,8 @@ def trained(of, engine, optimizer="adam"):
 def test_a_captured_step_equals_the_eager_one(captures, method):
     of = subject(method, NETS["relu"])
     torch.testing.assert_close(trained(of, "auto"), trained(of, "eager"), rtol=1e-9, atol=1e-9)
-    assert len(captures) == (3 if method == "ksparse" else 2)  # anew when a member leaves, or k falls
+    lengths = 1 + of.trio().method.mixes_rows  # a short last batch has a graph of its own
+    assert len(captures) == (3 if method == "ksparse" else 2 * lengths)  # anew if a member leaves, or k falls
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])

@@ -40,7 +40,7 @@ def test_each_member_moves_as_under_torchs_own_optimizer(rates, name, momentum, 
     for step, optimizer.factor in enumerate(factors, 1):
         first, *rest = tensors(len(rates), step)
         current = torch.tensor(optimizer.current_rates(), dtype=torch.float64) if as_tensor else None
-        optimizer.descend([first.mT.contiguous().mT, *rest], current)  # a tied matrix's comes transposed
+        optimizer.descend([first.mT.contiguous().mT, *rest], 1.0, current)  # a tied matrix comes transposed
     for member, rate in enumerate(rates):
         wanted = alone(member, len(rates), name, rate, momentum, factors)
         torch.testing.assert_close([weight[member] for weight in weights], wanted, rtol=1e-7, atol=1e-8)

@@ -5,8 +5,8 @@
 /* Where a tensor lies. Strides and offsets count floats. `index` maps members to the rows that they share. */
 typedef struct { float *base; const Int *index; Int member_stride, step_stride; } Source;
 typedef struct { Int source, offset, stride[4]; } Operand;
-typedef struct { Int code, option, size[4]; Operand operand[7]; } Instruction;
-typedef struct { double adam, momentum, beta2, epsilon, decay, steps_before, steps_each; } Optimizer;
+typedef struct { Int code, option, size[4]; Operand operand[9]; } Instruction;
+typedef struct { double adam, momentum, beta2, epsilon, decay; } Optimizer;
 
 #define AT(k) (bases[op->operand[k].source] + op->operand[k].offset)
 #define STRIDE(k, axis) op->operand[k].stride[axis]
@@ -156,13 +156,14 @@ INLINE void update(const Update u, float *w, float *m, float *v, const float *gr
     store(w, u.kept * load(w, n) - change, n);
 }
 
-/* An optimizer's step on operands 4 to 6: weights and moments. Operand 0 is the gradient or, where that is
-   a product, room for TILE of its rows, which are used up while they are in L1. */
+/* An optimizer's step on operands 6 to 8: weights and moments. Operand 0 is the gradient or, where that is
+   a product, room for TILE of its rows, which are used up while they are in L1. Operand 4 scales the rate,
+   and operand 5 counts the steps of these weights. */
 static void descend(const Instruction *op, float *const *bases, const Update u) {
     const Int rows = op->size[1], columns = op->size[2];
     for (Int row = 0; row < rows; row += TILE) {
         const Int count = LEAST(TILE, rows - row), n = count * columns;
-        float *g = AT(0), *w = AT(4) + row * columns, *m = AT(5) + row * columns, *v = AT(6) + row * columns;
+        float *g = AT(0), *w = AT(6) + row * columns, *m = AT(7) + row * columns, *v = AT(8) + row * columns;
         if (op->size[3]) {
             Product p = product_at(op, bases, 0, row);
             p.out = g;
@@ -260,18 +261,19 @@ int replay(const Instruction *program, Int length, const Source *sources, Int co
     bases[0] = arena;
     for (Int member = first; member < stop && sound; member++) EACH(step, steps) {
         Update u = {0};
-        Int taken = 0; /* optimizer steps within this step */
+        float scale = 0, taken = 0; /* that `u` was made for */
         for (Int k = 1; k < count; k++) {
             const Source *s = sources + k;
             bases[k] = s->base + (s->index ? s->index[member] : member) * s->member_stride + step * s->step_stride;
         }
         for (const Instruction *op = program; op < program + length && sound; op++) {
-            if (op->code == DESCEND && op->option != taken) {
-                taken = op->option;
-                u = update_at(optimizer, rates[member], optimizer->steps_before + step * optimizer->steps_each + taken);
-            }
-            if (op->code == DESCEND) descend(op, bases, u);
-            else if (op->code == TORCH) sound = in_torch(op - program) == op - program + 1;
+            if (op->code == DESCEND) {
+                if (++*AT(5) != taken || *AT(4) != scale) {
+                    scale = *AT(4), taken = *AT(5);
+                    u = update_at(optimizer, rates[member] * scale, taken);
+                }
+                descend(op, bases, u);
+            } else if (op->code == TORCH) sound = in_torch(op - program) == op - program + 1;
             else kernels[op->code](op, bases);
         }
     }

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from aebench.datamodules.loader import Batch, Loader
 from aebench.methods.base import CPAAutoencoder
-from aebench.methods.stacked import Objective, StackedModule
+from aebench.methods.objective import Loss
+from aebench.methods.stacked import StackedModule
 from aebench.metrics.classes import cross_entropy
 from aebench.nets.chain import Chain
 from aebench.nets.layers import Dense
@@ -35,7 +36,7 @@ class Classifier(StackedModule):
 
     def move_by(self, method: CPAAutoencoder) -> None:
         """Train on rows that `method` has moved. It learns nothing more."""
-        method.random = self.random
+        method.random, self.mixes_rows = self.random, method.mixes_rows
         self.mover = method.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
@@ -49,7 +50,7 @@ class Classifier(StackedModule):
     def encode(self, x: Tensor) -> Tensor:
         return self.encoder(x)
 
-    def objectives(self) -> Sequence[Objective]:
+    def objectives(self) -> Sequence[Loss]:
         return (self._batch_loss,)
 
     def _batch_loss(self, batch: Batch) -> Tensor:

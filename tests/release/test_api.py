@@ -1,4 +1,4 @@
-"""Programs written against version 0.1.0. `test_pinned` trains a method that uses every hook."""
+"""Programs written against either release. `test_pinned` trains a method that uses every hook."""
 
 import inspect
 from operator import attrgetter
@@ -19,9 +19,12 @@ ROWS = TABLE.drop(columns="kind").to_numpy()
 
 # fmt: off
 SIGNATURES = {
-    "load_study": lambda study, *others, summary=False: ...,
+    "load_study": lambda study, *others, summary=False, metric=None: ...,
+    "run": lambda *overrides, x=None, y=None, output_dir=None, config_dir=None: ...,
+    "make_report": lambda study, *others, out=None, focus=None, data=(), methods=(), names=None,
+        metric=None, select="val": ...,
     "load_model": lambda study, trial=None, *, data=None, method=None, variant=None, seed=None,
-        fold=None: ...,
+        fold=None, config_dir=None: ...,
     "learn_generators": lambda x, count=1, *, neighbours=2, rounds=100: ...,
     "CPAAutoencoder": lambda net: ...,
     "AutoencoderTransformer": lambda method="ae", *, latent=None, lam=None, noise=None, max_epochs=None,

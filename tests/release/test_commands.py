@@ -1,66 +1,48 @@
-"""The commands, flags and config keys of version 0.1.0."""
+"""The commands, flags and config keys of both releases."""
 
 import json
-import pkgutil
 import re
-import shutil
-import sys
-import tomllib
 from itertools import zip_longest
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
-SCRIPTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
-DEFAULTS = yaml.safe_load((HERE / "stored/defaults.yaml").read_text())
-CHOICES = [[key for key in DEFAULTS if key.startswith(group)] for group in ("model=", "data=", "net=")]
 EXPERIMENTS = """beyond_pca ddae_images ddae_images_cpu ddae_sensitivity ddae_sensitivity_cpu ddae_splice
     ddae_splice_cpu ddae_stronger_cpu ddae_uci ddae_uci_cpu demo group_ae group_ae_cpu group_ae_few_cpu
     group_ae_mnist group_ae_mnist_cpu orbit_checks_cpu orbit_longer_cpu orbits regions_cpu rifai_mnist
-    rifai_mnist_cpu smoke"""
+    rifai_mnist_cpu smoke anomaly ddae_rect ddae_tables group_ae_series imputation orbit_images skab
+    rifai_mnist_long series_classification series_reconstruction series_reconstruction_short"""
 
 
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Runs a command in this process, in a user's folder with a study, and gives what it printed."""
-    shutil.copytree(HERE / "user", tmp_path, dirs_exist_ok=True)
-    shutil.copytree(HERE / "stored/begun", tmp_path / "study")
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", line.split())
-        with pytest.raises(SystemExit) as end:
-            sys.exit(pkgutil.resolve_name(SCRIPTS[sys.argv[0]])())
-        printed = "".join(capsys.readouterr())
-        assert (end.value.code or 0) == status, printed
-        return printed
-
-    return run
-
-
-def assert_holds(config, part):
+def assert_holds(config, part, choice):
     for key, value in part.items():
         if isinstance(value, dict):
-            assert_holds(config[key], value)
+            assert_holds(config[key], value, choice)
         elif key == "tasks":  # a reference may come to serve more
             assert set(config[key]) >= set(value)
         else:
-            assert config[key] == value, key
+            assert config[key] == value, f"{key} of {choice}"
 
 
-@pytest.mark.parametrize(
-    "choices",
-    [*zip_longest(*CHOICES, fillvalue=""), ["task=classification"], ["task=classification data=uci"]],
-    ids=" ".join,
-)
-def test_every_key_keeps_its_default(user, choices):
-    config = yaml.safe_load(user(*" ".join(choices).split(), "--cfg", "job").out)
-    for choice in choices:
-        assert_holds(config, DEFAULTS[choice])
+@pytest.mark.parametrize("stored", ["stored", "format2/stored"])
+def test_every_key_keeps_its_default(stored):
+    defaults = yaml.safe_load((HERE / stored / "defaults.yaml").read_text())
+    groups = [[key for key in defaults if key.startswith(group)] for group in ("model=", "data=", "net=")]
+    others = [[key] for key in defaults if key.startswith(("task=", "preset="))]
+    with initialize_config_module("aebench.conf", version_base="1.3"):
+        for choices in [*zip_longest(*groups, fillvalue=""), *others]:
+            config = OmegaConf.to_container(compose("config", " ".join(choices).split()))
+            for choice in choices:
+                assert_holds(config, defaults[choice], choice)
+
+
+def test_the_command_prints_its_config(user):
+    assert yaml.safe_load(user("model=dae", "--cfg", "job").out)["model"]["noise"] == 0.3
 
 
 def test_the_experiments_and_launchers_are_still_there(user):
@@ -94,6 +76,10 @@ def test_a_sweep_obeys_the_run_keys_and_leaves_its_files(user, tmp_path):
     ("name", "flags"),
     [
         ("aebench-report", "out select against pack wandb workspace project entity"),
+        ("aebench-report", "focus data methods names metric"),
+        ("aebench-apply", "method data variant seed fold trial config-dir false-alarms out keep"),
+        ("aebench-export", "method data variant seed fold trial config-dir false-alarms out code"),
+        ("aebench-export", "unprojected"),
         ("aebench-inspect", "data method variant seed fold trial compare only through regions probes"),
         ("aebench-inspect", "source config-dir out"),
         ("aebench-data list", "root"),

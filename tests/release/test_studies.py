@@ -1,15 +1,10 @@
 """Stored studies open, and their experiments still plan the trials that they hold."""
 
-import gzip
-import json
-import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from release.formats import write_formats
-
-from aebench import load_study
+from release.studies import assert_nothing_to_train, assert_opens_whole
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).with_name("stored")
@@ -24,36 +19,13 @@ DOWNLOADED_DATA = [
 STORED_PART = {"series_reconstruction": ["model=pca,ae,dae,orbit", "model.warps=learned"]}
 
 
-def raw_records(study):
-    lines = gzip.decompress((study / "records.jsonl.gz").read_bytes()).splitlines()
-    lines += [file.read_bytes() for file in study.glob("records/*.json")]
-    return {record["trial"]: record for record in map(json.loads, lines)}
-
-
-def assert_nothing_to_train(user, study, **environment):
-    part = STORED_PART.get(study.name, [])
-    plan = user(f"experiment={study.name}", *part, f"reuse=['{study}']", "dry_run=true", **environment)
-    stored = sum(record["parent"] is None for record in raw_records(study).values())
-    noun = "trial" if stored == 1 else "trials"
-    assert f"{stored:,} {noun}: {stored:,} done, 0 to train" in plan.err, plan.out
-    assert not re.search(r"code of|edited", plan.err)
-
-
 @pytest.mark.parametrize(
     "study",
     [*(REFERENCE / name for name in SHIPPED_DATA + DOWNLOADED_DATA), ROOT / "tests/api/format1/study"],
     ids=lambda study: study.name,
 )
 def test_a_stored_study_opens_whole_and_gives_its_summary(study):
-    trials, records = load_study(study).set_index("trial"), raw_records(study)
-    assert sorted(trials.index) == sorted(records)
-    for field in ("task", "data", "method", "seed", "status", "val_error", "test_error"):
-        assert trials[field].to_dict() == {trial: record[field] for trial, record in records.items()}
-
-    wanted = pd.read_csv(study / "summary.csv", dtype={"variant": object, "setting": object})
-    wanted = wanted.fillna({"variant": "", "setting": ""})
-    found = load_study(study, summary=True)
-    pd.testing.assert_frame_equal(found[wanted.columns], wanted, check_dtype=False, rtol=1e-12)
+    assert_opens_whole(study)
 
 
 @pytest.mark.parametrize("name", SHIPPED_DATA)
@@ -64,7 +36,7 @@ def test_an_experiment_keeps_its_trial_ids(user, name):
 @pytest.mark.real_data
 @pytest.mark.parametrize("name", DOWNLOADED_DATA)
 def test_an_experiment_on_real_data_keeps_its_trial_ids(user, name, real_data):
-    assert_nothing_to_train(user, REFERENCE / name, AEBENCH_DATA=str(real_data))
+    assert_nothing_to_train(user, REFERENCE / name, *STORED_PART.get(name, []), AEBENCH_DATA=str(real_data))
 
 
 @pytest.mark.parametrize("name", ["spread", "families"])

@@ -1,0 +1,4 @@
+_target_: plant.ramps
+name: ramps
+batch_size: 8
+rows: 30

@@ -1,0 +1,3 @@
+_target_: plant.Normed
+latent: 2
+width: 4

@@ -38,15 +38,19 @@ def stored(data):
     return Schema.model_validate_json(data.schema.model_dump_json())
 
 
+def features(frame, names, schema=None):
+    return reading.read(frame, reading.schema_for(frame, names, schema)).x
+
+
 def test_the_training_file_and_its_frame_read_alike(data, save):
     rows = reading.read(save(TRAIN), stored(data))
     np.testing.assert_array_equal(rows.x, data.x)
     assert rows.labels.tolist() == [data.classes[label] for label in data.y]
     frame = pd.read_csv(save(TRAIN), sep=";")
-    np.testing.assert_array_equal(reading.features(frame, data.columns, stored(data)), data.x)
-    np.testing.assert_array_equal(reading.features(frame.replace("-999", "?"), data.columns), data.x)
+    np.testing.assert_array_equal(features(frame, data.columns, stored(data)), data.x)
+    np.testing.assert_array_equal(features(frame.replace("-999", "?"), data.columns), data.x)
     coded = pd.DataFrame(data.x, columns=data.columns)
-    np.testing.assert_array_equal(reading.features(coded, data.columns, stored(data)), data.x)
+    np.testing.assert_array_equal(features(coded, data.columns, stored(data)), data.x)
 
 
 def test_a_few_rows_decide_nothing_anew(data, save):
@@ -82,7 +86,7 @@ def test_a_file_without_header_may_leave_out_its_label(save):
     data = file.read(path=save("a,1,2\nb,3,4\na,5,6\n"), label=0)
     assert reading.read(save("7,8\n"), stored(data)).x.tolist() == [[7, 8]]
     assert reading.read(save("c,7,8\n"), stored(data)).x.tolist() == [[7, 8]]
-    assert reading.features(pd.DataFrame({"p": [7], "q": [8]}), data.columns).tolist() == [[7, 8]]
+    assert features(pd.DataFrame({"p": [7], "q": [8]}), data.columns).tolist() == [[7, 8]]
 
 
 def test_every_row_of_a_later_log_has_a_window(save):

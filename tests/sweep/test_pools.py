@@ -100,7 +100,9 @@ def test_references_pool_too_and_labels_are_named(aebench):
     aebench(f"{TASK} data.label=state model=knn model.k=1,9 tune=[model.k] selection=pool,labels")
     summary = aebench.table("summary").set_index("variant").setting
     assert summary["selection=pool"] == "pool of 2" and summary["selection=labels"].startswith("model.k=")
-    labelled = [record for record in Study(aebench.study).records().values() if not record.config.pooled]
+    labelled = [
+        record for record in Study(aebench.study).records().values() if record.config.selection == "labels"
+    ]
     assert [row.variant for row in select(labelled)] == ["selection=labels"]
 
 

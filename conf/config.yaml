@@ -6,6 +6,7 @@ defaults:
   - task: reconstruction
   - optional family_defaults: ${task}_${data}
   - optional method_defaults: ${task}_${model}
+  - optional net_defaults: ${task}_${net}
   - preset: none
   - optional preset/task: ${preset}_${task}
   - optional preset/net: ${preset}_${task}_${net}

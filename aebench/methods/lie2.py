@@ -22,7 +22,8 @@ class SecondOrder(GroupAutoencoder):
         encoder = net.encoder
         with_regions(encoder, "model=lie2")
         decoder = with_regions(net.decoder, "model=lie2")
-        self.unrolled = decoder is not net.decoder
+        # Only across a plain rectifier does `jump` know how the Jacobian changes.
+        self.unrolled = any(isinstance(x, Switch) and not isinstance(x, Rectifier) for x in decoder.layers)
         *front, last = (layer for layer in encoder.layers if not isinstance(layer, Dropout))
         if isinstance(last, Rectifier):
             # The code's own activation makes regions too: in a one-layer network, the only ones.

@@ -11,9 +11,18 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from aebench.metrics.predictions import Coded, Predictions
+from aebench.metrics.ridge import ridge_classifier, standardiser
 
 NEIGHBOURS = 5
 MOST_RANKED = 2000  # trustworthiness ranks all pairs of rows, so a larger part is thinned evenly
+
+
+def _comparable(found: Predictions, training: Coded, scored: Coded) -> tuple[np.ndarray, np.ndarray]:
+    """Pooled features have no common unit, so distances between them need each one standardised."""
+    if not found.model.pooled:
+        return training.codes, scored.codes
+    mean, deviation = standardiser(training.codes)
+    return (training.codes - mean) / deviation, (scored.codes - mean) / deviation
 
 
 def knn(found: Predictions) -> Tensor:
@@ -22,15 +31,20 @@ def knn(found: Predictions) -> Tensor:
     def accuracy(training: Coded, scored: Coded) -> float:
         # Weighted, since a class may have fewer training rows than there are neighbours.
         model = KNeighborsClassifier(min(NEIGHBOURS, len(training.rows)), weights="distance")
-        return model.fit(training.codes, y[training.rows]).score(scored.codes, y[scored.rows])
+        known, new = _comparable(found, training, scored)
+        return model.fit(known, y[training.rows]).score(new, y[scored.rows])
 
     return found.each_code(accuracy)
 
 
 def probe(found: Predictions) -> Tensor:
+    """Logistic regression on a code. Pooled features outnumber the rows, and get a ridge classifier."""
     y = found.labels
 
     def accuracy(training: Coded, scored: Coded) -> float:
+        if found.model.pooled:
+            ridge = ridge_classifier(training.codes, y[training.rows], found.classes)
+            return float(np.mean(ridge.logits(scored.codes).argmax(1) == y[scored.rows]))
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
         return model.fit(training.codes, y[training.rows]).score(scored.codes, y[scored.rows])
 
@@ -42,8 +56,9 @@ def cluster(found: Predictions) -> Tensor:
     y = found.labels
 
     def agreement(training: Coded, scored: Coded) -> float:
-        model = KMeans(len(np.unique(y[training.rows])), n_init=4, random_state=0).fit(training.codes)
-        return normalized_mutual_info_score(y[scored.rows], model.predict(scored.codes))
+        known, new = _comparable(found, training, scored)
+        model = KMeans(len(np.unique(y[training.rows])), n_init=4, random_state=0).fit(known)
+        return normalized_mutual_info_score(y[scored.rows], model.predict(new))
 
     return found.each_code(agreement)
 

@@ -27,6 +27,7 @@ class Predictor(NamedTuple):
     output: Map
     encode: Map
     takes_gaps: bool = False  # whether both also take the cells that are observed, or None
+    pooled: bool = False  # whether `encode` gives a network's pooled features, in place of its code
 
     def on(self, batch: Batch, which: Callable[..., Tensor]) -> Tensor:
         return which(batch.x, batch.observed) if self.takes_gaps else which(batch.x)

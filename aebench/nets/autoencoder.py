@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from aebench.datamodules.loader import Loader
 from aebench.nets.chain import Chain
 from aebench.nets.streams import Streams
 
@@ -57,6 +58,11 @@ class Autoencoder(nn.Module):
         """The weight matrices and kernels, each once: no bias, and no gain of a norm or a gate."""
         named = self.named_parameters()
         return [p for name, p in named if p.ndim > 2 and not name.endswith(("bias", "factor"))]
+
+    def prepare(self, rows: Loader) -> None:
+        """Set what starts from the training rows."""
+        if self.encoder.skip:
+            self.start_linear_path(*rows.fit(lambda x, *_: principal_components(x, self.latent)))
 
     @torch.no_grad()
     def start_linear_path(self, mean: Tensor, components: Tensor) -> None:

@@ -15,12 +15,15 @@ from aebench.nets.layers import Dense, Diagonal, Dropout, Gate, Layer
 from aebench.nets.own import build_own
 from aebench.nets.spatial import Conv, MaxPool, Shape, Upsample
 from aebench.nets.streams import Streams
+from aebench.nets.temporal import build_temporal
 
 
 def build_autoencoder(streams: Streams, shape: tuple[int, ...], **options: Any) -> Autoencoder:
     """From a net file's keys: the user's module if they name a `_target_`, and otherwise one of ours."""
     if "_target_" in options:
         return build_own(streams, tuple(shape), options.pop("_target_"), options)
+    if "form" in options:
+        return build_temporal(streams, shape, **options)
     return _built_in(streams, shape, **options)
 
 

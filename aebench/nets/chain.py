@@ -48,13 +48,18 @@ class Chain(nn.Module):
                 layer.streams = streams
 
     def forward(self, x: Tensor) -> Tensor:
-        y = x = x if self.decodes else covered(x, output=False)
-        for layer in self.layers:
-            y = layer.forward(y)  # not `layer(y)`: hooks cost as much as a small layer
+        x = x if self.decodes else covered(x, output=False)
+        y = self.through(x)
         if self.skip:
             y = y + self.skip.forward(x)
         y = self.sparsity(y) if self.sparsity else y
         return covered(y, output=True) if self.decodes else y
+
+    def through(self, x: Tensor) -> Tensor:
+        """The layers alone."""
+        for layer in self.layers:
+            x = layer.forward(x)  # not `layer(x)`: hooks cost as much as a small layer
+        return x
 
     def with_hidden(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and what the last linear layer read, for a second head; or x, if there is none."""

@@ -55,6 +55,11 @@ class Net(Section):
     linear_path: Annotated[Switch, ALWAYS] = False
     dropout: Share = 0.0
     project: Whole = 0
+    # Only net=temporal has these.
+    form: Literal["pyramid", "dilated"] | None = None
+    dilations: Annotated[tuple[Count, ...], must_be("a list of steps, such as [1,2,4]")] = ()
+    loss: Literal["squared", "absolute"] = "squared"
+    head: Literal["ridge", "softmax"] = "ridge"
 
 
 class OwnNet(Section):
@@ -92,6 +97,7 @@ class Data(Section):
     normal: Annotated[Labels, must_be("a label, or a list of them"), PROBLEM] = 0
     hidden: Annotated[Fraction | None, PROBLEM] = None
     run: Annotated[Count, PROBLEM] = 1
+    overlap: Annotated[Switch, PROBLEM] = True
 
     @cached_property
     def source(self) -> dict[str, Any]:
@@ -128,6 +134,7 @@ class Pretrain(Section):
 class Fill(Section):
     hide: Share = 0.0
     passes: Count | None = None
+    borrow: Switch = False
 
 
 class Trainer(Section):

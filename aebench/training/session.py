@@ -15,7 +15,6 @@ from aebench.engine.replay import Replay, choose
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.stacked import StackedModule
 from aebench.metrics.predictions import Predictions, Predictor
-from aebench.nets.autoencoder import principal_components
 from aebench.nets.streams import Streams
 from aebench.spec.config import Block
 from aebench.spec.trial import Trial
@@ -177,11 +176,9 @@ class Training:
 
 
 def start(method: CPAAutoencoder, loader: Loader) -> CPAAutoencoder:
-    """Put a new method on the rows' device, and let it and its linear path see the training rows."""
+    """Put a new method on the rows' device, and let it and its network see the training rows."""
     method.place(loader.device, loader.dtype)
-    net = method.net
     with torch.no_grad():
-        if net.encoder.skip:
-            net.start_linear_path(*loader.fit(lambda x, *_: principal_components(x, net.latent)))
+        method.net.prepare(loader)
         method.prepare(loader)
     return method.eval()

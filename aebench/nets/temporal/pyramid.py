@@ -1,0 +1,220 @@
+"""The form that describes a series: convolutions at every time scale, pooled over time."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from aebench.nets import layers
+from aebench.nets.layers import Dense, Layer
+from aebench.nets.streams import Streams
+from aebench.nets.temporal.maps import Filters, MapChain, MapLayer, Maps, Size, Unscale, slide
+
+COARSEST = 12  # a series is halved until it has fewer steps
+SEGMENTS = 4  # of each scale, whose means the code is made from
+TAPS = 3  # of every convolution but the first
+LEVEL_FILTERS = 8  # one filter in so many starts with a response to the series' level
+SHARPNESS = 8.0  # of the ramp that stands for "above a threshold", so that features are continuous
+THRESHOLDS = (-1.4, -0.7, 0.7, 1.4)  # besides 0, in deviations of an untrained filter's response
+POOLED_AT_ONCE = 1 << 14  # values of the rows, so that their maps stay in cache
+
+
+def halved(steps: int) -> int:
+    return (steps + 1) // 2
+
+
+def _smoothed(x: Tensor) -> Tensor:
+    """The mean of each step and the next."""
+    return (x + torch.cat([x[..., 1:], x[..., -1:]], -1)) / 2
+
+
+class Bank(MapLayer):
+    """Filters on a series and its first difference, at each of several scales an octave apart."""
+
+    gains: Tensor  # (member, scale, input, 2): for a filter's shape, and for its mean
+
+    def __init__(self, streams: Streams, size: Size, width: int, taps: int) -> None:
+        channels, lengths = size[0], [size[1]]
+        while lengths[-1] >= COARSEST:
+            lengths.append(halved(lengths[-1]))
+        super().__init__([size], [(width, halved(steps)) for steps in lengths])
+        self.filters = nn.ModuleList(
+            Filters(streams, f"scale {scale}", 2 * channels, width, taps) for scale in range(len(lengths))
+        )
+        self.register_buffer("gains", torch.ones(streams.members, len(lengths), 2 * channels, 2))
+        # A filter starts on the series or on its difference, and on a few channels, or it would blur them.
+        number, channel = torch.arange(width).unsqueeze(1), torch.arange(2 * channels)
+        for scale, filters in enumerate(self.filters):
+            drawn = streams.initial(f"scale {scale} channels", (width, 2 * channels), 1).abs() < 1 / channels
+            own = channel % channels == (number // 2 + scale * width // 2) % channels
+            reads = (drawn | own) & (channel // channels == number % 2)
+            weight = filters.weight.data
+            weight -= weight.mean(-1, keepdim=True) * (number % LEVEL_FILTERS > 0).unsqueeze(-1)
+            weight *= reads.unsqueeze(-1)
+
+    def on_maps(self, maps: Maps, offset: bool = True) -> Maps:
+        return [
+            self._respond(scale, x[..., ::2] if scale else x, offset, stride=2)
+            for scale, x in enumerate(self._scales(maps[0]))
+        ]
+
+    def finely(self, series: Tensor) -> Iterator[tuple[Tensor, int]]:
+        """Each scale's map at more steps than training needs, and how many times more."""
+        for scale, x in enumerate(self._scales(series)):
+            yield self._respond(scale, x, True, dilation=2 if scale else 1), 4 if scale else 2
+
+    def prepare(self, series: Tensor) -> None:
+        """A smooth series' level dwarfs its shape, so a step in the weights has to count less there."""
+        taps = self.filters[0].weight.shape[-1]
+        for scale, x in enumerate(self._scales(series)):
+            x = x[..., ::2] if scale else x
+            shape = x.unfold(-1, min(taps, x.shape[-1]), 1)[..., ::2, :].var(-1, correction=0).mean((1, 3))
+            sizes = torch.stack([shape, taps * x.square().mean((1, 3))], -1)
+            self.gains[:, scale] = sizes.where(sizes > 1e-10, 1).rsqrt()
+
+    def _scales(self, series: Tensor) -> Iterator[Tensor]:
+        """Scale s > 0 is smoothed over 2^s steps, and has a value for every 2^(s-1)."""
+        change = series - torch.cat([series[..., :1], series[..., :-1]], -1)
+        x = torch.cat([series, change], 2)
+        for scale in range(len(self.filters)):
+            if scale:
+                x = _smoothed(x[..., ::2] if scale > 1 else x)
+            yield x
+
+    def _respond(self, scale: int, x: Tensor, offset: bool, stride: int = 1, dilation: int = 1) -> Tensor:
+        filters, (of_shape, of_mean) = self.filters[scale], self.gains[:, scale].unsqueeze(1).split(1, -1)
+        weight = filters.weight * of_shape + filters.weight.mean(-1, keepdim=True) * (of_mean - of_shape)
+        return slide(x, weight, filters.bias if offset else None, stride, dilation)
+
+
+class EachScale(MapLayer):
+    """A convolution with stride 2 on each map."""
+
+    def __init__(self, streams: Streams, name: str, sizes: Sequence[Size], width: int) -> None:
+        super().__init__(sizes, [(width, halved(steps)) for _, steps in sizes])
+        self.filters = nn.ModuleList(
+            Filters(streams, f"{name} scale {scale}", size[0], width, TAPS)
+            for scale, size in enumerate(sizes)
+        )
+
+    def on_maps(self, maps: Maps, offset: bool = True) -> Maps:
+        return [filters(x, offset, stride=2) for filters, x in zip(self.filters, maps, strict=True)]
+
+
+class Means(MapLayer):
+    """Each channel's mean over a few segments of time."""
+
+    def __init__(self, sizes: Sequence[Size]) -> None:
+        super().__init__(sizes, [(width, min(SEGMENTS, steps)) for width, steps in sizes])
+
+    def on_maps(self, maps: Maps, offset: bool = True) -> Maps:
+        return [
+            _by_segment(torch.mean, x, count) for x, (_, count) in zip(maps, self.output_sizes, strict=True)
+        ]
+
+
+def _by_segment(reduce: Callable[[Tensor, int], Tensor], x: Tensor, count: int) -> Tensor:
+    """From (..., step) to (..., count). Segments overlap where `count` does not divide the steps."""
+    steps = x.shape[-1]
+    if steps % count == 0:
+        return x if steps == count else reduce(x.unflatten(-1, (count, -1)), -1)
+    parts = [x[..., i * steps // count : math.ceil((i + 1) * steps / count)] for i in range(count)]
+    return torch.stack([reduce(part, -1) for part in parts], -1)
+
+
+class Expand(MapLayer):
+    """A convolution that gives several steps for each that it reads."""
+
+    def __init__(self, streams: Streams, name: str, size: Size, output: Size, gain: float = 1.0) -> None:
+        super().__init__([size], [output])
+        self.factor = math.ceil(output[1] / size[1])
+        self.filters = Filters(streams, name, size[0], self.factor * output[0], TAPS, gain)
+
+    def on_maps(self, maps: Maps, offset: bool = True) -> Maps:
+        phases = self.filters(maps[0], offset).unflatten(2, (-1, self.factor))
+        return [phases.mT.flatten(-2)[..., : self.output_sizes[0][1]]]
+
+
+class Pyramid(MapChain):
+    """An encoder that also describes a series by many more features than its code has."""
+
+    def __init__(
+        self, streams: Streams, size: Size, widths: Sequence[int], taps: int, latent: int, activation: str
+    ) -> None:
+        convolutions: list[MapLayer] = [Bank(streams, size, widths[0], taps)]
+        for depth, width in enumerate(widths[1:], 1):
+            convolutions.append(EachScale(streams, f"depth {depth}", convolutions[-1].output_sizes, width))
+        means = Means(convolutions[-1].output_sizes)
+        steps = [
+            Unscale(streams.members, size),
+            *(layer for conv in convolutions for layer in (conv, layers.activation(activation))),
+            means,
+            Dense.random(streams, "code", sum(map(math.prod, means.output_sizes)), latent, None),
+        ]
+        super().__init__(steps, math.prod(size), latent, decodes=False)
+        self.size = size
+
+    def prepare(self, x: Tensor) -> None:
+        """Scale each filter to a response of deviation 1 on these rows, with a threshold among its values.
+
+        This does the work of batch norm at the start, and leaves the network piecewise affine in training.
+        """
+        unscale, bank, *_ = self.layers
+        assert isinstance(unscale, Unscale) and isinstance(bank, Bank)
+        maps = unscale.on_maps([x.unflatten(-1, self.size)])
+        bank.prepare(maps[0])
+        for conv, activation in zip(self.layers[1:-2:2], self.layers[2:-2:2], strict=True):
+            assert isinstance(conv, Bank | EachScale)
+            for filters, response in zip(conv.filters, conv.on_maps(maps, offset=False), strict=True):
+                deviation, mean = torch.std_mean(response, (1, 3), correction=0)
+                deviation = deviation.where(deviation > 1e-6, 1)
+                bound = math.sqrt(6 / filters.weight[0, 0].numel()) / 2  # of the bias that `Filters` drew
+                filters.bias.copy_(1.2 * filters.bias / bound - mean / deviation)
+                filters.weight /= deviation[..., None, None]
+            maps = [activation(part) for part in conv.on_maps(maps)]
+
+    def pooled(self, x: Tensor) -> Tensor:
+        """What each filter finds in a row, and roughly where: (member, row, feature)."""
+        if torch.compiler.is_exporting():
+            return self._pooled(x)
+        return torch.cat(
+            [self._pooled(rows) for rows in x.split(1 + POOLED_AT_ONCE // x[:, 0].numel(), 1)], 1
+        )
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        unscale, bank, activation, *upper, _, _ = self.layers
+        assert isinstance(unscale, Unscale) and isinstance(bank, Bank)
+        (series,), found = unscale.on_maps([x.unflatten(-1, self.size)]), []
+        for scale, (response, density) in enumerate(bank.finely(series)):
+            found += _statistics(response)
+            for conv in upper[::2]:
+                assert isinstance(conv, EachScale)
+                response = conv.filters[scale](activation(response), stride=2, dilation=density)
+                found += _statistics(response)
+        return torch.cat([part.flatten(2) for part in found], -1)
+
+
+def _statistics(response: Tensor) -> Maps:
+    """How often a response is above some thresholds, and how large it is, overall and in segments."""
+    ramp = response * (2 * SHARPNESS)
+    shares = [(ramp - 2 * SHARPNESS * level).clamp_(-1, 1).mean(-1, keepdim=True) for level in THRESHOLDS]
+    above = _by_segment(torch.mean, ramp.clamp(-1, 1), 2 * SEGMENTS)
+    size = _by_segment(torch.mean, response.relu(), SEGMENTS)
+    peaks = _by_segment(torch.amax, response, SEGMENTS)
+    overall = [above.mean(-1, keepdim=True), size.mean(-1, keepdim=True), peaks.amax(-1, keepdim=True)]
+    return [*shares, *overall, above, size, peaks]
+
+
+def decoder(streams: Streams, size: Size, width: int, latent: int, activation: str) -> MapChain:
+    """From the code to a short map, and from there to the series, with up to four times the steps a layer."""
+    lengths = [size[1], halved(halved(size[1]))]
+    while lengths[-1] >= COARSEST:
+        lengths.append(halved(lengths[-1]))
+    sizes = [*((width, steps) for steps in lengths[:0:-1]), size]
+    steps: list[Layer] = [Dense.random(streams, "decoder", latent, math.prod(sizes[0]), None)]
+    for depth, (inner, outer) in enumerate(pairwise(sizes)):
+        gain = 0.3 if outer is size else 1.0
+        steps += [layers.activation(activation), Expand(streams, f"decoder {depth}", inner, outer, gain)]
+    return MapChain(steps, latent, math.prod(size), decodes=True)

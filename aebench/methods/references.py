@@ -62,18 +62,25 @@ class PCA(Baseline):
         self.latent = latent
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.rows = x
+
+    @cached_property
+    def frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the components. A detector needs `whitening` in their place."""
         import torch
 
         from aebench.nets.autoencoder import principal_components
 
-        found = principal_components(torch.tensor(x, dtype=torch.float64), self.latent)
-        self.rows, (self.mean, self.components) = x, (part.numpy() for part in found)
+        mean, components = principal_components(torch.tensor(self.rows, dtype=torch.float64), self.latent)
+        return mean.numpy(), components.numpy()
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.encode(x) @ self.components.T + self.mean
+        mean, components = self.frame
+        return self.encode(x) @ components.T + mean
 
     def encode(self, x: np.ndarray) -> np.ndarray:
-        return (x - self.mean) @ self.components
+        mean, components = self.frame
+        return (x - mean) @ components
 
     def score(self, x: np.ndarray) -> np.ndarray:
         """Hotelling's T² within the components, plus the residual Q over the variance that they leave."""

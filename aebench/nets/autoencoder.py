@@ -8,6 +8,7 @@ from aebench.nets.chain import Chain
 from aebench.nets.streams import Streams
 
 NEAR_END = 1e-6  # of [0, 1], where the logit is still finite
+FULLY_SOLVED = 1000  # of a larger matrix, only the eigenvectors that are wanted are found
 
 
 class Autoencoder(nn.Module):
@@ -79,10 +80,24 @@ def principal_components(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
     mean = x.double().mean(0)
     centred = x.double() - mean
     if len(x) > x.shape[1]:
-        values, vectors = (part.flip(-1) for part in torch.linalg.eigh(centred.T @ centred))
-    else:
-        _, singular, rows = torch.linalg.svd(centred, full_matrices=False)
-        values, vectors = singular.square(), rows.T
-    vectors = (vectors * (values > 1e-12 * values[0]))[:, :count]
+        values, vectors = _top_eigenpairs(centred, count)
+    else:  # the rows' inner products have the same eigenvalues, and cost only linearly in the features
+        values, weights = _top_eigenpairs(centred.T, count)
+        vectors = torch.linalg.qr(centred.T @ weights).Q
+    vectors = vectors * (values > 1e-12 * values[0])
     vectors = vectors * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()  # any solver's signs
     return mean.to(x.dtype), nn.functional.pad(vectors, (0, count - vectors.shape[1])).to(x.dtype)
+
+
+def _top_eigenpairs(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The largest eigenvalues of x.T @ x in falling order, and their vectors as columns."""
+    size = x.shape[1]
+    if x.device.type == "cpu" and size > max(FULLY_SOLVED, 4 * count):
+        from scipy.linalg import eigh
+
+        rows = x.detach().numpy()  # NumPy sees that the product is symmetric, and computes half of it
+        pairs = map(torch.from_numpy, eigh(rows.T @ rows, subset_by_index=(size - count, size - 1)))
+    else:
+        pairs = iter(torch.linalg.eigh(x.T @ x))
+    values, vectors = (part.flip(-1)[..., :count] for part in pairs)
+    return values, vectors

@@ -100,6 +100,16 @@ def test_principal_components_are_zero_past_the_rank(count, features, latent):
     torch.testing.assert_close(mean, x.mean(0))
 
 
+@pytest.mark.parametrize(("count", "features"), [(30, 200), (200, 30)])
+def test_a_large_table_is_solved_only_for_the_components_that_are_kept(count, features, monkeypatch):
+    monkeypatch.setattr("aebench.nets.autoencoder.FULLY_SOLVED", 10)
+    for solver in ("eigh", "svd"):
+        monkeypatch.delattr(torch.linalg, solver)
+    x = rows(count, features)
+    wanted = np.linalg.svd(x - x.mean(0))[2][:5].T
+    np.testing.assert_allclose(principal_components(x, 5)[1].abs(), abs(wanted), atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "cause"),
     [

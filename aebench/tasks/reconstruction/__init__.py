@@ -62,7 +62,7 @@ class Reconstruction(Task):
 
         if not isinstance(baseline, PCA):
             return None
-        mean, axes = baseline.mean, baseline.components
+        mean, axes = baseline.frame
         arrays = {
             "encoder.steps.0.weight": axes,
             "encoder.steps.0.bias": -mean @ axes,

@@ -95,6 +95,7 @@ class Data(Section):
     train_size: Annotated[Several | None, ALWAYS | PROBLEM] = None
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
     normal: Annotated[Labels, must_be("a label, or a list of them"), PROBLEM] = 0
+    stratify: Annotated[Switch, PROBLEM] = False
     hidden: Annotated[Fraction | None, PROBLEM] = None
     run: Annotated[Count, PROBLEM] = 1
     overlap: Annotated[Switch, PROBLEM] = True

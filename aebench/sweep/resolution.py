@@ -78,6 +78,8 @@ def typed_config(flat: Flat, defaults: Flat) -> Config:
         given["net.decoder"] = as_list(given.get("net.encoder", []))[::-1]
     if given["metric"] == task_named(task).metrics[0]:
         given["metric"] = None
+    if given.get("folds") is not None:  # then no rows are halved, and the key must not enter an id
+        given.pop("data.stratify", None)
     config = Config.parse({key: value for key, value in given.items() if not catalog.is_unused(key, given)})
     if config.net.project and not task_named(task).projects:
         raise UserError(f"net.project is for task=reconstruction, not task={task}.")

@@ -52,10 +52,18 @@ def parts_of(trial):
     return build_datamodule([trial]).splits[trial.seed, trial.fold]
 
 
-def test_the_split_is_the_published_one(table):
-    for trial in plan(table, "seed=0,4"):
+@pytest.mark.parametrize("published", [False, True])
+def test_the_halves_are_scikit_learns_and_on_adbench_the_published_ones(table, tmp_path, published):
+    (tmp_path / "adbench").mkdir()
+    np.savez(tmp_path / "adbench/45_wine.npz", X=X[:-1], y=Y[:-1])  # an odd number of normal rows
+    normal = np.flatnonzero(Y[: -1 if published else None] == 0)
+    data = f"{TASK} data=adbench data.name=wine data.root='{tmp_path}'" if published else table
+    for trial in plan(data, "seed=0,4"):
         parts, _ = parts_of(trial)
-        trains, tests = train_test_split(np.flatnonzero(Y == 0), test_size=0.5, random_state=trial.seed)
+        stratify = Y[normal] if published else None
+        trains, tests = train_test_split(normal, test_size=0.5, random_state=trial.seed, stratify=stratify)
+        assert ("data.stratify" in trial.settings) == published
+        assert "data.stratify" not in plan(data, "folds=2")[0].settings
         assert {*parts.train, *parts.val} == set(trains) and not set(parts.train) & set(parts.val)
         assert set(parts.test) == {*tests, *np.flatnonzero(Y)}
 

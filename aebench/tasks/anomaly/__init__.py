@@ -59,7 +59,7 @@ class Anomaly(Task):
         anomalous, log, labelled = anomalies(dataset, config), dataset.log, self.validates(config)
         normal = ~log.holding(anomalous) if log else ~anomalous
         halved = anomalous.any() and dataset.test_start is None and config.folds is None
-        test = _test_half(dataset, anomalous, seed, labelled) if halved else None
+        test = _test_half(dataset, anomalous, seed, labelled, config.data.stratify) if halved else None
         # A log's validation part is a stretch of time, so its anomalies come with it.
         parts = self.cut(dataset, config, seed, fold, test=test, usable=None if log and labelled else normal)
         if not labelled:
@@ -156,10 +156,13 @@ def anomalies(dataset: Dataset, config: Config) -> np.ndarray:
     return ~np.isin(classes, normal)[labels]
 
 
-def _test_half(dataset: Dataset, anomalous: np.ndarray, seed: int, labelled: bool) -> np.ndarray:
+def _test_half(
+    dataset: Dataset, anomalous: np.ndarray, seed: int, labelled: bool, stratify: bool
+) -> np.ndarray:
     """Half of the normal rows, and the anomalies: all, or half if some are to validate.
 
-    Without groups, that is the published `train_test_split(normal, test_size=0.5, random_state=seed)`.
+    Without groups, that is scikit-learn's `train_test_split(normal, test_size=0.5, random_state=seed)`.
+    Given `stratify`, as in the published protocol, it tests on the other end of the same permutation.
     """
     groups = np.arange(len(anomalous))
     if dataset.groups is not None:
@@ -168,7 +171,7 @@ def _test_half(dataset: Dataset, anomalous: np.ndarray, seed: int, labelled: boo
     tested = np.ones(len(normal), bool)
     for halved in (normal, ~normal) if labelled else (normal,):
         shuffled = np.random.RandomState(seed % 2**32).permutation(np.flatnonzero(halved))
-        tested[shuffled[math.ceil(len(shuffled) / 2) :]] = False
+        tested[(shuffled[::-1] if stratify else shuffled)[math.ceil(len(shuffled) / 2) :]] = False
     return tested[groups]
 
 

@@ -24,6 +24,7 @@ budget: 12          # settings that search=random tries for each method
 metric: null        # what is selected on and ranked by; null: the task's own
 metrics: []         # further ones to record, such as [mae,knn]
 tune: []            # further keys to choose on validation rows, such as [net.latent]
+ablate: []          # keys whose values each get a row and are compared, such as [model.lam,model.noise]
 seed: 0             # draws the weights, batches, noise, validation rows and folds
 folds: null         # null: the data's own split
 fold: null          # null: every fold
@@ -64,6 +65,7 @@ wandb:
 name: default       # of the study, in place of an experiment's
 output_dir: null    # null: multirun_outputs/<experiment or name>
 weights: chosen     # whose weights are kept: chosen, all or none
+preview: true       # keep a few test rows and codes in the records, for the report's figures
 reuse: []           # other studies, whose finished trials are copied instead of trained
 retrain: false      # train again the trials whose method's code has changed
 dry_run: false      # print the plan, and train nothing

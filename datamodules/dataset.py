@@ -33,6 +33,7 @@ class Dataset:
     digest: str = field(default="")  # of the content; a reader with a cache may supply it
     schema: Schema | None = None  # reads a later file in the same way
     log: Log | None = None  # where each row of `x` is a window of a log
+    alphabet: str = ""  # where each step of a series is a letter: one-hot, or as levels from 0 to 1
 
     def __post_init__(self) -> None:
         if not self.digest:

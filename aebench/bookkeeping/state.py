@@ -46,7 +46,9 @@ class StudyState:
                 (metric.name, metric.code): metric for metric in trial.scoring
             }  # its scale, its name
             scoring = tuple(described.get((metric.name, metric.code), metric) for metric in found.scoring)
-            current = replace(found, tuning=trial.tuning, scoring=scoring)
+            current = replace(found, tuning=trial.tuning, ablated=trial.ablated, scoring=scoring)
+            if found.preview and not trial.config.preview:
+                found = current = replace(current, preview={})
             if trial.config.weights == "all" != found.config.weights:
                 current = replace(current, config=found.config.changed({"weights": "all"}))
             if found is not own or current != own:

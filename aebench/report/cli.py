@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--against", type=Path, metavar="BASELINE", help="fail if a result is worse than in this study")
     add("--pack", type=Path, metavar="DEST", help="store the records compactly, without local paths")
+    add("--keep-rows", action="store_true", help="let --pack keep the few test rows that figures show")
     add("--wandb", action="store_true", help="publish the study to Weights & Biases")
     add("--workspace", action="store_true", help="save a ready W&B dashboard for it")
     add("--project", help="W&B project (default: the sweep's)")
@@ -107,8 +108,12 @@ def _report(options: argparse.Namespace) -> int:
     if compared:
         print(regression_table(compared, contents.honest, baseline), end="\n\n")
     if options.pack:
-        pack(records, options.pack)
+        pack(records, options.pack, options.keep_rows)
         print(f"Packed {len(records)} records into {options.pack}.")
+        if not options.keep_rows and any(record.preview.keys() - {"codes"} for record in records):
+            print(
+                "The test rows that the figures show were left out. If you may share them, add --keep-rows."
+            )
     if options.wandb or options.workspace:
         first = contents.studies[0]
         dashboard = publish.dashboard_for(first, read_studies([first]), options.project, options.entity)

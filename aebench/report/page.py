@@ -1,18 +1,16 @@
 """Writing a report's folder: the page, the tables and the figures."""
 
-import base64
 import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from aebench.files import replacing
+from aebench.report.advice import advice
 from aebench.report.contents import Contents
 from aebench.report.figures.drawing import draw_figures, saved
-from aebench.report.figures.style import colour
 from aebench.report.findings import Findings
+from aebench.report.html import render
 from aebench.report.published import citations
 from aebench.report.tables import comparisons, scores
 from aebench.report.tables.latex import latex
@@ -108,20 +106,14 @@ def _write_latex(tables: dict[str, str], folder: Path) -> None:
 
 def _page(contents: Contents, chapters: list[Chapter], preface: list[str]) -> str:
     records = [record for row in contents.honest for record in row.records]
-    templates = Environment(
-        loader=PackageLoader("aebench.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"colour": colour, "embedded": _embedded}
     commands = [line for line, _ in Counter(r.command for r in records).most_common() if line]
-    return templates.get_template("page.html.j2").render(
+    return render(
+        "page.html.j2",
         title=" + ".join(study.resolve().name for study in contents.studies),
         scope=_scope(records),
         oracle=contents.oracle,
         preface=preface,
+        advice=advice(contents.rows),
         tasks=chapters,
         detail_note=scores.DETAIL_NOTE,
         warnings=contents.warnings,
@@ -134,10 +126,6 @@ def _page(contents: Contents, chapters: list[Chapter], preface: list[str]) -> st
 def _write(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
-
-
-def _embedded(png: Path) -> str:
-    return "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
 
 
 def _scope(records: list[Record]) -> list[str]:

@@ -19,15 +19,22 @@ FOLDERS = re.compile(r"""(?<![^\s"'=(\[])(?:~?/|[A-Za-z]:\\)(?:[^\s"'/\\]+[/\\])
 DIGITS = 5  # of a curve; more would only fill the file with noise that cannot be compressed
 
 
-def pack(records: list[Record], destination: Path) -> None:
-    """Add `records` to the pack in `destination`, and write its summary beside it."""
+def pack(records: list[Record], destination: Path, keep_rows: bool = False) -> None:
+    """Add `records` to the pack in `destination`, and write its summary beside it.
+
+    The rows in previews are the data's own, which may be private or licensed, so they stay only on request.
+    """
     study = Study(destination)
     if twice := [r for r, n in Counter((r.id, r.method) for r in records).items() if n > 1]:
         raise UserError(f"A pack holds a trial once, and these studies have {twice[0][1]} in two versions.")
     merged = (study.records() | {r.id: r for r in records}).values()
     rows = select(merged)
     winners = {r.id for row in rows for r in (*row.chosen.values(), *row.refits.values())}
-    study.pack(_portable(r, r.id in winners) for r in merged)
+    previews = {
+        record.id: {name: part for name, part in record.preview.items() if keep_rows or name == "codes"}
+        for record in filter(None, (row.previewed for row in rows))
+    }
+    study.pack(replace(_portable(r, r.id in winners), preview=previews.get(r.id, {})) for r in merged)
     write_csv(summary_frame(rows), destination / "summary.csv")
 
 

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from aebench.errors import UserError
 from aebench.files import replacing
 from aebench.metrics.catalog import METRICS
+from aebench.spec.preview import Preview
 from aebench.spec.trial import Trial
 
 FORMAT = 3
@@ -41,12 +42,15 @@ class Result:
     metrics: dict[str, float | None] = field(default_factory=dict)  # test_mae, mean_error, jacobian_norm, ...
     # Of a log's test part, thinned to a few hundred points: its `time`, `score` and `label`.
     timeline: dict[str, list[float]] = field(default_factory=dict)
+    # A few test rows and their codes. Only a trial that may stand for its row in a figure has them.
+    preview: Preview = field(default_factory=dict, compare=False)
     versions: dict[str, str] = field(default_factory=dict)
     device: str = ""
     error: str | None = None  # the traceback of a failed trial
 
 
 RESULT_FIELDS = tuple(own.name for own in fields(Result))
+OPTIONAL = ("timeline", "preview")  # left out of a stored record while they are empty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +62,7 @@ class Record(Result, Trial):
         return cls(**trial.plan(), **vars(result))
 
     def stored(self) -> dict[str, Any]:
-        result = {name: getattr(self, name) for name in RESULT_FIELDS if name != "timeline" or self.timeline}
+        result = {name: own for name in RESULT_FIELDS if (own := getattr(self, name)) or name not in OPTIONAL}
         return super().stored() | result | {"format": FORMAT}
 
     def to_json(self) -> str:

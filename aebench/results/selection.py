@@ -44,6 +44,7 @@ class Row:
     chosen: dict[SplitKey, Record] = field(default_factory=dict)  # the winner on validation, or the ensemble
     refits: dict[str, Record] = field(default_factory=dict)  # by the id of the trial refitted
     ensembles: list[Record] = field(default_factory=list)
+    ablated: list[str] = field(default_factory=list)  # keys that set it apart from its method's other rows
 
     @property
     def records(self) -> list[Record]:
@@ -83,6 +84,11 @@ class Row:
     @property
     def errors(self) -> dict[SplitKey, float]:
         return {split: r.test_error for split, r in self.scored.items() if r.test_error is not None}
+
+    @property
+    def previewed(self) -> Record | None:
+        """The first of the scored trials that has a preview."""
+        return next((record for record in self.scored.values() if record.preview), None)
 
     def count(self, status: str) -> int:
         return sum(record.status == status for record in self.records)
@@ -164,12 +170,14 @@ def select(records: Iterable[Record]) -> list[Row]:
     """Group records into rows, and choose a setting for each seed and fold."""
     records = list(records)
     tuning: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    ablated: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for r in records:
         tuning[r.task, r.data, r.method].update(r.tuning)
+        ablated[r.task, r.data, r.method].update(r.ablated)
 
     rows: dict[tuple[str, ...], Row] = {}
     for r in records:
-        axes = tuning[r.task, r.data, r.method]
+        axes = tuning[r.task, r.data, r.method] - ablated[r.task, r.data, r.method]
         fixed = {key: value for key, value in r.settings.items() if key not in axes}
         fixed |= {DIGEST: r.dataset.digest} | r.codes
         key = (r.task, r.data, r.method, json.dumps(fixed, sort_keys=True))
@@ -183,6 +191,7 @@ def select(records: Iterable[Record]) -> list[Row]:
 
     _name_variants(list(rows.values()))
     for row in rows.values():
+        row.ablated = sorted(ablated[row.task, row.data, row.method])
         row.chosen = dict(sorted(row.choices(), key=lambda item: (item[0][0], item[0][1] or 0)))
     return sorted(rows.values(), key=lambda row: (row.task, row.data, row.method, row.variant))
 

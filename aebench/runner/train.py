@@ -20,6 +20,7 @@ from aebench.datamodules.loader import Loader, Part
 from aebench.errors import UserError
 from aebench.metrics.predictions import Details, Predictor
 from aebench.results.records import Record, Result, Study
+from aebench.results.selection import select
 from aebench.spec.trial import Trial
 from aebench.tasks.base import Stored, task_named
 from aebench.training.assemble import build_baseline, is_baseline
@@ -105,7 +106,30 @@ def _train_networks(trials: Sequence[Trial], data: StackDataModule, runtime: Run
         own = {name: _short(values[member]) for name, values in diagnostics.items()}
         result = _result(trial, scores[member] | own, details[member], history)
         outcomes.append(Outcome(result, partial(weights_of, member)))
-    return outcomes
+    results = _with_previews(trials, [outcome.result for outcome in outcomes], trained.model, training.loader)
+    return [outcome._replace(result=result) for outcome, result in zip(outcomes, results, strict=True)]
+
+
+def _with_previews(
+    trials: Sequence[Trial], results: list[Result], model: Predictor, loader: Loader
+) -> list[Result]:
+    """A report shows the first split, so only the trials that may be chosen in it get a preview."""
+    records = [Record.of(trial, result) for trial, result in zip(trials, results, strict=True)]
+    earliest = min(map(_place, trials))
+    first = [record for record in records if _place(record) == earliest]
+    winners = {record.id for row in select(first) for record in row.chosen.values()}
+    winners |= {r.id for r in first if r.status == "ok" and (r.parent or r.members)}
+    members = [i for i, trial in enumerate(trials) if trial.id in winners and trial.config.preview]
+    if not members:
+        return results
+    task = task_named(trials[0].task)
+    found = task.previews(task.predictions(model, loader, "test", trials[0].config), members)
+    previews = dict(zip(members, found, strict=True))
+    return [replace(result, preview=previews.get(member, {})) for member, result in enumerate(results)]
+
+
+def _place(trial: Trial) -> tuple[int, int]:
+    return trial.seed, trial.fold or 0
 
 
 def _one_by_one(
@@ -121,6 +145,8 @@ def _one_by_one(
         )
         (scores,), (details,) = _scores(trial, model, loader)
         result = _result(trial, scores, details, None)
+        if _place(trial) == min(map(_place, trials)):
+            (result,) = _with_previews([trial], [result], model, loader)
         if networks:
             result = replace(result, epochs=trial.config.trainer.length)
         yield Outcome(result, partial(_weights, trial, data, stored, details))

@@ -204,6 +204,7 @@ class Config(Section):
     selection: Annotated[Literal["pool", "labels"] | None, PROBLEM] = None
     threshold: Threshold = Threshold()
     track_test: Annotated[Switch, RUN_ONLY] = False
+    preview: Annotated[Switch, RUN_ONLY] = True
     weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"
 
     @cached_property

@@ -52,6 +52,8 @@ class Trial:
     fold: int | None = None
     dataset: DataFacts = DataFacts()
     tuning: tuple[str, ...] = ()  # the keys of `settings` that selection ranges over
+    ablated: tuple[str, ...] = ()  # the keys whose values each make a row, even if they are in a grid
+    network: str = field(default="", compare=False)  # the name of its file in `net/`
     fingerprint: str = ""  # of the code that its result depends on
     command: str = ""
     parent: str | None = None  # on a refit: the id of the chosen trial
@@ -104,7 +106,7 @@ class Trial:
         return {
             "trial": self.id,
             **{name: getattr(self, name) for name in (*plain, "fingerprint", "command")},
-            **({"members": self.members} if self.members else {}),
+            **{name: own for name in ("members", "ablated", "network") if (own := getattr(self, name))},
             "scoring": [metric.flat() for metric in self.scoring],
             "dataset": vars(self.dataset),
             "config": self.config.tree | {"seed": self.seed, "fold": self.fold},
@@ -124,6 +126,8 @@ class Trial:
             id=stored["trial"],
             dataset=DataFacts(**facts),
             tuning=tuple(stored["tuning"]),
+            ablated=tuple(stored.get("ablated", ())),
+            network=stored.get("network", ""),
             members=stored.get("members", {}),
             choice=stored["choice"] and Choice(*stored["choice"]),
             **{name: stored[name] for name in ("data", "seed", "fold", "fingerprint", "command", "parent")},

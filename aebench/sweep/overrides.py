@@ -40,6 +40,7 @@ class Point:
     pinned: frozenset[str]  # the keys that an override sets
     seeds: list[Any]
     folds: list[Any]
+    network: str = ""  # the name of its file in `net/`
 
 
 class Expander:
@@ -49,6 +50,7 @@ class Expander:
         self.loader, self.config_name = loader, config_name
         self.parser = OverridesParser.create(config_loader=loader)
         self._composed: dict[tuple[str, ...], Flat] = {}
+        self._networks: dict[tuple[str, ...], str] = {}
 
     def parse(self, overrides: Sequence[str]) -> dict[str, Axis]:
         """By key. The last override of a key holds."""
@@ -91,6 +93,7 @@ class Expander:
         overrides = tuple(group_overrides(choices))
         if overrides not in self._composed:
             config = self.load(choices)
+            self._networks[overrides] = config.hydra.runtime.choices.get("net") or ""
             with open_dict(config):
                 del config["hydra"]
             tree: Any = OmegaConf.to_container(config)
@@ -129,15 +132,15 @@ class Expander:
     def points(self, blocks: list[dict[str, Axis]], most: int) -> Iterator[Point]:
         """A key is swept only over the configs that have it; one that none has is an error."""
         bases = [
-            (block, self.compose(choices))
+            (block, self.compose(choices), self._networks[tuple(group_overrides(choices))])
             for block in blocks
             for choices in _product({key: axis.values for key, axis in block.items() if axis.group})
         ]
-        known = {key for _, base in bases for key in _with_parents(base)}
+        known = {key for _, base, _ in bases for key in _with_parents(base)}
         for axis in (axis for block in blocks for axis in block.values()):
             if not (axis.group or axis.adds or axis.optional or axis.key in known):
                 raise unknown("key", axis.key, sorted(key for key in known if ".grid" not in key))
-        for block, base in bases:
+        for block, base, network in bases:
             keys = _with_parents(base)
             axes = {
                 k: axis.values for k, axis in block.items() if not axis.group and (axis.adds or k in keys)
@@ -145,7 +148,7 @@ class Expander:
             refuse_beyond(math.prod(map(len, axes.values())), most)
             seeds, folds = axes.pop("seed", [base["seed"]]), axes.pop("fold", [base["fold"]])
             for values in map(flatten, _product(axes)):
-                yield Point(base | values, base, frozenset(values), seeds, folds)
+                yield Point(base | values, base, frozenset(values), seeds, folds, network)
 
 
 def group_overrides(choices: Mapping[str, Any]) -> list[str]:

@@ -13,7 +13,7 @@ from aebench.errors import UserError, unknown
 from aebench.metrics.catalog import NEED_LABELS
 from aebench.spec.config import Config
 from aebench.spec.fields import Role
-from aebench.spec.flat import Flat, as_list, canonical, digest, under
+from aebench.spec.flat import Flat, as_list, canonical, digest, text, under
 from aebench.spec.trial import DataFacts, Trial
 from aebench.sweep.fingerprint import fingerprint, forget_if_edited
 from aebench.sweep.naming import Source, distinct_name, stored_sources
@@ -45,16 +45,18 @@ class Planner:
         self.descriptions: dict[str, str] = {}  # of each data set that was read
         self._stored = stored_sources(earlier)
         self._usual = {(t.method, t.config.model.target) for t in earlier if not t.config.model.other_class}
+        self._earlier = earlier
         self._codes: dict[str, str] = {}
         self._metrics = cache(partial(metrics_of, expander))
 
     def trials(self, points: Iterable[Point]) -> list[Trial]:
         """Every setting is checked before any data is read, and all faulty data sets are named together."""
         drafts: dict[str, list[Draft]] = {}
-        count, tuned, known = 0, set[str](), set[str]()
+        count, tuned, ablated, known = 0, set[str](), set[str](), set[str]()
         classes: dict[tuple[str, str, str | None], object] = {}
         for point in points:
             tuned.update(as_list(point.config["tune"]))
+            ablated.update(map(str, as_list(point.config["ablate"])))
             known.update(point.config)
             for draft in self._drafts(point):
                 count += len(draft.seeds) * len(draft.folds)
@@ -68,6 +70,7 @@ class Planner:
                 drafts.setdefault(digest(draft.trial.config.data.source), []).append(draft)
         for key in tuned - known:
             raise unknown("key in tune", key, known)
+        self._check_ablation(ablated, tuned, known, [d.trial for same in drafts.values() for d in same])
 
         found, faults = [], []
         for same_data in drafts.values():
@@ -79,12 +82,27 @@ class Planner:
             raise UserError("\n".join(dict.fromkeys(faults)))
         return list({trial.id: trial for trial in self._identified(found)}.values())
 
+    def _check_ablation(self, keys: set[str], tuned: set[str], known: set[str], trials: list[Trial]) -> None:
+        configs = {id(trial.config): trial.config for trial in (*trials, *self._earlier) if keys}.values()
+        for key in sorted(keys):
+            if key not in known:
+                raise unknown("key in ablate", key, known)
+            if key in tuned:
+                raise UserError(
+                    f"{key} is in both tune and ablate. Its values are either chosen or compared."
+                )
+            if under(key, (*UNTUNABLE, *Config.names(Role.RUN_ONLY))):
+                raise UserError(f"{key} cannot be ablated: only a setting of the method or its training can.")
+            if len({text(flat[key]) for config in configs if key in (flat := config.flat())}) < 2:
+                raise UserError(f"ablate names {key}, which has only one value. Give it several: {key}=0,1.")
+
     def _drafts(self, point: Point) -> Iterator[Draft]:
         seeds = [Place.parse({"seed": canonical(seed)}).seed for seed in point.seeds]
         named = [Place.parse({"fold": canonical(fold)}).fold for fold in point.folds]
         axes = {*searchable(point.config), *Config.names(Role.PER_MEMBER), *as_list(point.config["tune"])}
         for key in (key for key in axes if under(key, UNTUNABLE)):
             raise UserError(f"{key} cannot be tuned: it changes which rows are used, or how they are scored.")
+        ablated = set(map(str, as_list(point.config["ablate"])))
         # A task or preset may have a budget in steps, which must not outweigh the epochs that are asked for.
         in_epochs = {
             steps: None
@@ -95,7 +113,9 @@ class Planner:
             raw = point.config | setting | in_epochs
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
-                trial = self._trial(resolve(raw | {"seed": own[0]}), point.defaults, axes)
+                trial = self._trial(resolve(raw | {"seed": own[0]}), point.defaults, axes - ablated)
+                own_keys = ablated & trial.config.flat().keys() if ablated else ()
+                trial = replace(trial, ablated=tuple(sorted(own_keys)), network=point.network)
                 every_fold = named == [None] and trial.config.folds
                 refuse_beyond(every_fold or 1, self.most)
                 yield Draft(trial, own, list(range(every_fold)) if every_fold else named)

@@ -23,6 +23,7 @@ PLANNING_KEYS = (
     *Search.names(),
     "preset",
     "tune",
+    "ablate",
     "metrics",
     "seed",
     "fold",

@@ -17,6 +17,7 @@ from aebench.datamodules.splits import Split, split
 from aebench.errors import UserError
 from aebench.spec.config import Block, Config, OwnNet
 from aebench.spec.metric import Metric
+from aebench.spec.preview import Preview
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -120,6 +121,10 @@ class Task:
     def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
         """What the metrics are computed from."""
         raise NotImplementedError
+
+    def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
+        """What the records of these members, which share a split, keep of the test rows for `figures`."""
+        return [{} for _ in members]
 
     def baseline_weights(self, baseline: Baseline) -> Stored | None:
         """Of a fitted baseline that can be loaded again."""

@@ -157,4 +157,5 @@ def _encode(name: str, parts: list[list[Site]], encoding: str) -> Dataset:
     y, classes, notes = labels.encode([window.label for window in windows] if labelled else None, test_start)
     if ambiguous := len(joined) - sum(map(joined.count, "ACGTU")):
         notes.insert(0, f"Ambiguous letters, read as the mean of the bases they stand for: {ambiguous}.")
-    return Dataset(name, x, y, "series", (bases.shape[1], length), classes, test_start, notes=tuple(notes))
+    shape = bases.shape[1], length
+    return Dataset(name, x, y, "series", shape, classes, test_start, alphabet="ACGT", notes=tuple(notes))

@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 
 from tabulate import tabulate
 
+from aebench.report.advice import advice
 from aebench.report.findings import Findings, by_task
 from aebench.report.numbers import LOWER, RAISED, number
 from aebench.report.tables.cells import Cell, ResultTable
@@ -58,7 +59,8 @@ def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
         spread = " +- standard deviation" * any("+-" in block for block in blocks)
         notes.append(f"Mean{spread} over {splits_used(rows)} (seeds and folds).")
         notes.append(marking_rule([s for findings in scored for s in findings.standings], "*", "~"))
-    notes += table_warnings(warnings, [row for findings in tasks for row in findings.rows])
+    rows = [row for findings in tasks for row in findings.rows]
+    notes += table_warnings(warnings, rows) + advice(rows)
     return "\n\n".join(filter(None, [*blocks, paragraphs(*notes)]))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from aebench.datamodules.dataset import Dataset
 from aebench.errors import UserError
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.config import Block, Config, OwnNet
+from aebench.spec.preview import Preview
 from aebench.tasks.base import Task
 
 if TYPE_CHECKING:
@@ -78,6 +80,11 @@ class Classification(Task):
         from aebench.metrics.classes import Classified
 
         return Classified(model, loader, part)
+
+    def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
+        from aebench.metrics.previews import code_maps
+
+        return code_maps(found, members)
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.classification.model import ClassifierModel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from aebench.datamodules.splits import Split
 from aebench.errors import UserError
 from aebench.spec.config import Config
 from aebench.spec.metric import Metric
+from aebench.spec.preview import Preview
 from aebench.tasks.base import Task
 from aebench.tasks.imputation.masks import Gaps, hidden_cells, sources_of
 
@@ -80,6 +82,11 @@ class Imputation(Task):
         from aebench.tasks.imputation.filling import Filled
 
         return Filled(model, loader, part, config.fill.passes)
+
+    def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
+        from aebench.metrics.previews import rebuilt_rows
+
+        return rebuilt_rows(found, members, filled=True)
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.imputation.model import Imputer

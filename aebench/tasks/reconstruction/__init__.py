@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from aebench.datamodules.dataset import Dataset
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.config import Config
 from aebench.spec.metric import Metric
+from aebench.spec.preview import Preview
 from aebench.tasks.base import Stored, Task
 
 if TYPE_CHECKING:
@@ -71,6 +73,12 @@ class Reconstruction(Task):
         }
         tensors = {f"method.net.{name}": torch.tensor(a[None]).float() for name, a in arrays.items()}
         return Stored([{"shape": baseline.shape, "latent": baseline.latent}], tensors)
+
+    def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
+        from aebench.metrics.previews import code_maps, rebuilt_rows
+
+        pairs = zip(rebuilt_rows(found, members), code_maps(found, members), strict=True)
+        return [rows | codes for rows, codes in pairs]
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.reconstruction.model import Reconstructor

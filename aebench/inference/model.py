@@ -122,6 +122,10 @@ class Network(Model):
         """The code; for a classifier, the output of its last fine-tuned hidden layer."""
         return self._code(x)[0]
 
+    def features(self, x: RowsLike) -> Tensor:
+        """What describes a row best: its code, or for net=temporal the pooled responses of its filters."""
+        return self.encode(x)
+
     def decode(self, code: RowsLike) -> Tensor:
         """Rows in the data's own units."""
         return self._unscaled(self.net.decode(self._for_net(self._matrix(code, self.net.latent))))
@@ -156,7 +160,7 @@ class Network(Model):
         )
 
     def results(self, x: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(self.encode(x).numpy()).add_prefix("code_")
+        return pd.DataFrame(self.features(x).numpy()).add_prefix("code_")
 
     def exported(self, options: Namespace) -> nn.Module:
         return _Encoder(self) if options.code else self
@@ -179,4 +183,4 @@ class _Encoder(nn.Module):
         self.model = model
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.model.encode(x)
+        return self.model.features(x)

@@ -16,6 +16,7 @@ METRICS = {
         _metric("rows.mse", "mean squared error", scale="log"),
         _metric("rows.nmse", "normalised mean squared error", scale="log"),
         _metric("rows.mae", "mean absolute error", scale="log"),
+        _metric("rows.nmae", "normalised mean absolute error", scale="log"),
         _metric("classes.error", "misclassified fraction", percent=True),
         _metric("classes.balanced_error", "balanced error", percent=True),
         _metric("classes.auroc", "AUROC", higher_is_better=True, percent=True),

@@ -57,3 +57,8 @@ def nmse(found: Rebuilt) -> Tensor:
 
 def mae(found: Rebuilt) -> Tensor:
     return (found.by_column(Tensor.abs_) * found.scale).sum(-1)
+
+
+def nmae(found: Rebuilt) -> Tensor:
+    """Each column's error is divided by its standard deviation in the training rows."""
+    return (found.by_column(Tensor.abs_) / found.loader.variance.sqrt()).sum(-1)

@@ -219,7 +219,7 @@ def _result(trial: Trial, figures: Figures, details: Details, history: History |
         curves = {name: [_short(value) for value in curve] for name, curve in history.curves.items()}
         result = replace(result, epochs=history.epochs, curves=curves)
         val_loss, best_epoch = history.best[1], history.best_epoch
-        if not trial.config.net.project:  # epochs are compared without it, and settings with it
+        if history.final:
             val = _finite(trial.metric.sign * history.best[0])
     if trial.choice:
         val, val_loss = trial.choice.val_error, trial.choice.val_loss

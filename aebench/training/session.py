@@ -44,6 +44,12 @@ class Trained:
     # "method.*", the first autoencoder with its method; and "classifier.*"
     weights: dict[str, Tensor] = field(default_factory=dict)
 
+    def score_anew(self, model: Predictor) -> None:
+        """Epochs were compared on the network alone, and settings are to be compared on this model of it."""
+        self.model = model
+        for history in self.histories:
+            history.final = False
+
 
 class Training:
     """Of trials that differ only in seed, fold, learning rates and their method's per-member settings."""

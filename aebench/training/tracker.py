@@ -19,6 +19,7 @@ class History:
     epochs: int = 0
     stopped: bool = False
     diverged: bool = False
+    final: bool = True  # whether `best` is the score of the model that is tested
     curves: dict[str, list[float | None]] = field(default_factory=dict)
 
 

@@ -50,6 +50,7 @@ class Classification(Task):
 
     def train(self, training: Training) -> Trained:
         from aebench.metrics.classes import Classified
+        from aebench.nets.temporal import Pyramid
         from aebench.tasks.classification.network import Classifier, Encoded
         from aebench.training import diagnostics
         from aebench.training.assemble import build_method
@@ -64,6 +65,7 @@ class Classification(Task):
                 first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
             encoders.append(method.net.encoder)
 
+        pretrained = deepcopy(encoders[0]) if isinstance(encoders[0], Pyramid) else None
         classes = len(training.loader.dataset.classes)
         classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
         if training.config.model.moves_in_finetuning:
@@ -74,6 +76,8 @@ class Classification(Task):
         trained = training.fit_to_best("finetune", classifier, classifier, Classified)
         classifier.mover = None
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
+        if pretrained and getattr(training.config.net, "head", None) == "ridge":
+            _fit_ridge(trained, training, [pretrained, encoders[0]])
         return trained
 
     def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
@@ -90,6 +94,18 @@ class Classification(Task):
         from aebench.tasks.classification.model import ClassifierModel
 
         return ClassifierModel(weights)
+
+
+def _fit_ridge(trained: Trained, training: Training, encoders: list[Chain]) -> None:
+    """In place of the softmax layer. Fine-tuning forgets, so the pre-trained features stay beside its own."""
+    from aebench.metrics.predictions import Predictor
+    from aebench.tasks.classification.ridge import Ridge
+
+    tuned = training.config.trainer.length and not training.config.probe
+    ridge = Ridge(encoders if tuned else encoders[:1])
+    trained.weights |= {f"ridge.{name}": tensor for name, tensor in ridge.fit(training.loader).items()}
+    trained.weights["ridge.encoders"] = ridge.bias.new_full((len(ridge.bias),), len(ridge.encoders))
+    trained.score_anew(Predictor(ridge, ridge.encode, pooled=True))
 
 
 TASK = Classification()

@@ -14,6 +14,7 @@ from aebench.nets.build import build_autoencoder
 from aebench.nets.layers import TopK
 from aebench.nets.streams import Streams
 from aebench.tasks.classification.network import Classifier
+from aebench.tasks.classification.ridge import Ridge
 from aebench.training.weights import Weights
 
 
@@ -30,9 +31,12 @@ class ClassifierModel(Network):
         )
         stack.load_state_dict(weights.under("classifier."))
         self.classifier = nn.Sequential(stack.encoder, stack.head).eval()
+        if fitted := weights.under("ridge."):
+            self.ridge = Ridge([self.net.encoder, *encoders][: int(fitted["encoders"])])
+            self.ridge.take(fitted)
 
     def forward(self, x: RowsLike) -> Tensor:
-        return self.classifier(self.scaled(x))[0]
+        return getattr(self, "ridge", self.classifier)(self.scaled(x))[0]
 
     @torch.no_grad()
     def predict(self, x: RowsLike) -> np.ndarray:
@@ -40,6 +44,9 @@ class ClassifierModel(Network):
 
     def encode(self, x: RowsLike) -> Tensor:
         return self.classifier[0](self.scaled(x))[0]
+
+    def features(self, x: RowsLike) -> Tensor:
+        return self.ridge.encode(self.scaled(x))[0] if hasattr(self, "ridge") else self.encode(x)
 
     def decode(self, code: RowsLike) -> Tensor:
         raise UserError("Fine-tuning leaves a classifier's code without a decoder; use reconstruct.")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.logs.log import Log
 from aebench.datamodules.splits import Split
 from aebench.errors import UserError
 from aebench.spec.config import Config
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Imputation(Task):
-    metrics = ("nmse", "mse", "mae")
+    metrics = ("nmse", "mse", "mae", "nmae")
     apply_writes = "the table with its missing cells filled"
 
     def check(self, dataset: Dataset, config: Config) -> None:
@@ -48,6 +48,8 @@ class Imputation(Task):
     ) -> Split:
         assert config.data.hidden
         parts = super().split(dataset, config, seed, fold, refit)
+        if dataset.log and not config.data.overlap:
+            parts = replace(parts, val=_apart(dataset.log, parts.val), test=_apart(dataset.log, parts.test))
         hidden = hidden_cells(dataset, Gaps(config.data.hidden, config.data.run), seed)
         for name, part in (("validation", parts.val), ("test", parts.test)):
             rows = dataset.log.covered(part) if dataset.log else part
@@ -65,15 +67,19 @@ class Imputation(Task):
     def train(self, training: Training) -> Trained:
         import torch
 
-        from aebench.tasks.imputation.filling import Withholding
+        from aebench.tasks.imputation.filling import Filled, Filler, Withholding, told_of_gaps
         from aebench.tasks.imputation.loader import GappedLoader
 
         config, loader = training.config, training.loader
         assert isinstance(loader, GappedLoader) and config.fill.passes
-        loader.further = Gaps(config.fill.hide, config.data.run)
+        loader.further, loader.borrows = Gaps(config.fill.hide, config.data.run), config.fill.borrow
         method = training.start()
         method.around_step = Withholding(method.net, config.fill.passes)  # type: ignore[method-assign]
-        trained = training.fit_to_best("train", method, method.net, partial(self.predictions, config=config))
+        filler = Filler(method.net, config.fill.passes)
+        trained = training.fit_to_best(
+            "train", method, filler, lambda model, *rows: Filled(told_of_gaps(model), *rows)
+        )
+        trained.model = told_of_gaps(trained.model)
         passes = torch.full((len(training.trials),), config.fill.passes)
         trained.weights = method.state_dict(prefix="method.") | {"fill.passes": passes}
         return trained
@@ -81,7 +87,7 @@ class Imputation(Task):
     def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
         from aebench.tasks.imputation.filling import Filled
 
-        return Filled(model, loader, part, config.fill.passes)
+        return Filled(model, loader, part)
 
     def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
         from aebench.metrics.previews import rebuilt_rows
@@ -92,6 +98,15 @@ class Imputation(Task):
         from aebench.tasks.imputation.model import Imputer
 
         return Imputer(weights)
+
+
+def _apart(log: Log, windows: np.ndarray) -> np.ndarray:
+    """The first window, and then each that shares no row with the last one kept."""
+    kept: list[int] = []
+    for window in windows.tolist():
+        if not kept or log.starts[window] >= log.stops[kept[-1]]:
+            kept.append(window)
+    return np.array(kept, windows.dtype)
 
 
 TASK = Imputation()

@@ -7,17 +7,75 @@ import torch
 from torch import Tensor
 
 from aebench.datamodules.loader import Batch
-from aebench.metrics.predictions import Map
+from aebench.metrics.predictions import Predictor
 from aebench.metrics.rows import Rebuilt
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.step import Cover, covering, steady
+from aebench.nets.temporal import Temporal
+
+FAR = 1e30  # steps to a known value, where there is none
 
 
-def filled(net: Map, x: Tensor, missing: Tensor, passes: int) -> Tensor:
+def interpolated(series: Tensor, missing: Tensor) -> Tensor:
+    """A straight line across each gap of the last axis, and the nearest value at its ends.
+
+    A series with no known value stays as it is.
+    """
+    (before, since), (after, until) = (_nearest(series, missing, side) for side in (1, -1))
+    share = since / (since + until).clamp_min(1)
+    return before * (1 - share) + after * share
+
+
+def _nearest(values: Tensor, missing: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """The nearest known value on one side, and its distance. The reach doubles, as ONNX has no cummax."""
+
+    def moved(x: Tensor, steps: int) -> Tensor:
+        edge = torch.full_like(x[..., :steps], FAR)
+        return torch.cat([edge, x[..., :-steps]] if side > 0 else [x[..., steps:], edge], -1)
+
+    distance = missing.to(values.dtype) * FAR
+    for power in range((values.shape[-1] - 1).bit_length()):
+        further = moved(distance, 2**power) + 2**power
+        values = moved(values, 2**power).where(further < distance, values)
+        distance = torch.minimum(further, distance)
+    return values, distance
+
+
+@dataclass(eq=False)
+class Filler:
     """Each pass puts the network's output into the missing cells, and leaves all others as they are."""
-    for _ in range(passes):
-        x = net(x).where(missing, x)
-    return x
+
+    net: Autoencoder
+    passes: int
+
+    def __call__(self, x: Tensor, missing: Tensor) -> Tensor:
+        """`missing` may be numbers, as all inputs of a replay must be."""
+        missing = missing > 0 if missing.is_floating_point() else missing
+        return self._pass(self.guess(x, missing), missing)
+
+    def guess(self, x: Tensor, missing: Tensor) -> Tensor:
+        """What the last pass reads. The first reads the training mean, or for net=temporal a line."""
+        if isinstance(self.net, Temporal):
+            unscale, shape = self.net.unscale, self.net.shape
+            (series,) = unscale.on_maps([x.unflatten(-1, shape)])
+            x = (
+                unscale.inverse(interpolated(series, missing.unflatten(-1, shape)))
+                .flatten(2)
+                .where(missing, x)
+            )
+        for _ in range(self.passes - 1):
+            x = self._pass(x, missing)
+        return x
+
+    def encode(self, x: Tensor, missing: Tensor | None = None) -> Tensor:
+        """A cover tells the network which cells are guesses."""
+        if missing is None:
+            return self.net.encode(x)
+        with covering((Cover(missing, x), Cover(missing, x))):
+            return self.net.encode(x)
+
+    def _pass(self, x: Tensor, missing: Tensor) -> Tensor:
+        return self.net.decode(self.encode(x, missing)).where(missing, x)
 
 
 @dataclass
@@ -31,18 +89,20 @@ class Withholding:
         assert batch.withheld is not None and batch.shown is not None and batch.observed is not None
         withheld = batch.withheld > 0
         with torch.no_grad(), steady(self.net):
-            guess = filled(self.net, batch.shown, withheld, self.passes - 1)
+            guess = Filler(self.net, self.passes).guess(batch.shown, withheld)
         return covering((Cover(withheld, guess), Cover(batch.observed == 0, self.net.output_for(batch.x))))
 
 
-@dataclass
+def told_of_gaps(filler: Predictor) -> Predictor:
+    """Marks the model of a `Filler`. Any other is a baseline, and is given its missing cells as NaN."""
+    return Predictor(filler.output, lambda x, _: filler.encode(x), takes_gaps=True)
+
+
 class Filled(Rebuilt):
     """Errors on hidden cells. The metrics are those of rebuilt rows."""
 
-    passes: int | None  # None for a baseline, which is given its missing cells as NaN
-
     def rebuild(self, batch: Batch) -> Tensor:
         assert batch.withheld is not None and batch.shown is not None
-        if self.passes is None:
+        if not self.model.takes_gaps:
             return self.model.output(batch.shown.masked_fill(batch.withheld, torch.nan))
-        return filled(self.model.output, batch.shown, batch.withheld, self.passes)
+        return self.model.output(batch.shown, batch.withheld.to(batch.shown))  # type: ignore[call-arg]

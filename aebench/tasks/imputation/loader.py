@@ -16,6 +16,7 @@ class GappedLoader(Loader):
     """A split's hidden cells are missing everywhere, except as the truth of validation and test batches."""
 
     further = Gaps(0.0)  # what each training batch hides besides, for the network to practise on
+    borrows = False  # whether it also hides the cells that another training row really lacks
 
     def select(self, members: Sequence[int]) -> None:
         super().select(members)
@@ -24,11 +25,15 @@ class GappedLoader(Loader):
     def __iter__(self) -> Iterator[Batch]:
         order = self._orders(range(self.epoch, self.epoch + 1))
         rngs = [np.random.default_rng(seed_for("further", self.phase, key, self.epoch)) for key in self._keys]
+        lenders = self._orders(range(-1 - self.epoch, -self.epoch)) if self.borrows and self._gaps else None
         steps = max(1, self._chunk_rows(len(self._index)) // self.batch_size)
         for start in range(0, self.steps, steps):
-            rows = order[:, start * self.batch_size : (start + steps) * self.batch_size]
+            some = slice(start * self.batch_size, (start + steps) * self.batch_size)
+            rows = order[:, some]
             drawn = np.stack([self.further.in_rows(self.dataset, rows.shape[1], rng) for rng in rngs])
             missing, further = self._missing(rows), torch.from_numpy(drawn).to(self.device)
+            if lenders is not None:
+                further |= self._raw(lenders[:, some]).isnan()
             counted = ~missing & further if self.further.share else ~missing
             x, gaps = self._gather(rows), missing | further
             # The masks are numbers, as all inputs of a replayed step must be.

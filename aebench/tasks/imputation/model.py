@@ -8,7 +8,7 @@ from torch import Tensor
 from aebench.inference.model import Network, RowsLike
 from aebench.inference.reading import NewRows
 from aebench.inference.tables import Output, chunks
-from aebench.tasks.imputation.filling import filled
+from aebench.tasks.imputation.filling import Filler
 from aebench.tasks.imputation.table import Filling
 from aebench.training.weights import Weights
 
@@ -27,7 +27,11 @@ class Imputer(Network):
     def scaled(self, x: RowsLike) -> Tensor:
         """All passes but the last, which `reconstruct` and `impute` take."""
         rows = self._features(x)
-        return filled(self.net, super().scaled(rows), rows.isnan().unsqueeze(0), self.passes - 1)
+        return Filler(self.net, self.passes).guess(super().scaled(rows), rows.isnan().unsqueeze(0))
+
+    def _code(self, x: RowsLike) -> Tensor:
+        rows = self._features(x)
+        return Filler(self.net, self.passes).encode(self.scaled(rows), rows.isnan().unsqueeze(0))
 
     def notes_on(self, rows: NewRows) -> list[str]:
         return []

@@ -17,9 +17,11 @@ from aebench.tasks.base import Stored, Task
 if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
+    from aebench.methods.base import CPAAutoencoder
     from aebench.methods.references import Baseline
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.nets.autoencoder import Autoencoder
+    from aebench.nets.temporal import Pyramid
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -28,7 +30,7 @@ SAMPLE_ROWS = 2000
 
 
 class Reconstruction(Task):
-    metrics = ("mse", "nmse", "mae", *OF_CODES)
+    metrics = ("mse", "nmse", "mae", "nmae", *OF_CODES)
     apply_writes = "the code"
     compresses = projects = True
 
@@ -37,11 +39,15 @@ class Reconstruction(Task):
 
     def train(self, training: Training) -> Trained:
         from aebench.metrics.rows import Rebuilt
+        from aebench.nets.temporal import Pyramid
         from aebench.training import diagnostics
 
         method, loader = training.start(), training.loader
         at_start = diagnostics.biorthogonality(method.net, loader)
-        trained = training.fit_to_best("train", method, method.net, Rebuilt)
+        if isinstance(method.net.encoder, Pyramid):
+            trained = _fit_pooled(training, method, method.net.encoder)
+        else:
+            trained = training.fit_to_best("train", method, method.net, Rebuilt)
         trained.diagnostics = diagnostics.geometry(method.net, loader) | diagnostics.known_orbit(
             method, loader
         )
@@ -86,6 +92,20 @@ class Reconstruction(Task):
         return Reconstructor(weights)
 
 
+def _fit_pooled(training: Training, method: CPAAutoencoder, encoder: Pyramid) -> Trained:
+    """Metrics of codes judge the pooled features. They are slow, so they skip epochs that choose nothing."""
+    from aebench.metrics.rows import Rebuilt
+
+    def pooled(model: Predictor) -> Predictor:
+        return model._replace(encode=encoder.pooled, pooled=True)
+
+    only_last = training.config.last_epoch and training.trials[0].metric.takes == "codes"
+    fit = training.fit_to_end if only_last else training.fit_to_best
+    trained = fit("train", method, method.net, lambda model, *rows: Rebuilt(pooled(model), *rows))
+    trained.score_anew(pooled(trained.model))
+    return trained
+
+
 def _project(trained: Trained, training: Training, net: Autoencoder, steps: int) -> None:
     """Score the projected codes. Distances are in the data's own units, or in those of `nmse`."""
     import torch
@@ -96,7 +116,7 @@ def _project(trained: Trained, training: Training, net: Autoencoder, steps: int)
     loader = training.loader
     unit = loader.variance.rsqrt().unsqueeze(1) if training.config.metric == "nmse" else loader.units[1]
     nearest = Projection(net, steps, unit)
-    trained.model = Predictor(lambda *rows: net.decode(nearest(*rows)), nearest, takes_gaps=True)
+    trained.score_anew(Predictor(lambda *rows: net.decode(nearest(*rows)), nearest, takes_gaps=True))
     trained.weights |= {"project.unit": nearest.unit, "project.steps": torch.full((len(unit),), steps)}
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from aebench.cpa.projection import Projection
 from aebench.errors import UserError
 from aebench.inference.model import Network, RowsLike
+from aebench.nets.temporal import Pyramid
 from aebench.nets.wrapped import Wrapped
 from aebench.training.weights import Weights
 
@@ -18,6 +19,10 @@ class Reconstructor(Network):
         self.projection = (
             Projection(self.net, int(stored["steps"]), stored["unit"]).eval() if stored else None
         )
+
+    def features(self, x: RowsLike) -> Tensor:
+        encoder = self.net.encoder
+        return encoder.pooled(self.scaled(x))[0] if isinstance(encoder, Pyramid) else super().features(x)
 
     def exported(self, options: Namespace) -> nn.Module:
         if options.unprojected:

@@ -8,9 +8,8 @@ from aebench.datamodules.loader import Batch
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.memory import free_memory
 from aebench.runner.stacking import make_stacks
-from aebench.runner.train import begin, build_datamodule, start, train_stack
+from aebench.runner.train import begin, build_datamodule, train_stack
 from aebench.spec.trial import Trial
-from aebench.training.assemble import build_method
 from aebench.training.loop import Runtime
 from aebench.training.tuning import tune_process
 
@@ -35,6 +34,6 @@ def prepare(trials: list[Trial], device: torch.device, engine: str = "auto") -> 
 def ready(stack: list[Trial], device: torch.device) -> tuple[CPAAutoencoder, Batch]:
     """A stack's method as it is before its first step, and a batch."""
     training = begin(stack, build_datamodule(stack), Runtime(device))
-    method = start(build_method(stack, training.blocks[0]), training.loader)
+    method = training.start()
     method.use_optimizer([trial.settings["optimizer.lr"] for trial in stack])
     return method.train(), next(iter(training.loader))

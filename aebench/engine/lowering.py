@@ -5,27 +5,30 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import product
 
-from aebench.engine.tape import AXES, LANES, Buffer, Call, Value, packed
+from aebench.engine.tape import AXES, LANES, Buffer, KernelCall, Value, packed
 
 OPERANDS = 9  # of an instruction
 OPTIMIZERS = (
     5  # the last operands of `descend`: the scale of the rate, the count of steps, weights and moments
 )
 TILE = 8  # most rows of a gradient that `descend` holds at once
-NOT_ELEMENTWISE = ("product", "descend", "solve", "sample", "torch")
+WINDOWS = ("convolve", "correlate", "mix", "max_pool", "unpool")
+NOT_ELEMENTWISE = ("product", "descend", "solve", "sample", "torch", *WINDOWS)
 Operand = tuple[int, int, tuple[int, ...]]  # source, offset and strides
 Instruction = tuple[str, int, tuple[int, ...], list[Operand]]  # kernel, option, sizes and operands
 UNUSED: Operand = (0, 0, ())
 ABSENT: Operand = (0, 0, (-1,))
 
 
-def written(call: Call) -> list[Buffer]:
+def written(call: KernelCall) -> list[Buffer]:
     if call.kernel == "descend":
         return [value.buffer for value in call.operands[-3:]]
+    if call.kernel == "max_pool":
+        return [call.operands[0].buffer, call.operands[3].buffer]
     return [value.buffer for value in call.operands[: call.option.results if call.kernel == "torch" else 1]]
 
 
-def pruned(calls: list[Call]) -> list[Call]:
+def pruned(calls: list[KernelCall]) -> list[KernelCall]:
     """Without the calls that nothing outside the arena depends on."""
     kept, needed = [], set[Buffer]()
     for call in reversed(calls):
@@ -35,11 +38,11 @@ def pruned(calls: list[Call]) -> list[Call]:
     return kept[::-1]
 
 
-def fused(calls: list[Call]) -> list[Call]:
+def fused(calls: list[KernelCall]) -> list[KernelCall]:
     """A product that is only added to something, or only descended along, is made where it is used."""
     uses = Counter(value.buffer for call in calls for value in call.operands)
     products: dict[Buffer, int] = {}  # the place in `result` of each that may still be moved
-    result: list[Call | None] = []
+    result: list[KernelCall | None] = []
     for call in calls:
         for place in {"add": (1, 2), "descend": (0,)}.get(call.kernel, ()):
             x, earlier = call.operands[place], products.get(call.operands[place].buffer)
@@ -51,7 +54,7 @@ def fused(calls: list[Call]) -> list[Call]:
                 addend = call.operands[3 - place]
                 if len(factors) == 3 or first.strides != x.strides or addend.strides[2] != 1:
                     continue
-                call = Call("product", [first, *factors, addend])
+                call = KernelCall("product", [first, *factors, addend])
             elif x.shape[0] != 1 or any(factor.buffer in written(call) for factor in factors):
                 continue
             else:
@@ -70,7 +73,7 @@ def fused(calls: list[Call]) -> list[Call]:
     return [call for call in result if call]
 
 
-def allocate(calls: list[Call]) -> int:
+def allocate(calls: list[KernelCall]) -> int:
     """Place each temporary in the room that was freed last, which is still in cache. Gives the size."""
     last = {value.buffer: place for place, call in enumerate(calls) for value in call.operands}
     free: dict[int, list[int]] = defaultdict(list)
@@ -94,12 +97,14 @@ def allocate(calls: list[Call]) -> int:
                 size = max(size, buffer.start + math.ceil(buffer.size / LANES) * LANES)
         for buffer in ending:
             free[buffer.size].append(buffer.start)
-    return size
+    return size + LANES  # `convolve` reads whole vectors
 
 
-def instructions(call: Call) -> Iterator[Instruction]:
+def instructions(call: KernelCall) -> Iterator[Instruction]:
     kernel, values = call.kernel, call.operands
     operands = [(x.buffer.source, x.buffer.start + x.offset, x.strides) for x in values]
+    if kernel in WINDOWS:  # a table's width is its stride, even where it has one line
+        operands[1] = (*operands[1][:2], values[1].shape[1:])
     if kernel == "torch":
         yield kernel, 0, (), []
     elif kernel == "solve":
@@ -108,6 +113,10 @@ def instructions(call: Call) -> Iterator[Instruction]:
         image = values[1].shape
         operands[1] = (*operands[1][:2], (*packed(image)[:2], image[3]))
         yield kernel, call.option, (*values[0].shape, image[2]), operands
+    elif kernel == "correlate":
+        yield kernel, 0, (*values[3].shape[:2], *values[2].shape[1:]), operands
+    elif kernel in WINDOWS:
+        yield kernel, call.option, (*values[0].shape[:2], *values[2].shape[1:]), [*operands, ABSENT, ABSENT]
     elif kernel == "product":
         yield kernel, 0, (*values[0].shape, values[1].shape[2]), [*operands, ABSENT][:4]
     elif kernel == "descend" and len(values) == 1 + OPTIMIZERS:
@@ -130,7 +139,7 @@ def _elementwise(kernel: str, values: list[Value], operands: list[Operand]) -> I
             axes[-1][0] *= out.shape[axis]
         else:
             axes.append([out.shape[axis], *strides])
-    if kernel == "copy" and axes and (axes[0][1] != 1 or axes[0][2] > 1):
+    if kernel == "copy" and axes and (axes[0][1] != 1 or axes[0][2] not in (0, 1)):
         kernel, axes[1:] = "rearrange", sorted(axes[1:], key=lambda axis: axis[2] != 1)
     axes += [[1] + [0] * len(values)] * (AXES - len(axes))
     sizes, *strides_of = zip(*axes[AXES - 1 :: -1], strict=True)

@@ -14,7 +14,7 @@ from aebench.engine import lowering
 from aebench.engine.library import Kernels
 from aebench.engine.recorder import Recorder, Slot, substituted
 from aebench.engine.rehearsal import point, tensors_in
-from aebench.engine.tape import Call
+from aebench.engine.tape import KernelCall
 from aebench.nets.optimizer import BETA2, EPSILON
 
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
@@ -35,7 +35,7 @@ class Program:
         lowered = [(call, instruction) for call in calls for instruction in lowering.instructions(call)]
         self.words = np.array([lowering.encoded(each, kernels.codes) for _, each in lowered], np.int64)
         self.in_torch = {place: call for place, (call, _) in enumerate(lowered) if call.kernel == "torch"}
-        self.numbers = torch.tensor(recorder.tape.numbers, dtype=torch.float32)
+        self.numbers = torch.from_numpy(np.array(recorder.tape.numbers, np.float32))
         sizes = {value.buffer.source: value.buffer.size for call in calls for value in call.operands}
         self.sources = {
             kind: list[tuple[int, Any]]()
@@ -47,6 +47,7 @@ class Program:
             if k in sizes:
                 self.sources[kind].append((k, which))
                 self.table[k, 2] = 0 if kind == "constant" else sizes[k]
+        self.counters = [(recorder.state[buffer], amount) for buffer, amount in recorder.counters.items()]
         self.addresses: list[int] = []
         self.arrays = self.words.ctypes.data, len(self.words), self.table.ctypes.data, len(self.table)
         self.workers: list[_Worker] = []
@@ -85,6 +86,8 @@ class Program:
         else:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(work, range(threads)))
+        for counter, amount in self.counters:
+            counter.add_(steps * amount)
 
     def _bind_stack(self, members: int) -> list[Tensor]:
         """Point the table at the stack's tensors, which move when members leave. Gives the copies it made."""
@@ -115,7 +118,7 @@ class _Worker:
     """A thread's arena, and its way back to torch for the operations that have no kernel."""
 
     def __init__(self, program: Program) -> None:
-        self.arena = arena = torch.zeros(program.arena_size + 1, dtype=torch.float32)
+        self.arena = arena = torch.zeros(program.arena_size, dtype=torch.float32)
         self.errors: list[BaseException] = [KeyboardInterrupt()]  # which alone can escape the callback
         errors = self.errors
         calls = {
@@ -137,7 +140,7 @@ class _Worker:
         self.callback = Callback(in_torch)
 
 
-def _call(call: Call, views: list[Tensor]) -> None:
+def _call(call: KernelCall, views: list[Tensor]) -> None:
     func, args, kwargs, count = call.option
     args, kwargs = substituted([args, kwargs], Slot, lambda slot: views[slot.operand].to(slot.dtype))
     for view, result in zip(views[:count], tensors_in(func(*args, **kwargs)), strict=True):

@@ -187,7 +187,7 @@ class Replay:
 
 def _slow_part(program: Program) -> str | None:
     names = [call.option.func.overloadpacket.__name__ for call in program.in_torch.values()]
-    if len(names) > MOST_IN_TORCH or "convolution" in names:
+    if len(names) > MOST_IN_TORCH:
         return f"operations that have no kernel ({', '.join(sorted(set(names))[:3])})"
     return None
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from aebench.engine.tape import Call, Tape, Value, packed
+from aebench.engine import windows
+from aebench.engine.tape import KernelCall, Tape, Value, packed
 
 LARGEST = float(np.finfo(np.float32).max)
 Axes = Sequence[int] | int | None
@@ -62,7 +63,9 @@ def _nan_to_num(t: Tape, x: Value, nan: Any = None, posinf: Any = None, neginf: 
 def _cat(t: Tape, parts: Sequence[Value], dim: int = 0) -> Value:
     shape, start = list(parts[0].shape), 0
     shape[dim] = sum(part.shape[dim] for part in parts)
-    out = t.new(tuple(shape))
+    if len(parts) == 1:
+        return parts[0]
+    out = t.new_like(tuple(shape), parts)
     for part in parts:
         t.copy(out.narrow(dim, start, part.shape[dim]), part)
         start += part.shape[dim]
@@ -79,6 +82,30 @@ def _roll(t: Tape, x: Value, shifts: Sequence[int], dims: Sequence[int] = ()) ->
         if moved := shift % (n := x.shape[dim]):
             x = _cat(t, [x.narrow(dim, n - moved, moved), x.narrow(dim, 0, n - moved)], dim)
     return x if dims else None
+
+
+def _flip(t: Tape, x: Value, dims: Sequence[int]) -> Value:
+    axes = _axes(x, dims) if dims else []
+    strides = [-stride if axis in axes else stride for axis, stride in enumerate(x.strides)]
+    last = sum((x.shape[axis] - 1) * x.strides[axis] for axis in axes)
+    return t.copy(t.new_like(x.shape, [x]), x.view(x.shape, strides, last))
+
+
+def _pad(t: Tape, x: Value, pad: Sequence[int], value: float = 0) -> Value | None:
+    """`pad` has what goes before and after each axis, from the last. A negative amount cuts."""
+    shape, sides = list(x.shape), list(zip(range(-1, -len(pad), -1), pad[::2], pad[1::2], strict=False))
+    for axis, before, after in sides:
+        shape[axis] += before + after
+        x = x.narrow(axis, max(0, -before), x.shape[axis] + min(0, before) + min(0, after))
+    if min(x.shape) < 1:
+        return None
+    if x.shape == tuple(shape):
+        return x
+    inside = out = t.copy(t.new_like(tuple(shape), [x]), value)
+    for axis, before, _ in sides:
+        inside = inside.narrow(axis, max(0, before), x.shape[axis])
+    t.copy(inside, x)
+    return out
 
 
 def _mm(t: Tape, a: Value, b: Value) -> Value:
@@ -140,8 +167,8 @@ def _solve(t: Tape, a: Value, b: Value, left: bool = True, check_errors: bool = 
     if not left or a.shape[:-1] != b.shape[:-1]:
         return None
     n, width = a.shape[-1], a.shape[-1] + b.shape[-1]
-    both = _cat(t, [a, b], -1).reshape(*a.shape[:-1], width)
-    t.calls.append(Call("solve", [both.reshape(math.prod(a.shape[:-2]), n, width)] * 2))
+    both = _cat(t, [a, b], -1).contiguous()
+    t.calls.append(KernelCall("solve", [both.reshape(math.prod(a.shape[:-2]), n, width)] * 2))
     return [both.narrow(-1, n, width - n)]
 
 
@@ -152,19 +179,12 @@ def _sample(t: Tape, x: Value, grid: Value, mode: int, padding: int, corners: bo
     batch, points = grid.shape[0], grid.shape[1] * grid.shape[2]
     planes = grid.permute([0, 3, 1, 2]).compact() if points > 1 else grid.permute([0, 3, 1, 2])
     planes = planes.expand((planes.shape[0], 2, *grid.shape[1:3]))
-    planes = planes.reshape(planes.shape[0], 2, points).expand((batch, 2, points))
+    planes = planes.contiguous().reshape(planes.shape[0], 2, points).expand((batch, 2, points))
     shape = (batch, x.shape[1], points)
     out = t.new(shape, packed(shape))
-    operands = [out, x.reshape(*x.shape), planes.narrow(1, 0, 1), planes.narrow(1, 1, 1)]
-    t.calls.append(Call("sample", operands, int(mode == 2)))
+    operands = [out, x.contiguous(), planes.narrow(1, 0, 1), planes.narrow(1, 1, 1)]
+    t.calls.append(KernelCall("sample", operands, int(mode == 2)))
     return out
-
-
-def _upsample(t: Tape, x: Value, size: Sequence[int], corners: bool, *_: Any) -> Value | None:
-    grid = np.stack(np.meshgrid(np.linspace(-1, 1, size[1]), np.linspace(-1, 1, size[0])))
-    return _sample(
-        t, x, t.constant(grid).expand((x.shape[0], *grid.shape)).permute([0, 2, 3, 1]), 0, 1, corners
-    )
 
 
 def _same(kernel: str) -> Callable[..., Value | None]:
@@ -234,11 +254,13 @@ RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split
     "cat": _cat,
     "stack": _stack,
     "roll": _roll,
+    "flip": _flip,
+    "constant_pad_nd": _pad,
     "bmm": Tape.product,
     "mm": _mm,
     "baddbmm": lambda t, x, a, b, **scales: None if scales else t.product(a, b) + x,
     "addmm": lambda t, x, a, b, **scales: None if scales else _mm(t, a, b) + x,
     "_linalg_solve_ex": _solve,
     "grid_sampler_2d": _sample,
-    "upsample_bilinear2d": _upsample,
+    **windows.RULES,
 }

@@ -1,11 +1,9 @@
 """Stacked layers for images. Rows stay flat; a series is an image one pixel high."""
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.grad import conv2d_input
 
 from aebench.nets.layers import Layer, Switch
 from aebench.nets.streams import Streams
@@ -39,6 +37,8 @@ def _ungrouped(images: Tensor, members: int) -> Tensor:
 class Conv(Layer):
     """A convolution with weights (member, output, input, height, width)."""
 
+    dilation: Pair = (1, 1)  # of a layer that version 0.1 pickled
+
     def __init__(
         self,
         shape: Shape,
@@ -58,9 +58,6 @@ class Conv(Layer):
         reach = [dilation[i] * (self.kernel.shape[3 + i] - 1) + 1 for i in (0, 1)]
         height, width = ((shape[1 + i] + 2 * padding[i] - reach[i]) // stride[i] + 1 for i in (0, 1))
         self.output_shape: Shape = (bias.shape[1], height, width)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"dilation": (1, 1)} | state)  # layers pickled by version 0.1 have none
 
     @classmethod
     def random(
@@ -93,9 +90,12 @@ class Conv(Layer):
 
     def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
         images = _grouped(_as_images(u, self.output_shape))
-        size = (len(images), len(u) * self.shape[0], *self.shape[1:])
-        geometry = self.stride, self.padding, self.dilation
-        pulled = conv2d_input(size, self.kernel.flatten(0, 1), images, *geometry, groups=len(u))
+        reach = [self.dilation[i] * (self.kernel.shape[3 + i] - 1) + 1 for i in (0, 1)]
+        unread = [(self.shape[1 + i] + 2 * self.padding[i] - reach[i]) % self.stride[i] for i in (0, 1)]
+        kernel = self.kernel.flatten(0, 1)
+        pulled = torch.conv_transpose2d(
+            images, kernel, None, self.stride, self.padding, unread, len(u), self.dilation
+        )
         return _as_rows(_ungrouped(pulled, len(u)), u)
 
     def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
@@ -141,12 +141,20 @@ class Upsample(Selection):
     """Repeat pixels up to a given height and width."""
 
     index: Tensor
+    size: Pair | None = None  # in a layer that version 0.1 pickled
 
     def __init__(self, shape: Shape, size: Pair) -> None:
         super().__init__()
         self.inputs = math.prod(shape)
+        self.shape, self.size = shape, size
         index = nn.functional.interpolate(_positions(shape), size, mode="nearest-exact")
         self.register_buffer("index", index.long().flatten(), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.size is None:
+            return super().forward(x)
+        images = x.reshape(-1, *self.shape)
+        return _as_rows(nn.functional.interpolate(images, self.size, mode="nearest-exact"), x)
 
     def source(self, state: Tensor | None) -> Tensor:
         return self.index

@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -241,6 +243,133 @@ def test_picking_labels_joining_and_writing_into_a_part(shape, seed):
 
     check(picked, x, labels)
     check(overwritten, x)
+
+
+def of_each_member(function):
+    """From a function of one member's tensors."""
+    return lambda *inputs: torch.stack([function(*own) for own in zip(*inputs, strict=True)])
+
+
+def with_gradients(function):
+    """The result, and the gradient of each input along a fixed direction, joined in one row."""
+
+    def both(*inputs):
+        inputs = [x.clone().requires_grad_() for x in inputs]
+        y = function(*inputs)
+        direction = torch.tensor(np.cos(np.arange(y.numel())), dtype=y.dtype).view(y.shape)
+        return torch.cat(
+            [part.flatten() for part in (y.detach(), *torch.autograd.grad(y, inputs, direction))]
+        )
+
+    return of_each_member(both)
+
+
+ROWS = st.sampled_from([1, 3, 4, 8, 16, 21, 48, 70])
+CHANNELS = st.sampled_from([1, 2, 3, 7, 8, 15])
+
+
+def per_axis(data, axes, least, most):
+    return data.draw(st.lists(st.integers(least, most), min_size=axes, max_size=axes))
+
+
+@settings(max_examples=120)
+@given(st.integers(1, 3), ROWS, CHANNELS, CHANNELS, st.integers(1, 3), st.booleans(), SEEDS, st.data())
+def test_a_convolution_or_its_transpose_and_the_gradients(
+    axes, rows, inputs, outputs, groups, transposed, seed, data
+):
+    size, stride, dilation = (per_axis(data, axes, 1, 5 - axes) for _ in range(3))
+    padding, spare = per_axis(data, axes, 0, 3), per_axis(data, axes, 0, 12 // axes**2)
+    reach = [d * (k - 1) + 1 for k, d in zip(size, dilation, strict=True)]
+    if transposed:
+        padding = [min(p, (r - 1) // 2) for p, r in zip(padding, reach, strict=True)]
+    image = [
+        n + (1 if transposed else max(1, r - 2 * p)) for n, r, p in zip(spare, reach, padding, strict=True)
+    ]
+    extra = [seed % s if transposed else 0 for s in stride]
+    x, bias = values((rows, groups * inputs, *image), seed), values((groups * outputs,), seed + 1)
+    weight = values(
+        (groups * inputs, outputs, *size) if transposed else (groups * outputs, inputs, *size), seed + 2
+    )
+
+    def convolve(x, weight, bias):
+        return torch.convolution(x, weight, bias, stride, padding, dilation, transposed, extra, groups)
+
+    check(with_gradients(convolve), x, weight, bias, tolerance=3e-4)
+
+
+def test_a_long_series_and_a_nan_that_stays_in_its_row():
+    x, weight = values((18, 2, 300), 0), values((5, 2, 3), 1)
+    check(with_gradients(partial(functional.conv1d, padding=1)), x, weight, tolerance=1e-3)
+    x[1, 0, 1, 7] = math.nan
+    check(with_gradients(partial(functional.conv1d, padding=1)), x, weight, tolerance=1e-3)
+
+
+SLIDING = [
+    lambda x: functional.max_pool2d(x, 2, ceil_mode=True),
+    lambda x: functional.max_pool2d(x.round(), (3, 2), (2, 1), 1, (1, 2)),  # with ties
+    lambda x: functional.max_pool1d(x[:, :, 0], 3, 1, 1),
+    lambda x: functional.adaptive_max_pool2d(x, (2, 3)),
+    lambda x: functional.adaptive_max_pool1d(x[:, :, 0], 1),
+    lambda x: functional.avg_pool2d(x, 3, 2, 1, ceil_mode=True, count_include_pad=False),
+    lambda x: functional.avg_pool1d(x[:, :, 0], 2, padding=1),
+    lambda x: functional.adaptive_avg_pool2d(x, (3, 2)),
+    lambda x: functional.adaptive_avg_pool2d(x, 1),
+    lambda x: functional.interpolate(x, scale_factor=2),
+    lambda x: functional.interpolate(x[:, :, 0], 7),
+    lambda x: functional.interpolate(x, (5, 11), mode="nearest-exact"),
+    lambda x: functional.interpolate(x[:, :, 0], scale_factor=1.5, mode="linear"),
+    lambda x: functional.interpolate(x, (2, 9), mode="bilinear"),
+    lambda x: functional.interpolate(x, (7, 4), mode="bicubic", align_corners=True),
+    lambda x: functional.pad(x, (2, 1, 0, 1), "reflect"),
+    lambda x: functional.pad(x[:, :, 0], (3, 0), "replicate"),
+    lambda x: functional.pad(x, (1, 1, 2, 0), "circular"),
+    lambda x: functional.pad(x, (2, -1, -1, 3), value=0.5),
+    lambda x: x.flip(1, -1),
+]
+
+
+@pytest.mark.parametrize("function", SLIDING)
+@FEW
+@given(ROWS, CHANNELS, st.integers(3, 6), st.integers(3, 9), SEEDS)
+def test_pooling_resampling_and_padding_and_their_gradients(function, rows, channels, height, width, seed):
+    check(with_gradients(function), values((rows, channels, height, width), seed), tolerance=1e-4)
+
+
+@given(ROWS, SEEDS)
+def test_max_pooling_finds_torchs_positions_among_nan_and_infinity(rows, seed):
+    def pool(x):
+        return torch.cat([*functional.max_pool2d(x, 3, 2, 1, return_indices=True)])
+
+    check(of_each_member(pool), values((rows, 2, 5, 6), seed, odd=True))
+
+
+# Each takes and gives (row, channel, step), and reads it in another way.
+AFTER_CONVOLUTION = [
+    lambda y: y.relu(),
+    lambda y: y.flatten(1).relu().view_as(y),
+    lambda y: y.clone().flatten(1).relu_().view_as(y),
+    lambda y: y + y.flatten(1).roll(1, 1).view_as(y),
+    lambda y: y * y.flatten(1).mean(0).view_as(y[0]),
+    lambda y: y - y.mean((0, 2), keepdim=True) + y.amax(-1, keepdim=True),
+    lambda y: y * y.mean(1, keepdim=True),
+    lambda y: torch.cat([y[..., :1], y.diff()], -1),
+    lambda y: torch.cat([y[:, 1:], y[:, :1] * 2], 1),
+    lambda y: y.flatten(0, 1).tanh().view_as(y),
+    lambda y: y.mT.contiguous().mT + y[:, -1:] + y[0],
+    lambda y: y[..., ::2].repeat_interleave(2, -1)[..., : y.shape[-1]],
+]
+
+
+@settings(max_examples=60)
+@given(ROWS, st.integers(2, 9), st.lists(st.sampled_from(AFTER_CONVOLUTION), min_size=3, max_size=3), SEEDS)
+def test_a_convolutions_own_layout_is_seen_rightly_through_any_view(rows, steps, functions, seed):
+    def network(x, weight, bias):
+        first, second, third = functions
+        y = second(first(functional.conv1d(x, weight, bias, padding=1)))
+        return third(functional.conv1d(y, weight, padding=2, dilation=2) + y)
+
+    inputs = values((rows, 3, steps), seed), values((3, 3, 3), seed + 1) / 3, values((3,), seed + 2)
+    check(with_gradients(network), *inputs, tolerance=1e-3)
 
 
 def test_more_axes_than_a_kernel_has():

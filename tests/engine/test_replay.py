@@ -279,7 +279,7 @@ def test_the_choice_says_why_a_step_is_eager(monkeypatch, caplog):
     assert "float32" in chosen(plain, dtype=torch.float64)[1]
     assert "limit_train_batches" in chosen(plain, lightning={"limit_train_batches": 2})[1]
     assert "on_train_batch_end" in chosen(subject(Hooked))[1]
-    assert "convolution" in chosen(conv)[1] and chosen(conv, "replay")[0]
+    assert not chosen(conv)[0].runner.in_torch
     assert not caplog.text
     monkeypatch.setattr(library, "FOLDER", library.FOLDER / "none")
     monkeypatch.setattr(library, "best", library.best.__wrapped__)

@@ -237,7 +237,9 @@ KERNEL(sample) {
     }
 }
 
-#define OTHERS(X) X(rearrange) X(product) X(solve) X(sample)
+#include "windows.h"
+
+#define OTHERS(X) X(rearrange) X(product) X(solve) X(sample) X(convolve) X(correlate) X(mix) X(max_pool) X(unpool)
 #define MAP_NAME(name, ...) " " #name
 #define FOLD_NAME(name, ...) " fold_" #name
 #define MAP_ENTRY(name, ...) map_##name,

@@ -11,19 +11,20 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
-/* TILE is the rows of a product whose sums fit in the registers. ZIP interleaves two vectors from lane i. */
+/* TILE is the rows of a product whose sums fit in the registers, and SPAN the vectors of a convolution's.
+   ZIP interleaves two vectors from lane i. */
 #define PAIR(i) i, i + WIDTH, i + 1, i + 1 + WIDTH
 #if defined(__AVX512F__)
-enum { WIDTH = 16, TILE = 8 };
+enum { WIDTH = 16, TILE = 8, SPAN = 3 };
 #define ZIP(i) PAIR(i), PAIR(i + 2), PAIR(i + 4), PAIR(i + 6)
 #elif defined(__AVX2__)
-enum { WIDTH = 8, TILE = 6 };
+enum { WIDTH = 8, TILE = 6, SPAN = 3 };
 #define ZIP(i) PAIR(i), PAIR(i + 2)
 #elif defined(__aarch64__)
-enum { WIDTH = 4, TILE = 8 };
+enum { WIDTH = 4, TILE = 8, SPAN = 3 };
 #define ZIP(i) PAIR(i)
 #else
-enum { WIDTH = 4, TILE = 4 };
+enum { WIDTH = 4, TILE = 4, SPAN = 2 };
 #define ZIP(i) PAIR(i)
 #endif
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from aebench.api.generators import learn_generators
     from aebench.api.models import load_model
     from aebench.api.reports import make_report
+    from aebench.api.splits import load_split
     from aebench.api.studies import load_study
     from aebench.api.sweeps import run
     from aebench.api.transformer import AutoencoderTransformer
@@ -28,6 +29,7 @@ __all__ = [
     "geometry",
     "learn_generators",
     "load_model",
+    "load_split",
     "load_study",
     "make_report",
     "run",
@@ -43,6 +45,7 @@ _HOMES = {
     "UserError": "errors",
     "learn_generators": "api.generators",
     "load_model": "api.models",
+    "load_split": "api.splits",
     "load_study": "api.studies",
     "make_report": "api.reports",
     "run": "api.sweeps",

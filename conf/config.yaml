@@ -34,6 +34,10 @@ refit: false        # train the chosen setting again on training plus validation
 group_twins: false  # keep near-copies of a row on one side of the validation split
 track_test: false   # also record the test error at every epoch
 
+init_from: null     # a study, whose chosen network every trial starts from
+init_data: null     # which of that study's data sets, if it has several
+init_method: null   # which of its methods; null: the best on validation rows; same: each trial's own
+
 optimizer:
   name: adam        # adam, adamw or sgd
   lr: 0.001         # the learning rate
@@ -67,7 +71,7 @@ output_dir: null    # null: multirun_outputs/<experiment or name>
 weights: chosen     # whose weights are kept: chosen, all or none
 preview: true       # keep a few test rows and codes in the records, for the report's figures
 reuse: []           # other studies, whose finished trials are copied instead of trained
-retrain: false      # train again the trials whose method's code has changed
+retrain: false      # train again the trials whose method's code has changed; all: every trial
 dry_run: false      # print the plan, and train nothing
 max_trials: 50000   # a larger sweep is refused
 blocks: []          # an experiment's lists of overrides

@@ -34,7 +34,7 @@ class StackDataModule(LightningDataModule):
         self.splits: dict[Hashable, tuple[Split, Scaler]] = {}
         for seed, fold in dict.fromkeys(self.members):
             parts = split(seed, fold)
-            self.splits[seed, fold] = parts, Scaler.of(dataset.without(parts.hidden), parts.train, scaling)
+            self.splits[seed, fold] = parts, Scaler.of(dataset.without(parts.hidden), parts.seen, scaling)
 
     @property
     def unit_interval(self) -> bool:

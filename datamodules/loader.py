@@ -23,9 +23,9 @@ class Batch(NamedTuple):
     y: Tensor | None  # (member, row)
     weight: Tensor  # (member, row): a row's share of the mean, 0 where it only pads
     observed: Tensor | None = None  # (member, row, feature): False where a cell does not count
-    # A task's own loader may set these two, and only that task reads them.
+    # The loaders that hide or corrupt cells set these two.
     withheld: Tensor | None = None  # (member, row, feature): the cells that the network may not see
-    shown: Tensor | None = None  # x, with other values in the withheld cells
+    shown: Tensor | None = None  # what the model is given in place of x
 
 
 class Loader:

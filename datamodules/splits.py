@@ -22,6 +22,12 @@ class Split:
     val: np.ndarray
     test: np.ndarray
     hidden: np.ndarray | None = None  # marks the cells of `Dataset.stored` that no model may see
+    pretraining: np.ndarray | None = None  # where some rows have no label: all that may be pre-trained on
+
+    @property
+    def seen(self) -> np.ndarray:
+        """The rows that scaling is fitted on, and that a network may learn from without labels."""
+        return self.train if self.pretraining is None else self.pretraining
 
 
 def split(

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from aebench.results.frames import summary_frame
 from aebench.results.selection import select
 from aebench.runner.command import Sweep, say
 from aebench.spec.flat import under
-from aebench.sweep.overrides import Axis
+from aebench.sweep.overrides import Axis, Expander
 from aebench.sweep.own_code import code_paths
 from aebench.sweep.resolution import run_options
 from aebench.sweep.single import configs_in
@@ -29,28 +30,51 @@ def run(
     *overrides: str,
     x: Any = None,
     y: Any = None,
+    methods: Sequence[type] = (),
+    networks: Sequence[type] = (),
     output_dir: str | Path | None = None,
     config_dir: str | Path | None = None,
 ) -> pd.DataFrame:
-    """Run `aebench OVERRIDES` on this machine, and return the rows of `summary.csv`.
+    """Do what the command `aebench OVERRIDES` does, on this machine.
 
     Args:
-        x, y: rows to use as the data, and their labels: all that a data file's `_target_` may give,
-            or a data frame. They are copied into the study, where its workers read them.
-        config_dir: the folder of your own methods, networks, data and metrics.
+        overrides: One `key=value` each, as on the command line.
+        x: Rows to use as the data: an array, a data frame, a torch `Dataset` or a `LightningDataModule`.
+            They are copied into the study, where its workers read them.
+        y: The labels of those rows.
+        methods: Subclasses of `CPAAutoencoder`, which may be defined in a notebook cell. Each is run under
+            the name of its class, beside the methods that `model=` names.
+        networks: Classes of your own networks, which are run beside those that `net=` names.
+        output_dir: The study's folder.
+        config_dir: The folder of your own methods, networks, data, metrics and tasks.
+
+    Returns:
+        The rows of `summary.csv`. A trial that fails raises nothing, and is counted in this table.
     """
-    folder = None if config_dir is None else Path(config_dir).expanduser().absolute()
-    expander = configs_in(folder)
-    with on_path(places := code_paths([folder] if folder else [])):
-        for override in overrides:
-            if not isinstance(override, str) or override.lstrip("+").startswith(("-", "hydra.", "hydra/")):
-                raise UserError(
-                    f"{override!r} is no override that aebench.run takes. Give each key=value as an "
-                    "argument of its own; launchers and flags belong to the command."
-                )
-        typed = expander.parse(overrides)
-        if output_dir is not None:
-            typed |= _axes({"output_dir": str(output_dir)})
+    for override in overrides:
+        if not isinstance(override, str) or override.lstrip("+").startswith(("-", "hydra.", "hydra/")):
+            raise UserError(
+                f"{override!r} is no override that aebench.run takes. Give each key=value as an "
+                "argument of its own; launchers and flags belong to the command."
+            )
+    folders = [] if config_dir is None else [Path(config_dir).expanduser().absolute()]
+    command = shlex.join(["aebench", *overrides, *(["--config-dir", str(folders[0])] if folders else [])])
+    place = {} if output_dir is None else _axes({"output_dir": str(output_dir)})
+    classes = {"model": methods, "net": networks}
+    names: dict[str, list[str]] = {}
+    if methods or networks:
+        expander = configs_in(*folders)
+        others = [override for override in overrides if override.partition("=")[0] not in classes]
+        code = run_options(expander, expander.parse(others) | place).output_dir.absolute() / "code"
+        names = {group: _saved(given, group, code, expander) for group, given in classes.items() if given}
+        folders.append(code)
+
+    expander = configs_in(*folders)
+    with on_path(places := code_paths(folders)):
+        typed = expander.parse(overrides) | place
+        for group, saved in names.items():
+            named = typed[group].values if group in typed else []
+            typed[group] = Axis(group, list(dict.fromkeys([*named, *saved])), True, False)
         options = run_options(expander, typed)
         if x is not None:
             if any(under(key, ("data.path", "data.test_path")) or key == "data" for key in typed):
@@ -58,10 +82,21 @@ def run(
             typed = {"data": Axis("data", ["file"], True, False)} | _stored(x, y, options.output_dir) | typed
         elif y is not None:
             raise UserError("y is given without x.")
-        given = [*overrides, *(["--config-dir", str(folder)] if folder else [])]
         sweep = Sweep(options, places, None)
-        sweep.execute(expander, typed, shlex.join(["aebench", *given]))
+        sweep.execute(expander, typed, command)
     return summary_frame(select(sweep.study.records().values()))
+
+
+def _saved(classes: Sequence[type], group: str, folder: Path, expander: Expander) -> list[str]:
+    from aebench.api.classes import save_class
+
+    names: list[str] = []
+    for definition in [classes] if isinstance(classes, type) else classes:
+        name = getattr(definition, "__name__", "")
+        if name in (*names, *expander.loader.get_group_options(group)):
+            raise UserError(f"There is already a {group} named {name}. Give the class another name.")
+        names.append(save_class(definition, group, folder))
+    return names
 
 
 def _stored(x: Any, y: Any, study: Path) -> dict[str, Axis]:

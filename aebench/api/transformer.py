@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -14,10 +15,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from aebench.api.models import load_model
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.scaling import in_unit_interval
 from aebench.datamodules.tables.numerals import narrowed
 from aebench.errors import UserError, one_of
+from aebench.inference.model import Network
 from aebench.runner.train import train_stack
 from aebench.spec.flat import under
 from aebench.spec.run import Hardware
@@ -74,6 +77,22 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.config_dir = config_dir
         self.random_state = random_state
 
+    @classmethod
+    def from_study(
+        cls, study: str | Path, trial: str | None = None, **choice: Any
+    ) -> "AutoencoderTransformer":
+        """A study's trained model as a pipeline step. Fitting or cloning the step never trains it again.
+
+        Args:
+            study: The study's folder.
+            trial: A trial's id. Without it, validation rows choose.
+            choice: The other arguments of `load_model`, such as `method` and `config_dir`.
+        """
+        model = load_model(study, trial, **choice)
+        if not isinstance(model, Network):
+            raise UserError(f"The model of {study} has no code of its own to transform rows into.")
+        return TrainedTransformer(model.double())
+
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         trial = self._trial()
         x = validate_data(self, X, ensure_min_samples=2, **READING)
@@ -118,7 +137,7 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the mean squared error of the rebuilt rows, over the cells that are not missing."""
         x = self._rows(X)
-        return -float(np.nanmean((self.model_(x).numpy() - x) ** 2))
+        return -float(np.nanmean((self.model_.reconstruct(x).numpy() - x) ** 2))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -150,3 +169,30 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if is_baseline(trial.config):
             raise UserError(f"{trial.method} is not an autoencoder; use scikit-learn's own estimator.")
         return trial
+
+
+class TrainedTransformer(AutoencoderTransformer):
+    """What `from_study` gives. It reads rows as `load_model` does, so a data frame may hold text."""
+
+    def __init__(self, model: Network) -> None:
+        self.model = model
+
+    @property
+    def model_(self) -> Network:  # type: ignore[override]
+        return self.model
+
+    @property
+    def _n_features_out(self) -> int:  # type: ignore[override]
+        return self.model.encode(self.model.fill[None]).shape[1]
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return copy(self)
+
+    def _rows(self, X: ArrayLike) -> np.ndarray:
+        return self.model._features(X).numpy()

@@ -10,8 +10,12 @@ def serves(study: Study, record: Record | None, trial: Trial, same_code: bool = 
     """Whether a record has all that the planned trial asks for."""
     if record is None or record.status == "failed" or (same_code and record.codes != trial.codes):
         return False
+    if trial.attempt not in ("", record.attempt):
+        return False
     measured = {(metric.name, metric.code) for metric in record.scoring}
     if record.status == "ok" and not measured >= {(metric.name, metric.code) for metric in trial.scoring[1:]}:
+        return False
+    if record.status == "ok" and trial.is_stressed and not record.robustness:
         return False
     if record.status == "ok" and record.epochs is not None:
         if trial.config.track_test and "test_error" not in record.curves and not record.members:

@@ -90,6 +90,10 @@ class CPAAutoencoder(StackedModule):
     def _batch_loss(self, batch: Batch) -> Tensor:
         return self.loss(batch.x)
 
+    def trained_on(self) -> list[str]:
+        """Which of "noise", "masking", "shift" and "warp" it trains on. The robustness figure marks those."""
+        return []
+
     def act(self, x: Tensor) -> Tensor | None:
         """G_k x as (member, row, k, feature), for a method that learns generators of a group."""
         return None

@@ -15,3 +15,6 @@ class Denoising(CPAAutoencoder):
 
     def corrupt(self, x: Tensor) -> Tensor:
         return corrupted(x, self.corruption, self.noise, self.random, "input noise")
+
+    def trained_on(self) -> list[str]:
+        return ["noise" if self.corruption == "gaussian" else "masking"] if self.noise.any() else []

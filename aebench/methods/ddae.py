@@ -42,6 +42,9 @@ class DoubleDenoising(Denoising):
     def corrupt(self, x: Tensor) -> Tensor:
         return super().corrupt(x) if self.constraint == "dae" else x
 
+    def trained_on(self) -> list[str]:
+        return super().trained_on() if self.constraint == "dae" else []
+
     def input_term(self, x: Tensor, code: Tensor) -> Tensor:
         loss = self.net.loss(code, x)
         return (

@@ -31,6 +31,9 @@ class Masked(CPAAutoencoder):
         code = self.net.encode(x * ((1 - hidden) / (1 - ratio)))
         return (self.net.errors(code, x) * (hidden / ratio)).sum(-1)
 
+    def trained_on(self) -> list[str]:
+        return ["masking"]
+
 
 def patch_numbers(shape: tuple[int, ...], patch: float) -> Tensor:
     """The patch of each feature. It spans all channels; in a table, each column is one."""

@@ -52,6 +52,9 @@ class Orbit(CPAAutoencoder):
         moved = (self.algebra.flow(x * self.scale + self.shift, theta) - self.shift) / self.scale
         return moved.clamp(0, 1) if self.net.sigmoid_output else moved
 
+    def trained_on(self) -> list[str]:
+        return ["shift", "warp"] if isinstance(self.algebra, Warps) and self.lam.any() else []
+
     def act(self, x: Tensor) -> Tensor:
         """The algebra's principal directions, by the size of the steps along them."""
         tangents = self.algebra.tangents(x * self.scale, linear=True) / self.scale.unsqueeze(2)

@@ -15,7 +15,7 @@ class Classified(Predictions):
 
     def pair(self, batch: Batch) -> tuple[Tensor, Tensor]:
         assert batch.y is not None
-        return batch.y, self.model.output(batch.x).double().softmax(-1)
+        return batch.y, self.model.on(batch, self.model.output).double().softmax(-1)
 
     def loss(self) -> Tensor:
         return self.means[1]
@@ -26,7 +26,7 @@ class Classified(Predictions):
         """The misclassified fraction and the cross-entropy: (2, member)."""
         sums = []
         for batch in self.loader.part(self.part):
-            logits, real = self.model.output(batch.x), batch.weight > 0
+            logits, real = self.model.on(batch, self.model.output), batch.weight > 0
             # Whole counts, so that equal errors tie exactly and the loss decides.
             wrong = (logits.argmax(-1) != batch.y) & real
             loss = (cross_entropy(logits, batch) * real).sum(1)

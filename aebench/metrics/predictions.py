@@ -30,7 +30,8 @@ class Predictor(NamedTuple):
     pooled: bool = False  # whether `encode` gives a network's pooled features, in place of its code
 
     def on(self, batch: Batch, which: Callable[..., Tensor]) -> Tensor:
-        return which(batch.x, batch.observed) if self.takes_gaps else which(batch.x)
+        x = batch.x if batch.shown is None else batch.shown
+        return which(x, batch.observed) if self.takes_gaps else which(x)
 
 
 class Coded(NamedTuple):

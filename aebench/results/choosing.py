@@ -21,6 +21,8 @@ def find_model(
     seed: int | None = None,
     fold: int | None = None,
     winner: bool = True,
+    networks_only: bool = False,
+    needs_weights: bool = True,
 ) -> tuple[Record, str]:
     """The trial with this id, or else the chosen one: of the first seed and fold, unless they are named.
 
@@ -32,7 +34,12 @@ def find_model(
         if len(matches) != 1:
             raise unknown("trial", trial, [record.id for record in matches or records])
         return matches[0], ""
-    rows = _only(select(records), "data", data)
+    rows = [
+        row for row in select(records) if not networks_only or any(r.epochs is not None for r in row.trials)
+    ]
+    if not rows:
+        raise UserError(f"{study} holds no trained network.")
+    rows = _only(rows, "data", data)
     if method is not None or not winner:
         rows = _only(rows, "method", method)
     named = [row for row in rows if set((variant or "").split()) <= {row.task, *row.variant.split()}]
@@ -44,7 +51,7 @@ def find_model(
     if not found:
         who = "No method has a" if several_methods else f"{named[0].method} on {named[0].data} has no"
         raise UserError(f"{who} finished trial for that seed and fold.")
-    return _winner(Study(study), found) if several_methods else (found[0][1], "")
+    return _winner(Study(study), found) if several_methods and needs_weights else (found[0][1], "")
 
 
 def _only(rows: list[Row], name: str, wanted: str | None) -> list[Row]:

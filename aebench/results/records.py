@@ -44,13 +44,14 @@ class Result:
     timeline: dict[str, list[float]] = field(default_factory=dict)
     # A few test rows and their codes. Only a trial that may stand for its row in a figure has them.
     preview: Preview = field(default_factory=dict, compare=False)
+    robustness: dict[str, Any] = field(default_factory=dict)  # scores on corrupted test rows
     versions: dict[str, str] = field(default_factory=dict)
     device: str = ""
     error: str | None = None  # the traceback of a failed trial
 
 
 RESULT_FIELDS = tuple(own.name for own in fields(Result))
-OPTIONAL = ("timeline", "preview")  # left out of a stored record while they are empty
+OPTIONAL = ("timeline", "preview", "robustness")  # left out of a stored record while they are empty
 
 
 @dataclass(frozen=True, kw_only=True)

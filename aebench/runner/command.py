@@ -4,8 +4,10 @@ import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from tabulate import tabulate
 
@@ -49,7 +51,7 @@ class Sweep:
         self.run, self.code_paths, self.launch = run, code_paths, launch
         self.began = time.monotonic()
         self.study = Study(run.output_dir.absolute())
-        self.state = StudyState(self.study, run.reuse, run.retrain)
+        self.state = StudyState(self.study, run.reuse, bool(run.retrain))
         wandb = run.wandb
         dashboard = Dashboard(self.study.path, mode=wandb.mode, project=wandb.project, entity=wandb.entity)
         self.live = LiveLog(dashboard, self.state)
@@ -61,6 +63,9 @@ class Sweep:
             say(notice)
         planner = Planner(expander, run.max_trials, command, state.records.values())
         trials = planner.trials(expander.points(expander.blocks(typed, run.blocks), run.max_trials))
+        if run.retrain == "all":
+            attempt = uuid4().hex[:8]
+            trials = [replace(trial, attempt=attempt) for trial in trials]
         say("\n".join(planner.descriptions.values()))
         stacks = self._plan(trials, "trial")
         if changed := ", ".join(sorted(state.changed)):

@@ -21,6 +21,7 @@ from aebench.spec.flat import as_list
 from aebench.spec.trial import Trial
 from aebench.tasks.base import task_named
 from aebench.training.assemble import build_baseline, build_method, is_baseline
+from aebench.training.transfer import start_from_source
 
 COPIES = 6  # of the weights: themselves, gradients, two moments, the best so far and a checkpoint
 MODEST = 2048  # features, units or channels
@@ -60,7 +61,9 @@ def check(trial: Trial, free: int | None = None) -> list[CPAAutoencoder]:
     blocks = task_named(trial.task).blocks(config, facts.shape, bounded)
     if free is not None and _may_be_huge(trial):
         refuse_beyond(trial, COPIES * _weight_bytes(trial, blocks), free)
-    return [build_method([trial], block, index) for index, block in enumerate(blocks)]
+    methods = [build_method([trial], block, index) for index, block in enumerate(blocks)]
+    start_from_source(methods[0].net, blocks[0], config, task_named(trial.task).scored_halves)
+    return methods
 
 
 def refuse_beyond(trial: Trial, held: int, free: int) -> None:

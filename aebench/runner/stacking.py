@@ -28,7 +28,9 @@ class Stack:
 
     @property
     def id(self) -> str:
-        return digest([(trial.id, trial.fingerprint, trial.config.track_test) for trial in self.trials])
+        return digest(
+            [(trial.id, trial.fingerprint + trial.attempt, trial.config.track_test) for trial in self.trials]
+        )
 
 
 def make_stacks(
@@ -83,16 +85,27 @@ def _stack_key(trial: Trial) -> str:
     """Baselines are fitted one by one, so any of their settings may differ."""
     config, facts = trial.config, trial.dataset
     import_planned(trial)
+    steps: list[int] = []
     if is_baseline(config):
-        loose, steps = {key for key in trial.settings if key.startswith("model.")}, None
+        loose = {key for key in trial.settings if key.startswith("model.")}
     else:
-        loose, batch = _per_member_keys(method_class(config)), min(config.data.batch_size, facts.train)
+        loose = _per_member_keys(method_class(config))
         # A method that mixes rows gets no padding, so its members' last batches must be equally long.
         unpadded = getattr(method_class(config), "mixes_rows", False)
-        steps = batch, facts.train if unpadded else math.ceil(facts.train / batch)
+        for rows in filter(None, (facts.train, facts.pretraining)):
+            batch = min(config.data.batch_size, rows)
+            steps += [batch, rows if unpadded else math.ceil(rows / batch)]
     shared = {key: value for key, value in trial.settings.items() if key not in loose}
     scoring = [metric.name for metric in trial.scoring]
-    alike = trial.task, trial.data, facts.digest, trial.method, trial.codes, config.track_test
+    alike = (
+        trial.task,
+        trial.data,
+        facts.digest,
+        trial.method,
+        trial.codes,
+        config.track_test,
+        trial.is_stressed,
+    )
     return digest(alike, shared, steps, scoring)
 
 

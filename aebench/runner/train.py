@@ -23,9 +23,10 @@ from aebench.results.records import Record, Result, Study
 from aebench.results.selection import select
 from aebench.spec.trial import Trial
 from aebench.tasks.base import Stored, task_named
-from aebench.training.assemble import build_baseline, is_baseline
+from aebench.training.assemble import build_baseline, build_method, is_baseline
 from aebench.training.baselines import fitted
 from aebench.training.loop import Runtime
+from aebench.training.robustness import Robustness, mean_score
 from aebench.training.session import Training
 from aebench.training.tracker import History
 from aebench.training.weights import Weights
@@ -48,7 +49,7 @@ def train_stack(
     if is_baseline(trials[0].config) or trials[0].members:
         outcomes = list(_one_by_one(trials, data, runtime, study))
     else:
-        outcomes = _train_networks(trials, data, runtime)
+        outcomes = _train_networks(trials, data, runtime, study)
     floors = _floors(trials[0], data)
     seconds = round((time.perf_counter() - began) / len(trials), 4)
     device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "cpu"
@@ -91,10 +92,15 @@ def begin(trials: Sequence[Trial], data: StackDataModule, runtime: Runtime) -> T
     )
 
 
-def _train_networks(trials: Sequence[Trial], data: StackDataModule, runtime: Runtime) -> list[Outcome]:
+def _train_networks(
+    trials: Sequence[Trial], data: StackDataModule, runtime: Runtime, study: Study | None
+) -> list[Outcome]:
     training = begin(trials, data, runtime)
-    trained = task_named(trials[0].task).train(training)
+    training.shared = study and study.path / "work" / "shared"
+    task = task_named(trials[0].task)
+    trained = task.train(training)
     scores, details = _scores(trials[0], trained.model, training.loader)
+    stressed = _robustness(trials, trained.model, training.loader)
     diagnostics = {name: found.tolist() for name, found in trained.diagnostics.items() if found is not None}
 
     def weights_of(member: int) -> Weights | None:
@@ -105,6 +111,10 @@ def _train_networks(trials: Sequence[Trial], data: StackDataModule, runtime: Run
     for member, (trial, history) in enumerate(zip(trials, trained.histories, strict=True)):
         own = {name: _short(values[member]) for name, values in diagnostics.items()}
         result = _result(trial, scores[member] | own, details[member], history)
+        if robustness := stressed[member]:
+            method = build_method([trial], training.blocks[0])
+            trained_on = method.trained_on() if task.trains_autoencoder(trial.config) else []
+            result = _with_robustness(result, robustness | {"trained_on": trained_on})
         outcomes.append(Outcome(result, partial(weights_of, member)))
     results = _with_previews(trials, [outcome.result for outcome in outcomes], trained.model, training.loader)
     return [outcome._replace(result=result) for outcome, result in zip(outcomes, results, strict=True)]
@@ -147,6 +157,8 @@ def _one_by_one(
         result = _result(trial, scores, details, None)
         if _place(trial) == min(map(_place, trials)):
             (result,) = _with_previews([trial], [result], model, loader)
+        if robustness := _robustness([trial], model, loader)[0]:
+            result = _with_robustness(result, robustness | {"trained_on": []})
         if networks:
             result = replace(result, epochs=trial.config.trainer.length)
         yield Outcome(result, partial(_weights, trial, data, stored, details))
@@ -209,6 +221,23 @@ def _scores(trial: Trial, model: Predictor, loader: Loader) -> tuple[list[Figure
             for own, value, measurable in zip(figures, values, found.measurable(metric), strict=True):
                 own |= {f"{part}_{metric.name}": _finite(value)} if measurable else {}
     return figures, found.details()
+
+
+def _robustness(trials: Sequence[Trial], model: Predictor, loader: Loader) -> list[Robustness]:
+    trial = trials[0]
+    return (
+        task_named(trial.task).robustness(model, loader, trial).found
+        if trial.is_stressed
+        else [{}] * len(trials)
+    )
+
+
+def _with_robustness(result: Result, robustness: Robustness) -> Result:
+    if result.status != "ok":
+        return result
+    return replace(
+        result, robustness=robustness, metrics=result.metrics | {"test_corrupted": mean_score(robustness)}
+    )
 
 
 def _result(trial: Trial, figures: Figures, details: Details, history: History | None) -> Result:

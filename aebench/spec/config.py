@@ -98,6 +98,7 @@ class Data(Section):
     stratify: Annotated[Switch, PROBLEM] = False
     hidden: Annotated[Fraction | None, PROBLEM] = None
     run: Annotated[Count, PROBLEM] = 1
+    labels: Annotated[Count | None, PROBLEM] = None
     overlap: Annotated[Switch, PROBLEM] = True
 
     @cached_property
@@ -203,6 +204,12 @@ class Config(Section):
     # None: validation rows choose the epoch and setting. So they do with "labels", which a row then names.
     selection: Annotated[Literal["pool", "labels"] | None, PROBLEM] = None
     threshold: Threshold = Threshold()
+    init: Annotated[str | None, NETWORK] = None  # the planner's name for the weights in `init_file`
+    init_file: Annotated[str | None, RUN_ONLY | NETWORK] = None
+    init_from: Annotated[str | None, RUN_ONLY | NETWORK] = None
+    init_data: Annotated[str | None, RUN_ONLY | NETWORK] = None
+    init_method: Annotated[str | None, RUN_ONLY | NETWORK] = None
+    robustness: Annotated[Switch, RUN_ONLY] = False
     track_test: Annotated[Switch, RUN_ONLY] = False
     preview: Annotated[Switch, RUN_ONLY] = True
     weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"

@@ -38,7 +38,7 @@ class Run(Section):
     blocks: Annotated[list[list[Any]], must_be("a list of lists of overrides")] = []  # noqa: RUF012
     dry_run: Switch = False
     max_trials: Count = 50_000
-    retrain: Switch = False
+    retrain: Annotated[Switch | Literal["all"], must_be("true, false or all")] = False
     reuse: tuple[str, ...] = ()
     weights: Literal["chosen", "all", "none"] = "chosen"
     engine: Literal["auto", "eager", "replay"] = "auto"

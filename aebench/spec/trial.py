@@ -26,6 +26,7 @@ class DataFacts:
     test: int = 0
     redrawn: bool | None = None  # whether each seed draws other test rows; None in record format 1
     test_groups: tuple[int, ...] | None = None  # the test rows of each group, where there are few groups
+    pretraining: int | None = None  # the rows that are pre-trained on, where they are not the training rows
     log_values: int | None = None  # in a log, whose windows overlap and are not copied
 
     @property
@@ -56,6 +57,7 @@ class Trial:
     network: str = field(default="", compare=False)  # the name of its file in `net/`
     fingerprint: str = ""  # of the code that its result depends on
     command: str = ""
+    attempt: str = ""  # set by retrain=all, so that no earlier record can stand in for this trial
     parent: str | None = None  # on a refit: the id of the chosen trial
     choice: Choice | None = None
     # On a pool: the id of each trial in it, with the settings that set it apart, which `config` lacks.
@@ -76,6 +78,11 @@ class Trial:
     @property
     def settings(self) -> Flat:
         return self.config.settings
+
+    @property
+    def is_stressed(self) -> bool:
+        """Whether it is tested on corrupted rows. Where winners are refitted, only the refits are."""
+        return self.config.robustness and (self.parent is not None or not self.config.refit)
 
     @property
     def codes(self) -> dict[str, str]:
@@ -106,7 +113,11 @@ class Trial:
         return {
             "trial": self.id,
             **{name: getattr(self, name) for name in (*plain, "fingerprint", "command")},
-            **{name: own for name in ("members", "ablated", "network") if (own := getattr(self, name))},
+            **{
+                name: own
+                for name in ("members", "ablated", "network", "attempt")
+                if (own := getattr(self, name))
+            },
             "scoring": [metric.flat() for metric in self.scoring],
             "dataset": vars(self.dataset),
             "config": self.config.tree | {"seed": self.seed, "fold": self.fold},
@@ -128,6 +139,7 @@ class Trial:
             tuning=tuple(stored["tuning"]),
             ablated=tuple(stored.get("ablated", ())),
             network=stored.get("network", ""),
+            attempt=stored.get("attempt", ""),
             members=stored.get("members", {}),
             choice=stored["choice"] and Choice(*stored["choice"]),
             **{name: stored[name] for name in ("data", "seed", "fold", "fingerprint", "command", "parent")},

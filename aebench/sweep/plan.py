@@ -20,6 +20,7 @@ from aebench.sweep.naming import Source, distinct_name, stored_sources
 from aebench.sweep.overrides import Expander, Point, interpolates, refuse_beyond, resolve
 from aebench.sweep.resolution import Place, metrics_of, typed_config
 from aebench.sweep.search import searchable, settings_to_try
+from aebench.sweep.transfer import Origin, Origins
 from aebench.tasks.base import task_named
 
 SPLIT_KEYS = ("data.val_fraction", "group_twins", "seed", "fold", "refit")
@@ -46,6 +47,7 @@ class Planner:
         self._stored = stored_sources(earlier)
         self._usual = {(t.method, t.config.model.target) for t in earlier if not t.config.model.other_class}
         self._earlier = earlier
+        self._origins = Origins()
         self._codes: dict[str, str] = {}
         self._metrics = cache(partial(metrics_of, expander))
 
@@ -109,7 +111,11 @@ class Planner:
             for epochs, steps in BUDGETS.items()
             if epochs in point.pinned and steps not in point.pinned and steps in point.config
         }
-        for setting in settings_to_try(point.config, point.pinned, self.most):
+        settings = settings_to_try(point.config, point.pinned, self.most)
+        if settings != [{}]:
+            config = typed_config(resolve(point.config | settings[0] | {"seed": seeds[0]}), point.defaults)
+            settings = settings if task_named(config.task).searches(config) else [{}]
+        for setting in settings:
             raw = point.config | setting | in_epochs
             # An interpolation may mention the seed.
             for own in [[seed] for seed in seeds] if interpolates(raw) else [seeds]:
@@ -127,7 +133,7 @@ class Planner:
             and (flat["model.name"], target) not in self._usual
         ):
             flat = flat | {"model.class": target}
-        config = typed_config(flat, defaults)
+        config = self._origins.resolved(typed_config(flat, defaults))
         task_named(config.task).check_search(config, axes)
         scoring = self._metrics(config.task, (config.metric, *as_list(flat["metrics"])))
         return Trial(
@@ -151,7 +157,7 @@ class Planner:
                 if (
                     key := digest(trial.task, [m.name for m in trial.scoring], rule, seed, fold)
                 ) not in facts:
-                    facts[key] = _facts(trial, dataset, seed, fold)
+                    facts[key] = _facts(trial, dataset, seed, fold, self._origins.of(config))
                 yield replace(trial, data=dataset.name, seed=seed, fold=fold, dataset=facts[key])
         notes = dict.fromkeys(note for found in facts.values() for note in found.notes)
         self.descriptions[dataset.digest] = replace(dataset, notes=tuple(notes)).describe()
@@ -174,7 +180,7 @@ class Planner:
                 yield replace(trial, id=digest(settings[id(trial.config)], trial.seed, trial.fold))
 
 
-def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataFacts:
+def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None, origin: Origin | None) -> DataFacts:
     task = task_named(trial.task)
     task.check(dataset, trial.config)
     for metric in trial.scoring:
@@ -193,10 +199,12 @@ def _facts(trial: Trial, dataset: Dataset, seed: int, fold: int | None) -> DataF
             *dataset.notes,
             *task.warnings(dataset, trial.metric),
             *task.notes(dataset, trial.config, parts),
+            *(origin.warnings(dataset, parts.test) if origin else ()),
         ),
         train=len(parts.train),
         val=len(parts.val),
         test=len(parts.test),
+        pretraining=None if parts.pretraining is None else len(parts.pretraining),
         log_values=dataset.log.values.size if dataset.log else None,
         **sampling(dataset, parts.test, trial.config.folds),
     )

@@ -8,8 +8,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-PATHS = ("data.path", "data.test_path", "data.root", "output_dir")
-NAMES = (*PATHS, "name", "data.name", "model.display_name", "wandb.project", "wandb.entity")
+PATHS = ("data.path", "data.test_path", "data.root", "output_dir", "init_from")
+NAMES = (*PATHS, "name", "init_data", "data.name", "model.display_name", "wandb.project", "wandb.entity")
 # A number is a column's place here, and a part of the trial's id, so a plain one stays a number.
 NAMES_OR_NUMBERS = (
     *("data.label", "data.group", "data.time", "data.drop", "data.keep", "data.categorical", "data.sheet"),

@@ -89,7 +89,7 @@ def typed_config(flat: Flat, defaults: Flat) -> Config:
         return config
     optional, uses = Config.names(Role.NETWORK), tuple(flat["model.uses"])
     if "trainer" in uses:  # whatever trains in epochs can keep its last one
-        uses += ("last_epoch",)
+        uses += ("last_epoch", "init_from", "init_data", "init_method")
     return Config.parse({k: v for k, v in config.flat().items() if under(k, uses) or not under(k, optional)})
 
 

@@ -61,20 +61,22 @@ def single_trial(
 
 @cache
 def shipped_configs() -> Expander:
-    return _expander(None)
+    return _expander()
 
 
-def configs_in(folder: Path | None) -> Expander:
-    """Ours, and those in a user's folder, read afresh."""
-    if folder and not folder.is_dir():
-        raise UserError(f"config_dir must be a folder, and {folder} is none.")
-    return _expander(folder) if folder else shipped_configs()
+def configs_in(*folders: Path | None) -> Expander:
+    """Ours, and those in a user's folders, read afresh."""
+    given = [folder for folder in folders if folder]
+    for folder in given:
+        if not folder.is_dir():
+            raise UserError(f"config_dir must be a folder, and {folder} is none.")
+    return _expander(*given) if given else shipped_configs()
 
 
-def _expander(folder: Path | None) -> Expander:
+def _expander(*folders: Path) -> Expander:
     """It leaves Hydra's global state alone, so it also works inside the user's own Hydra app."""
     search = create_config_search_path("pkg://aebench.conf")
-    if folder:
+    for folder in folders:
         search.prepend("command-line", f"file://{folder}", SearchPathQuery(provider="schema"))
     return Expander(ConfigLoaderImpl(search), "config")
 

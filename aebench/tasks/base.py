@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from aebench.report.figures.panels import Plot
     from aebench.report.findings import Findings
     from aebench.report.summary import Summary
+    from aebench.spec.trial import Trial
+    from aebench.training.robustness import Stress
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -53,6 +55,10 @@ class Task:
     apply_flags: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     # Planning
+
+    def searches(self, config: Config) -> bool:
+        """False where nothing could choose among the settings that `search` would try."""
+        return True
 
     def check_search(self, config: Config, keys: set[str]) -> None:
         """Raise a `UserError` if the task cannot search over these keys."""
@@ -125,6 +131,16 @@ class Task:
     def previews(self, found: Predictions, members: Sequence[int]) -> list[Preview]:
         """What the records of these members, which share a split, keep of the test rows for `figures`."""
         return [{} for _ in members]
+
+    def robustness(self, model: Predictor, loader: Loader, trial: Trial) -> Stress:
+        """The scores on corrupted test rows, for a task whose config has the key `robustness`."""
+        from aebench.training.robustness import Stress
+
+        stress = Stress(
+            lambda rows: self.predictions(model, rows, "test", trial.config), loader, trial.metric
+        )
+        stress.add_corruptions()
+        return stress
 
     def baseline_weights(self, baseline: Baseline) -> Stored | None:
         """Of a fitted baseline that can be loaded again."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 import torch
@@ -15,6 +16,7 @@ from aebench.engine.replay import Replay, choose
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.stacked import StackedModule
 from aebench.metrics.predictions import Predictions, Predictor
+from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.streams import Streams
 from aebench.spec.config import Block
 from aebench.spec.trial import Trial
@@ -22,6 +24,7 @@ from aebench.training import loop
 from aebench.training.assemble import build_method
 from aebench.training.checkpoint import Checkpoints
 from aebench.training.tracker import History, Score, Tracker
+from aebench.training.transfer import start_from_source
 
 WATCHED_ROWS = 16
 
@@ -62,6 +65,9 @@ class Training:
         double = config.trainer.precision == "64-true"
         self.loader = data.place(runtime.device, torch.float64 if double else torch.float32)
         self.blocks = blocks
+        self.shared: Path | None = (
+            None  # a folder in which the stacks of a study may leave files for each other
+        )
         self._epochs_planned = sum(config.phases(len(blocks)))
         self._epochs_done = 0
         self._checkpoints = Checkpoints(runtime.checkpoints, runtime.checkpoint_seconds, runtime.device)
@@ -71,7 +77,12 @@ class Training:
 
     def start(self, index: int = 0, loader: Loader | None = None) -> CPAAutoencoder:
         """The untrained method on one of `blocks`."""
-        return start(build_method(self.trials, self.blocks[index], index), loader or self.loader)
+        method = build_method(self.trials, self.blocks[index], index)
+        return start(
+            method,
+            loader or self.loader,
+            partial(start_from_source, block=self.blocks[index], config=self.config),
+        )
 
     def pretrain(self, name: str, module: StackedModule, loader: Loader) -> None:
         """Train every member for the whole of its budget."""
@@ -181,10 +192,13 @@ class Training:
         self._epochs_done += epochs
 
 
-def start(method: CPAAutoencoder, loader: Loader) -> CPAAutoencoder:
+def start(
+    method: CPAAutoencoder, loader: Loader, initialise: Callable[[Autoencoder], None] = lambda net: None
+) -> CPAAutoencoder:
     """Put a new method on the rows' device, and let it and its network see the training rows."""
     method.place(loader.device, loader.dtype)
     with torch.no_grad():
         method.net.prepare(loader)
+        initialise(method.net)
         method.prepare(loader)
     return method.eval()

@@ -6,6 +6,10 @@ defaults:
 task: classification
 probe: false        # true freezes the encoder, and trains only the softmax layer
 patience: 20
+robustness: false   # also score the test rows after noise, masking, shifts, warps and an attack
+
+data:
+  labels: null      # keep only this many labels a class, validation included; null: all
 
 pretrain:
   epochs: 30        # a layer

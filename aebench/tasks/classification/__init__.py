@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.splits import Split
 from aebench.errors import UserError
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.config import Block, Config, OwnNet
 from aebench.spec.preview import Preview
 from aebench.tasks.base import Task
+from aebench.tasks.classification import labels
 
 if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.nets.chain import Chain
+    from aebench.spec.trial import Trial
+    from aebench.training.robustness import Stress
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -34,10 +39,34 @@ class Classification(Task):
         if dataset.y is None or len(dataset.classes) < 2:
             raise UserError(f"{dataset.name} has no classes to tell apart. For a file, set data.label.")
 
+    def validates(self, config: Config) -> bool:
+        return labels.leaves_validation(config)
+
+    def searches(self, config: Config) -> bool:
+        return self.validates(config)
+
+    def split(
+        self, dataset: Dataset, config: Config, seed: int, fold: int | None, refit: bool = False
+    ) -> Split:
+        """Rows with no label are kept for pre-training alone."""
+        assert dataset.y is not None
+        if config.data.labels:
+            return labels.within_budget(
+                dataset, self.cut(dataset, config, seed, fold), config, (seed, fold), refit
+            )
+        parts = self.cut(dataset, config, seed, fold, refit=refit)
+        labelled = dataset.y[parts.train] >= 0
+        return (
+            parts if labelled.all() else replace(parts, train=parts.train[labelled], pretraining=parts.train)
+        )
+
+    def notes(self, dataset: Dataset, config: Config, parts: Split) -> list[str]:
+        return labels.budget_notes(dataset, config, parts) if config.data.labels else []
+
     def blocks(self, config: Config, shape: tuple[int, ...], unit_interval: bool) -> list[Block]:
-        """One a dense layer. Other networks are pre-trained whole: their layers have no code of their own."""
+        """One a dense layer. Other networks, and those of `init_from`, are pre-trained whole."""
         net, (whole,) = config.net, super().blocks(config, shape, unit_interval)
-        if isinstance(net, OwnNet) or net.channels:
+        if isinstance(net, OwnNet) or config.init or net.channels:
             return [whole]
         widths = [*net.encoder, net.latent]
         layer: Block = whole | {"encoder": [], "decoder": None, "code_activation": True}
@@ -52,14 +81,16 @@ class Classification(Task):
         from aebench.metrics.classes import Classified
         from aebench.nets.temporal import Pyramid
         from aebench.tasks.classification.network import Classifier, Encoded
+        from aebench.tasks.classification.pretraining import pretrain_once, pretraining_loader
         from aebench.training import diagnostics
         from aebench.training.assemble import build_method
 
         encoders: list[Chain] = []
+        unlabelled = pretraining_loader(training)
         for index in range(len(training.blocks)):
-            loader = Encoded(training.loader, encoders) if encoders else training.loader
+            loader = Encoded(unlabelled, encoders) if encoders else unlabelled
             method = training.start(index, loader)
-            training.pretrain(f"pretrain-{index}", method, loader)
+            pretrain_once(training, f"pretrain-{index}", method, loader)
             if index == 0:
                 geometry = diagnostics.geometry(method.net, loader)
                 first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
@@ -73,7 +104,8 @@ class Classification(Task):
             mover.place(loader.device, loader.dtype)
             mover.assign({name.removeprefix("method."): tensor.clone() for name, tensor in first.items()})
             classifier.move_by(mover)
-        trained = training.fit_to_best("finetune", classifier, classifier, Classified)
+        fit = training.fit_to_best if self.validates(training.config) else training.fit_to_end
+        trained = fit("finetune", classifier, classifier, Classified)
         classifier.mover = None
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
         if pretrained and getattr(training.config.net, "head", None) == "ridge":
@@ -89,6 +121,16 @@ class Classification(Task):
         from aebench.metrics.previews import code_maps
 
         return code_maps(found, members)
+
+    def robustness(self, model: Predictor, loader: Loader, trial: Trial) -> Stress:
+        from aebench.tasks.classification import attacks
+        from aebench.tasks.classification.network import Classifier
+
+        stress = super().robustness(model, loader, trial)
+        if isinstance(model.output, Classifier):  # a baseline has no gradient to attack by
+            attacks.add_attack(stress, model.output)
+            attacks.add_distances(stress, model.output)
+        return stress
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.classification.model import ClassifierModel

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from aebench.cpa.jacobians import Jacobian, affine_map, jacobian
 from aebench.cpa.regions import region_code
@@ -15,6 +15,7 @@ from aebench.errors import UserError
 from aebench.methods.objective import Loss
 from aebench.methods.stacked import StackedModule
 from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.second import require_stacked
 from aebench.nets.step import STEP
 
 PerMember = Annotated[Sequence[float], "one value a member"]
@@ -28,6 +29,8 @@ class CPAAutoencoder(StackedModule):
     comes from `self.random`. Errors are always measured on `net` itself, never through a method.
     """
 
+    constructed = False
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("aebench.") and "mixes_rows" not in vars(cls):
@@ -38,8 +41,11 @@ class CPAAutoencoder(StackedModule):
         self.net = net
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, nn.Module) and self.constructed:
+            require_stacked(name, value)
         # A tensor attribute follows the module to its device, and its members when some stop.
-        if type(value) is Tensor and name not in self._buffers:
+        if type(value) is Tensor and not isinstance(getattr(self, name, None), Tensor):
+            vars(self).pop(name, None)  # such as a None that the constructor put there
             self.register_buffer(name, value)
         else:
             super().__setattr__(name, value)

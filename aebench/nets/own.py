@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from pkgutil import resolve_name
@@ -11,15 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 from aebench.errors import UserError, at_least
 from aebench.nets import own_checks
+from aebench.nets.attributes import attributes_kept
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
+from aebench.nets.lending import Tensors, agrees, leaves, register_tensors, seeded, seeded_by, slots
 from aebench.nets.own_checks import blaming, made_up
 from aebench.nets.streams import Streams
-from aebench.nets.wrapped import Template, Tensors, Wrapped, seeded
+from aebench.nets.wrapped import Template, Wrapped
 
 HALVES = ("encoder", "decoder")
 
@@ -37,12 +37,15 @@ def build_own(
         with seeded(seed), torch.inference_mode(False):
             templates.append(_construct(make, shape, keys))
     template = templates[0]
-    with seeded(torch.zeros(1)), torch.inference_mode(False):
+    with seeded_by(0), torch.inference_mode(False), attributes_kept(template):
         stacked = _stacked(templates)  # before made-up rows reach any running statistics
-        own_checks.check_halves(template.module, shape, latent)
-        slots = _slots_by_half(template, shapes)
+        with attributes_kept(template):
+            own_checks.check_halves(template.module, shape, latent)
+        # A saved model is built again under another seed than its trial's.
+        own_checks.check_seeds(template, [*templates[1:], _construct(make, shape, keys)], shapes)
+        held = _slots_by_half(template, shapes)
         layers = [
-            Wrapped(template, half, shapes[half], {slot: stacked[slot] for slot in slots[half]}, streams)
+            Wrapped(template, half, shapes[half], {slot: stacked[slot] for slot in held[half]}, streams)
             for half in HALVES
         ]
         for layer in layers:
@@ -83,19 +86,13 @@ def _construct(make: Callable[..., Any], shape: tuple[int, ...], keys: dict[str,
     if any(map(nn.parameter.is_lazy, module.parameters())):
         with blaming(f"The network {make.__name__} fails on rows of the shape {shape}"), torch.no_grad():
             module.eval().decoder(module.encoder(made_up(2, *shape)))
-    for layer in module.modules():  # as buffers, plain tensors are stacked, moved and saved too
-        for name, value in list(vars(layer).items()):
-            if isinstance(value, Tensor) and not value.requires_grad:
-                delattr(layer, name)
-                layer.register_buffer(name, value)
-        if isinstance(count := getattr(layer, "num_batches_tracked", None), Tensor):
-            layer.num_batches_tracked = count.float()  # a step that adds integers cannot be replayed
+    register_tensors(module)
     return Template(module.to("cpu", torch.float32))
 
 
 def _stacked(templates: Sequence[Template]) -> Tensors:
     """The members' tensors along a new first axis, by slot. Tied slots stay tied."""
-    members = [dict(template.slots()) for template in templates]
+    members = [slots(template) for template in templates]
     stacks: dict[int, Tensor] = {}
     for slot, first in members[0].items():
         with blaming("The network's layers must not depend on the seed"):
@@ -113,35 +110,27 @@ class _Reads(TorchFunctionMode):
         self.ids: set[int] = set()
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        self.ids.update(map(id, tree_leaves((args, kwargs))))
+        self.ids.update(map(id, leaves((args, kwargs))))
         return func(*args, **(kwargs or {}))
 
 
 def _slots_by_half(template: Template, shapes: dict[str, tuple[int, ...]]) -> dict[str, list[str]]:
     """A half has the tensors under its name and those that it reads, such as the other half's, if tied."""
-    slots, held = dict(template.slots()), {}
+    places, held = slots(template), {}
     for half in HALVES:
         with _Reads() as reads, torch.no_grad():
             for training in (True, False):
                 template.train(training)(half, made_up(own_checks.ROWS, *shapes[half]))
-        held[half] = reads.ids | {id(t) for slot, t in slots.items() if slot.startswith(f"module.{half}.")}
-    spare = set(map(id, slots.values())).difference(*held.values())  # other rows may take other branches
-    return {half: [slot for slot, t in slots.items() if id(t) in held[half] | spare] for half in HALVES}
+        held[half] = reads.ids | {id(t) for slot, t in places.items() if slot.startswith(f"module.{half}.")}
+    spare = set(map(id, places.values())).difference(*held.values())  # other rows may take other branches
+    return {half: [slot for slot, t in places.items() if id(t) in held[half] | spare] for half in HALVES}
 
 
 def _choose_how_to_run(layer: Wrapped) -> None:
     """Stack the members through `vmap` if that gives what one at a time does, in training and in scoring."""
     layer.draws_globally = own_checks.draws_globally(_pair(layer, vectorised=False))
     wanted = own_checks.trial_run(_pair(layer, vectorised=False))
-    try:
-        # Torch warns where it has no rule for an operation, and loops over the members itself.
-        with warnings.catch_warnings(action="error", category=UserWarning):
-            found = own_checks.trial_run(_pair(layer, vectorised=True))
-        same = all(
-            torch.allclose(a, b, rtol=1e-2, atol=1e-3 * b.norm()) for a, b in zip(found, wanted, strict=True)
-        )
-    except Exception:  # whatever `vmap` refuses, in whichever way
-        same = False
+    same = agrees(lambda: own_checks.trial_run(_pair(layer, vectorised=True)), wanted)
     layer.vectorised = same and not layer.draws_globally
 
 

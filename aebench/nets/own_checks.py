@@ -1,20 +1,24 @@
 """Trying a user's module on made-up rows, so that its faults have a name before anything trains."""
 
 import math
-import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from aebench.errors import UserError
+from aebench.nets.attributes import require_same_for_all_seeds, require_same_on_every_call
+from aebench.nets.autoencoder import Autoencoder
+from aebench.nets.lending import Tensors, generator_states, slots
 from aebench.nets.step import training_on
-from aebench.nets.wrapped import Wrapped
+from aebench.nets.wrapped import Template, Wrapped
 
 ROWS = 7  # unlikely to be the length of another axis
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 
 
 @contextmanager
@@ -56,7 +60,7 @@ def check_halves(module: nn.Module, shape: tuple[int, ...], latent: int) -> None
         if not torch.equal(function(x.clone()), output):
             raise UserError(
                 f"{title} gives another result each time in eval mode, so it has no score. Make its noise "
-                "depend on self.training."
+                "depend on self.training, and keep a value that it anneals in a buffer."
             )
         if not _same(function(torch.cat([x[:1] + 1, x[1:-1], x[-1:] + 1]))[1:-1], output[1:-1]):
             raise UserError(
@@ -71,16 +75,35 @@ def _same(found: Tensor, wanted: Tensor) -> bool:
     return torch.allclose(found, wanted, rtol=1e-4, atol=1e-5 * float(wanted.abs().max()))
 
 
-def _generators() -> Any:
-    _, words, *position = np.random.get_state()
-    return torch.get_rng_state().tolist(), random.getstate(), np.asarray(words).tolist(), position
+def check_seeds(template: Template, others: Sequence[Template], shapes: dict[str, tuple[int, ...]]) -> None:
+    title = f"The network {type(template.module).__name__}"
+    require_same_for_all_seeds(template, others, partial(_halves, slots(template), shapes), title)
+
+
+def check_calls(net: Autoencoder) -> None:
+    """Only training needs this: a loaded model is never called in training mode."""
+    if isinstance(encoder := net.encoder.layers[0], Wrapped):
+        (template,), shapes = encoder.code, {"encoder": net.shape, "decoder": (net.latent,)}
+        title = f"The network {type(template.module).__name__}"
+        require_same_on_every_call(template, partial(_halves, slots(template), shapes), title)
+
+
+def _halves(tensors: Tensors, shapes: dict[str, tuple[int, ...]], template: nn.Module) -> list[Tensor]:
+    """What each half gives in training and in scoring, and then the tensors, which it may have changed."""
+    lent = {slot: tensor.clone() for slot, tensor in tensors.items()}
+    outputs = [
+        functional_call(template.train(training), lent, (half, made_up(ROWS, *shape)), tie_weights=False)
+        for training in (True, False)
+        for half, shape in shapes.items()
+    ]
+    return [*outputs, *lent.values()]
 
 
 def draws_globally(pair: Wrapped) -> bool:
-    before = _generators()
+    before = generator_states()
     with torch.no_grad():
         pair(made_up(2, ROWS, math.prod(pair.shape)))
-    return _generators() != before
+    return generator_states() != before
 
 
 def _refuse_rerun(layer: nn.Module, *_: Any) -> None:
@@ -105,7 +128,7 @@ def trial_run(pair: Wrapped) -> list[Tensor]:
                 gradients = torch.autograd.grad(output, learned, seed, materialize_grads=True)
         with torch.no_grad():
             scored = pair.steady(x)
-    normed = any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in pair.code[0].modules())
+    normed = any(isinstance(layer, BATCH_NORMS) for layer in pair.code[0].modules())
     if normed and gradients[0][1, -2:].any():
         raise UserError(
             f"Batch norm in the {pair.role} cannot tell which rows only pad a batch. Keep the rows on the "

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+Replacements = dict[Any, Callable[..., Any]]  # for each torch function, what is called in its place
 # How many trailing axes share one draw.
 DROPOUTS = {functional.dropout: 0, functional.dropout1d: 1, functional.dropout2d: 2, functional.dropout3d: 3}
 
@@ -15,7 +16,7 @@ DROPOUTS = {functional.dropout: 0, functional.dropout1d: 1, functional.dropout2d
 class Substitutes(TorchFunctionMode):
     """Calls `table[function]` in place of each function that is in the table."""
 
-    def __init__(self, table: dict[Any, Callable[..., Any]]) -> None:
+    def __init__(self, table: Replacements) -> None:
         super().__init__()
         self.table = table
 
@@ -34,7 +35,7 @@ def dropout(
     """`keep(shape, p)` gives the member's own mask, with its scale."""
     if not training or p == 0:
         return x
-    mask = keep((*x.shape[: x.ndim - shared], *[1] * shared), p)
+    mask = keep((*x.shape[: x.ndim - shared], *[1] * shared), p).to(x.dtype)
     return x.mul_(mask) if inplace else x * mask
 
 
@@ -107,7 +108,7 @@ def _instance_norm(x: Tensor, **options: Any) -> Tensor:
 
 # Torch's fused norms take their saved statistics for constants from the third derivative on, and the
 # gradient of a penalty on a decoder's Jacobian is a third derivative. Its hardsigmoid has no second.
-DIFFERENTIABLE: dict[Any, Callable[..., Tensor]] = {
+DIFFERENTIABLE: Replacements = {
     functional.layer_norm: _layer_norm,
     functional.group_norm: _group_norm,
     functional.instance_norm: _instance_norm,

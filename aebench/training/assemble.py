@@ -2,7 +2,8 @@
 
 import inspect
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pkgutil import resolve_name
 from typing import Any, get_type_hints
 
@@ -12,8 +13,11 @@ import torch
 from aebench.datamodules.dataset import Dataset, Kind
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder, PerMember
+from aebench.methods.construction import construct_stack
 from aebench.methods.references import Baseline
+from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.build import build_autoencoder
+from aebench.nets.own_checks import check_calls
 from aebench.nets.streams import Streams
 from aebench.spec.config import Block, Config
 from aebench.spec.trial import Trial
@@ -65,15 +69,33 @@ def unlabelled(name: str, x: np.ndarray, shape: tuple[int, ...]) -> Dataset:
 
 def build_method(trials: Sequence[Trial], block: Block, index: int = 0) -> CPAAutoencoder:
     """The untrained method of a stack, on the network that `block` describes."""
-    config = trials[0].config
-    streams = Streams([(trial.seed, trial.fold) for trial in trials], scope=f"block {index}")
+    method = _method_of(trials, block, index)
+    check_calls(method.net)
+    return method
+
+
+def _method_of(trials: Sequence[Trial], block: Block, index: int = 0) -> CPAAutoencoder:
+    config, keys = trials[0].config, [(trial.seed, trial.fold) for trial in trials]
     method = method_class(config)
     if not (isinstance(method, type) and issubclass(method, CPAAutoencoder)):
         raise UserError(f"{config.model.target} is not a subclass of aebench.CPAAutoencoder.")
-    settings = config.model.extras
-    for name in per_member_names(method) & set(settings):
-        settings[name] = [trial.config.model.extras[name] for trial in trials]
-    return construct(method, build_autoencoder(streams, **block), **settings)
+    settings = [trial.config.model.extras for trial in trials]
+    return stacked_method(
+        method, settings, lambda: build_autoencoder(Streams(keys, f"block {index}"), **block)
+    )
+
+
+def stacked_method(
+    method: type, settings: Sequence[dict[str, Any]], build_net: Callable[[], Autoencoder]
+) -> CPAAutoencoder:
+    """`settings` has each member's arguments of the constructor."""
+    varying = per_member_names(method) & set(settings[0])
+
+    def for_members(net: Autoencoder, members: Sequence[int]) -> CPAAutoencoder:
+        own = {name: [settings[member][name] for member in members] for name in varying}
+        return construct(method, net, **deepcopy(settings[0]) | own)
+
+    return construct_stack(for_members, build_net, method.__module__.startswith("aebench."))
 
 
 def build_baseline(config: Config) -> Baseline:
@@ -85,7 +107,7 @@ def build_baseline(config: Config) -> Baseline:
 
 def load_method(record: Trial, weights: Weights) -> CPAAutoencoder:
     """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
-    method = build_method([record], weights.blocks[0])
+    method = _method_of([record], weights.blocks[0])
     method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)
     method.load_state_dict(weights.under("method."))
     return method.eval()

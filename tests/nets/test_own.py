@@ -21,6 +21,7 @@ from aebench.datamodules.loader import Batch
 from aebench.methods.cae import Contractive
 from aebench.methods.untouched import require_trained
 from aebench.nets.build import build_autoencoder
+from aebench.nets.own_checks import check_calls
 from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
 
@@ -300,3 +301,47 @@ def test_a_method_must_train_what_is_scored():
         require_trained(OwnDecoder(build(own.Residual)), batch)
     require_trained(OwnDecoder(build(own.Residual)), batch, ["encoder"])
     require_trained(Teacher(build(own.Residual)), batch)
+
+
+class Shuffled(own.Residual):
+    def __init__(self, shape, latent):
+        super().__init__(shape, latent)
+        self.order = list(np.random.permutation(4))
+        self.encoder.register_forward_pre_hook(lambda _, rows: rows[0][..., self.order])
+
+
+class Annealed(nn.Module):
+    def __init__(self, effect):
+        super().__init__()
+        self.effect, self.calls = effect, 0
+
+    def forward(self, x):
+        self.calls += self.training
+        return x * self.effect(self.calls, self.training)
+
+
+def annealed(effect):
+    return type("Annealing", (own.Around,), {"middle": lambda self, width: Annealed(effect)})
+
+
+def test_a_random_python_value_is_refused_by_name():
+    with pytest.raises(UserError, match=r"Shuffled depends on a random Python value \(order\)"):
+        build(Shuffled)
+
+
+@pytest.mark.parametrize(
+    "effect", [lambda n, _: 0.999**n, lambda n, _: 1 + (n > 5000), lambda n, training: 1 + training / (n + 1)]
+)
+def test_a_python_value_that_is_annealed_is_refused_by_name(effect):
+    with pytest.raises(UserError, match=r"changes a Python value as it runs \(encoder.2.calls"):
+        check_calls(build(annealed(effect)))
+
+
+def test_a_count_with_no_effect_and_the_state_in_buffers_are_let_be():
+    for kind in (annealed(lambda *_: 2), own.Normed, own.Spectral, own.Jittery, own.Tied):
+        check_calls(build(kind))
+
+
+def test_tensors_that_a_module_makes_are_on_the_stacks_device():
+    net = build(own.Recurrent).to("meta").eval()
+    assert net(rows().to("meta")).is_meta

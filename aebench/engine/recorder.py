@@ -112,7 +112,10 @@ class Recorder(Watcher):
 
     def value(self, tensor: Tensor) -> Value:
         storage = self._storage(tensor)
-        return storage.seen_as(tensor) or _seen_in(storage.as_in_torch(), tensor)
+        found = storage.seen_as(tensor)
+        if found is None and storage.value.buffer.leads:
+            found = storage.in_torchs_order().seen_as(tensor)
+        return found or _seen_in(storage.as_in_torch(), tensor)
 
     def _storage(self, tensor: Tensor) -> Storage:
         key = storage_of(tensor)

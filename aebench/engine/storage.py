@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from aebench.engine.tape import Buffer, Sizes, Tape, Value
+from aebench.engine.tape import Buffer, Sizes, Tape, Value, packed
 
 
 class Storage(NamedTuple):
@@ -36,6 +36,14 @@ class Storage(NamedTuple):
             strides.append(step * on_tape)
         shift = sum(start * on_tape for start, (_, _, on_tape) in zip(starts, axes, strict=True))
         return self.value.view(tensor.shape, strides, shift)
+
+    def in_torchs_order(self) -> "Storage":
+        """A copy with only its innermost axis out of torch's order, which is cheaper than transposing."""
+        x = self.value
+        order = [0 if own == 1 else stride for own, stride in zip(x.strides, self.strides, strict=True)]
+        copy = x.laid_out(packed(x.shape, tuple(order)))
+        copy.buffer.leads = True
+        return Storage(copy, self.strides)
 
     def as_in_torch(self) -> Value:
         """The storage as one row, which may take a copy."""

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from aebench.engine.tape import KernelCall, Sizes, Tape, Value, packed
+from aebench.engine.tape import LANES, KernelCall, Sizes, Tape, Value, packed
 
 Numbers = Sequence[int]  # one for each axis of an image, or one for all
 Taps = np.ndarray  # (position of the result, tap): the position that is read, or -1
@@ -83,14 +83,23 @@ def _convolve(
     return out
 
 
-def _correlate(t: Tape, g: Value, x: Value, shape: Sizes, taps: Taps, groups: int) -> Value:
+def _correlate(t: Tape, g: Value, x: Value, size: Sizes, taps: Taps, groups: int) -> Value:
     """The gradient of the weights that took x to a result whose gradient is g."""
-    flat = (*shape[:2], taps.shape[1])
-    out, table = t.copy(t.new(flat, packed(flat)), 0), _table(t, taps)
+
+    def vectors(across: Value, other: Value) -> int:
+        per_tap = math.ceil(across.shape[1] / groups / LANES) * other.shape[1]
+        return math.prod(across.shape[2:]) * per_tap
+
+    swapped = 1.1 * vectors(x, g) < vectors(g, x)  # a tenth for rearranging the result
+    table = _table(t, _reversed(taps, x.shape[2:]) if swapped else taps)
+    shape = (g.shape[1], x.shape[1] // groups, taps.shape[1])
+    out = t.copy(t.new(shape, (3, 1, 2) if swapped else (1, 3, 2)), 0)
     for group in range(groups):
-        maps = [_group(_operand(each), 1, group, groups) for each in (x, g)]
-        t.calls.append(KernelCall("correlate", [_group(out, 0, group, groups), table, *maps]))
-    return out
+        own = _group(out, 0, group, groups)
+        read, result = (_group(_operand(each), 1, group, groups) for each in (x, g))
+        operands = [own.permute([1, 0, 2]), table, result, read] if swapped else [own, table, read, result]
+        t.calls.append(KernelCall("correlate", operands))
+    return out.view((*shape[:2], *size), (*out.strides[:2], *[out.strides[2] * s for s in packed(size)]))
 
 
 def _convolution(
@@ -132,7 +141,7 @@ def _convolution_backward(
     read, result = (g, x) if transposed else (x, g)
     taps = _taps(read.shape[2:], result.shape[2:], weight.shape[2:], stride, padding, dilation)
     of_bias = t.reduce("add", t.reduce("add", _operand(g), [0]), [2])
-    of_weight = _correlate(t, result, read, weight.shape, taps, groups)
+    of_weight = _correlate(t, result, read, weight.shape[2:], taps, groups)
     return [_convolve(t, g, weight, None, taps, x.shape[2:], groups, not transposed), of_weight, of_bias]
 
 

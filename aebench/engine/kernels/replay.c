@@ -77,6 +77,12 @@ INLINE void turn(float *out, Int out_stride, const float *x, Int x_stride, Int r
     UNROLLED for (int l = 0; l < WIDTH; l++) if (l < rows) store(out + l * out_stride, v[l], columns);
 }
 
+/* The first block of a matrix with so many rows and columns. */
+static void turn_part(float *out, Int out_stride, const float *x, Int x_stride, Int rows, Int columns) {
+    if (rows >= WIDTH && columns >= WIDTH) turn(out, out_stride, x, x_stride, WIDTH, WIDTH);
+    else turn(out, out_stride, x, x_stride, LEAST(WIDTH, rows), LEAST(WIDTH, columns));
+}
+
 /* A copy between any two layouts. */
 KERNEL(rearrange) {
     const Int rows = op->size[2], columns = op->size[3], to = STRIDE(0, 2), from = STRIDE(1, 3);
@@ -86,10 +92,8 @@ KERNEL(rearrange) {
             EACH(r, rows) EACH(c, columns) out[r * to + c * STRIDE(0, 3)] = x[r * STRIDE(1, 2) + c * from];
             continue;
         }
-        for (Int r = 0; r < rows; r += WIDTH) for (Int c = 0; c < columns; c += WIDTH) {
-            if (r + WIDTH <= rows && c + WIDTH <= columns) turn(out + r * to + c, to, x + c * from + r, from, WIDTH, WIDTH);
-            else turn(out + r * to + c, to, x + c * from + r, from, LEAST(WIDTH, rows - r), LEAST(WIDTH, columns - c));
-        }
+        for (Int r = 0; r < rows; r += WIDTH) for (Int c = 0; c < columns; c += WIDTH)
+            turn_part(out + r * to + c, to, x + c * from + r, from, rows - r, columns - c);
     }
 }
 

@@ -71,62 +71,70 @@ KERNEL(convolve) {
     }
 }
 
-/* Lane l of the result is the sum of the lanes of v[l]. */
-INLINE Vec totals(Vec *v) {
-    UNROLLED for (int half = WIDTH / 2; half; half /= 2) UNROLLED for (int l = 0; l < half; l++)
-        v[l] = SHUFFLE(v[l], v[l + half], ZIP(0)) + SHUFFLE(v[l], v[l + half], ZIP(WIDTH / 2));
-    return v[0];
-}
+/* The gradient of the weights sums over the batch, so here a vector spans channels. A panel holds some channels
+   of operand 3, transposed, for `rows` rows from `row` on at a few positions. It fits in L1. */
+enum { PANEL = 128, HEIGHT = TILE == 8 ? 9 : TILE, BREADTH = TILE == 8 ? 3 : 2 };
+typedef struct { Int first, stop, row, rows, channel, channels; Vec values[PANEL * BREADTH]; } Panel;
 
-/* Where a tap's result and what it reads lie, at several positions. */
-enum { BLOCK = 96, BREADTH = TILE == 8 ? 2 * SPAN : SPAN };
-typedef struct { Int count, rows, result[BLOCK], read[BLOCK], out_stride, in_stride; } Pairs;
-
-INLINE void correlate_tile(const Pairs *pairs, float *out, const float *g, const float *x, int outputs, int inputs) {
-    const Int rows = pairs->rows;
-    Vec sum[2 * 16] = {0}, left[4], right;
-#define PRODUCTS(n) {                                                                                    \
-    UNROLLED for (int o = 0; o < outputs; o++) left[o] = load(a + o * rows, n);                          \
-    UNROLLED for (int i = 0; i < inputs; i++) {                                                          \
-        right = load(b + i * rows, n);                                                                   \
-        UNROLLED for (int o = 0; o < outputs; o++) sum[i * outputs + o] += left[o] * right;              \
-    }                                                                                                    \
-}
-    EACH(p, pairs->count) {
-        const float *a = g + pairs->result[p], *b = x + pairs->read[p];
-        for (const float *stop = a + rows - WIDTH; a <= stop; a += WIDTH, b += WIDTH) PRODUCTS(WIDTH)
-        if (rows % WIDTH) PRODUCTS(rows % WIDTH)
+/* `height` x `vectors` sums. Each line of them is for a tap and a channel of operand 2, from the given ones on. */
+INLINE void correlate_tile(const Instruction *op, float *const *bases, const Panel *panel, Int tap, Int channel, int height, int vectors) {
+    static const float zeros[PANEL];
+    const Int rows = panel->rows, lanes = panel->channels - (vectors - 1) * WIDTH;
+    Int taps[HEIGHT], shifts[HEIGHT];
+    float *out[HEIGHT], spare[BREADTH * WIDTH] = {0};
+    Vec sum[HEIGHT][BREADTH];
+#define EACH_LINE UNROLLED for (int h = 0; h < height; h++)
+    EACH_LINE {
+        out[h] = tap < TAPS ? AT(0) + panel->channel + channel * STRIDE(0, 1) + tap * STRIDE(0, 2) : spare;
+        taps[h] = 1 + LEAST(tap, TAPS - 1), shifts[h] = channel * op->size[3] + panel->row;
+        if (++channel == op->size[2]) channel = 0, tap++;
+        EACH_VECTOR sum[h][v] = splat(0);
     }
-    UNROLLED for (int k = 0; k < outputs * inputs; k += WIDTH) {
-        const Vec found = totals(sum + k);
-        UNROLLED for (int l = k; l < k + WIDTH; l++)
-            if (l < outputs * inputs) out[l % outputs * pairs->out_stride + l / outputs * pairs->in_stride] += found[l - k];
-    }
-}
-
-INLINE void correlate_strip(const Pairs *pairs, float *out, const float *g, const float *x, int outputs, Int inputs) {
-    Int i = 0;
-#define TILES(n) for (; i + n <= inputs; i += n) correlate_tile(pairs, out + i * pairs->in_stride, g, x + i * pairs->rows, outputs, n);
-    TILES(BREADTH) TILES(2) TILES(1)
-}
-
-/* Adds the gradient of a convolution's weights to operand 0. Operands 2 and 3 are what the convolution read
-   and its result's gradient. It takes a block of positions at a time, so that these stay in cache. */
-KERNEL(correlate) {
-    const Int outputs = op->size[1], rows = op->size[3], most = (BLOCK * WIDTH + rows - 1) / rows;
-    const Int blocks = (op->size[0] - 1) / LEAST(BLOCK, most) + 1, block = (op->size[0] - 1) / blocks + 1;
-    Pairs pairs = {.rows = rows, .out_stride = STRIDE(0, 0), .in_stride = STRIDE(0, 1)};
-    for (Int first = 0; first < op->size[0]; first += block) EACH(tap, TAPS) {
-        pairs.count = 0;
-        for (Int p = first; p < LEAST(first + block, op->size[0]); p++) {
-            pairs.result[pairs.count] = LINE(p)[0] * STRIDE(3, 0);
-            pairs.read[pairs.count] = LINE(p)[1 + tap] * STRIDE(2, 0);
-            pairs.count += LINE(p)[1 + tap] >= 0;
+    for (Int p = panel->first; p < panel->stop; p++) {
+        const Vec *g = panel->values + (p - panel->first) * rows * vectors;
+        const float *x[HEIGHT];
+        Int all_outside = -1;
+        EACH_LINE {
+            const Int source = LINE(p)[taps[h]];
+            x[h] = source < 0 ? zeros : POSITION(2, source) + shifts[h];
+            all_outside &= source;
         }
-        float *out = AT(0) + tap * STRIDE(0, 2);
-        Int o = 0;
-#define STRIPS(n) for (; o + n <= outputs; o += n) correlate_strip(&pairs, out + o * STRIDE(0, 0), AT(3) + o * rows, AT(2), n, op->size[2]);
-        if (pairs.count) { STRIPS(4) STRIPS(1) }
+        if (all_outside >= 0) for (Int r = 0; r < rows; r++, g += vectors) EACH_LINE EACH_VECTOR sum[h][v] += x[h][r] * g[v];
+    }
+    EACH_LINE EACH_VECTOR {
+        const Int n = v == vectors - 1 ? lanes : WIDTH;
+        store(out[h] + v * WIDTH, load(out[h] + v * WIDTH, n) + sum[h][v], n);
+    }
+}
+
+INLINE void correlate_panel(const Instruction *restrict op, float *const *restrict bases, Panel *panel, int vectors) {
+    const Int batch = op->size[3], rows = panel->rows, lines = TAPS * op->size[2];
+    for (Int p = panel->first; p < panel->stop; p++) for (Int r = 0; r < rows; r += WIDTH) EACH(v, vectors) {
+        float *to = (float *)(panel->values + ((p - panel->first) * rows + r) * vectors + v);
+        const float *from = POSITION(3, *LINE(p)) + (panel->channel + v * WIDTH) * batch + panel->row + r;
+        turn_part(to, vectors * WIDTH, from, batch, rows - r, panel->channels - v * WIDTH);
+    }
+    const int lower = lines % (HEIGHT - 1) == 0 || (lines - 1) / (HEIGHT - 1) == (lines - 1) / HEIGHT;
+    for (Int line = 0; line < lines; line += HEIGHT - lower) {
+        if (lower) correlate_tile(op, bases, panel, line / op->size[2], line % op->size[2], HEIGHT - 1, vectors);
+        else correlate_tile(op, bases, panel, line / op->size[2], line % op->size[2], HEIGHT, vectors);
+    }
+}
+
+/* Adds to operand 0, at (c, d, tap), the products of channel c of operand 3 with channel d of what the tap reads
+   of operand 2. Its first axis is contiguous. */
+KERNEL(correlate) {
+    const Int together = op->size[3] < PANEL ? PANEL / op->size[3] : 1;
+    Panel p;
+    for (p.first = 0; p.first < op->size[0]; p.first += together) for (p.row = 0; p.row < op->size[3]; p.row += PANEL) {
+        p.stop = LEAST(op->size[0], p.first + together), p.rows = LEAST(PANEL, op->size[3] - p.row);
+        for (p.channel = 0; p.channel < op->size[1]; p.channel += p.channels) {
+            const Int left = (op->size[1] - p.channel - 1) / WIDTH + 1, vectors = left == 4 ? 2 : LEAST(left, BREADTH);
+            p.channels = LEAST(vectors * WIDTH, op->size[1] - p.channel);
+            if (vectors == BREADTH) correlate_panel(op, bases, &p, BREADTH);
+            else if (vectors == 2) correlate_panel(op, bases, &p, 2);
+            else correlate_panel(op, bases, &p, 1);
+        }
     }
 }
 

@@ -43,7 +43,7 @@ def require_regions(chain: Chain, asker: str) -> None:
     if not chain.piecewise_affine:
         raise UserError(
             f"{asker} needs a continuous piecewise-affine network: net.activation=relu, leaky_relu or abs, "
-            "and no k-sparse code."
+            "and neither a k-sparse code nor a method's bottleneck."
         )
 
 

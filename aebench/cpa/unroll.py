@@ -73,7 +73,7 @@ _FOUND: WeakKeyDictionary[nn.Module, dict[str, list[Call]]] = WeakKeyDictionary(
 def with_regions(chain: Chain, asker: str) -> Chain:
     """The same map as layers whose regions can be followed. It shares the chain's weights."""
     half = chain.layers[0]
-    if not isinstance(half, Wrapped) or chain.sparsity:
+    if not isinstance(half, Wrapped) or chain.sparsity or (chain.bottleneck and not chain.decodes):
         require_regions(chain, asker)
         return chain
     known = _FOUND.setdefault(half.code[0], {})

@@ -6,6 +6,7 @@ any shape that reshapes or broadcasts to torch's. It gives None for a case that 
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -134,6 +135,40 @@ def _scatter_add(t: Tape, x: Value, dim: int, index: Value, added: Value) -> Val
     return x + t.map("where", hot, added, 0) if hot and added.shape == index.shape else None
 
 
+def _first_extreme(
+    kernel: str, t: Tape, x: Value, dim: int | None = None, keepdim: bool = False
+) -> Value | None:
+    """`argmax` or `argmin`. As in torch, the first of equal values wins, and NaN wins over all."""
+    if dim is None or not x.shape:
+        return None
+    axes = _axes(x, dim)
+    length = x.shape[axes[0]]
+    places = t.constant(np.arange(length).reshape(-1, *[1] * (len(x.shape) - 1 - axes[0])))
+    extreme = t.map("eq", x, t.reduce(kernel, x, axes)) + t.map("ne", x, x)
+    return t.reduce("minimum", t.map("where", extreme, places, length - 1), axes)
+
+
+def _softplus(t: Tape, x: Value, beta: float = 1, threshold: float = 20) -> Value:
+    y = _scaled(x, beta)
+    smooth = t.map("maximum", y, 0) + t.map("log", t.map("exp", t.map("abs", y) * -1) + 1)
+    return t.map("where", t.map("lt", threshold, y), x, _scaled(smooth, 1 / beta))
+
+
+def _softplus_backward(t: Tape, g: Value, x: Value, beta: float, threshold: float) -> Value:
+    y = _scaled(x, beta)
+    return t.map("where", t.map("lt", threshold, y), g, g * t.map("sigmoid", y))
+
+
+def _logit_loss(
+    t: Tape, x: Value, y: Value, weight: Any = None, positive: Any = None, reduction: int = 1
+) -> Any:
+    """Binary cross-entropy with logits. The reduction is 0 for none, 1 for the mean and 2 for the sum."""
+    if weight or positive:
+        return None
+    losses = _softplus(t, x) - x * y
+    return (_mean, _sum)[reduction - 1](t, losses) if reduction else losses
+
+
 def _gelu_backward(t: Tape, g: Value, x: Value, approximate: str = "none") -> Value | None:
     density = t.map("exp", x * x * -0.5) * (2 * math.pi) ** -0.5
     return g * t.map("muladd", x, density, t.map("ndtr", x)) if approximate == "none" else None
@@ -231,6 +266,11 @@ RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split
     "gelu_backward": _gelu_backward,
     "silu": lambda t, x: x * t.map("sigmoid", x),
     "silu_backward": _silu_backward,
+    "softplus": _softplus,
+    "softplus_backward": _softplus_backward,
+    "binary_cross_entropy_with_logits": _logit_loss,
+    "argmax": partial(_first_extreme, "maximum"),
+    "argmin": partial(_first_extreme, "minimum"),
     "mse_loss": lambda t, x, y, reduction=1: None if reduction else _pow(t, x - y, 2),
     "mse_loss_backward": lambda t, g, x, y, reduction: None if reduction else (x - y) * (g * 2),
     "sum": _sum,

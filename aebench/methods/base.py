@@ -1,7 +1,8 @@
 """The CPA-aware base of every regularizer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Annotated, Any
 
 import torch
@@ -10,13 +11,16 @@ from torch import Tensor, nn
 from aebench.cpa.jacobians import Jacobian, affine_map, jacobian
 from aebench.cpa.regions import region_code
 from aebench.cpa.unroll import with_regions
-from aebench.datamodules.loader import Batch, Loader
+from aebench.datamodules.loader import Batch
 from aebench.errors import UserError
 from aebench.methods.objective import Loss
 from aebench.methods.stacked import StackedModule
+from aebench.methods.training_rows import TrainingRows
+from aebench.nets import second
 from aebench.nets.autoencoder import Autoencoder
-from aebench.nets.second import require_stacked
+from aebench.nets.chain import mark_used
 from aebench.nets.step import STEP
+from aebench.nets.streams import Streams
 
 PerMember = Annotated[Sequence[float], "one value a member"]
 """Annotates a setting that may differ within a stack. The constructor gets one value a member."""
@@ -26,7 +30,7 @@ class CPAAutoencoder(StackedModule):
     """A plain autoencoder. A method overrides `penalty`, `corrupt` or, for anything else, `loss`.
 
     Rows are (member, row, feature). Nothing may be reduced across members, and all randomness
-    comes from `self.random`. Errors are always measured on `net` itself, never through a method.
+    comes from `self.random`. What is scored is `net`, with `bottleneck` between its halves.
     """
 
     constructed = False
@@ -35,14 +39,23 @@ class CPAAutoencoder(StackedModule):
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("aebench.") and "mixes_rows" not in vars(cls):
             cls.mixes_rows = True  # nothing is known of a user's code
+        inherited = [base.bottleneck for base in cls.__bases__ if issubclass(base, CPAAutoencoder)]
+        if cls.bottleneck not in inherited:
+            cls.bottleneck = _marking(cls.bottleneck)  # type: ignore[method-assign]
+
+    @classmethod
+    def has_bottleneck(cls) -> bool:
+        return cls.bottleneck is not CPAAutoencoder.bottleneck
 
     def __init__(self, net: Autoencoder) -> None:
         super().__init__(net.streams)
         self.net = net
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "bottleneck" and callable(value):
+            raise UserError("Give self.bottleneck another name, and call it in `def bottleneck(self, code)`.")
         if isinstance(value, nn.Module) and self.constructed:
-            require_stacked(name, value)
+            second.require_stacked(name, value)
         # A tensor attribute follows the module to its device, and its members when some stop.
         if type(value) is Tensor and not isinstance(getattr(self, name, None), Tensor):
             vars(self).pop(name, None)  # such as a None that the constructor put there
@@ -69,12 +82,16 @@ class CPAAutoencoder(StackedModule):
             )
         return step.labels.long()
 
-    def prepare(self, rows: Loader) -> None:
+    def prepare(self, rows: TrainingRows) -> None:
         """Learn what the method needs from the training rows, with `rows.fit`, before training starts."""
 
     def corrupt(self, x: Tensor) -> Tensor:
         """What the encoder sees in place of x."""
         return x
+
+    def bottleneck(self, code: Tensor) -> Tensor:
+        """What the decoder gets in place of the code, in training and ever after: (member, row, code)."""
+        return code
 
     def move(self, x: Tensor) -> Tensor:
         """Rows with the labels of x, which a classifier trains on under `model.moves_in_finetuning`."""
@@ -95,6 +112,27 @@ class CPAAutoencoder(StackedModule):
 
     def _batch_loss(self, batch: Batch) -> Tensor:
         return self.loss(batch.x)
+
+    def draw_from(self, streams: Streams) -> None:
+        """Take random numbers from the streams of the module that now runs this method."""
+        self.random = streams
+        second.draw_from(self, streams)
+
+    def as_used(self) -> Autoencoder:
+        """End this method's training, and give its network, whose encoder now applies the bottleneck.
+
+        That encoder then holds the method, so that the bottleneck's state is moved and saved with it.
+        """
+        net = self.net
+        if net.decoder.bottleneck:
+            own = set(net.modules())
+            for name, child in list(self.named_children()):
+                if not own.isdisjoint(child.modules()):  # or the two would hold each other
+                    delattr(self, name)
+                    vars(self)[name] = child
+            net.encoder.bottleneck, net.decoder.bottleneck = net.decoder.bottleneck, None
+            net.encoder.method, self.progress = self, 1.0
+        return net
 
     def trained_on(self) -> list[str]:
         """Which of "noise", "masking", "shift" and "warp" it trains on. The robustness figure marks those."""
@@ -132,3 +170,18 @@ class CPAAutoencoder(StackedModule):
         """A random point on the segment from each code to another of the batch, where no data need lie."""
         share = self.random.uniform("between", (codes.shape[1], 1))
         return torch.lerp(codes, codes.roll(1, 1), share)
+
+
+def _marking(bottleneck: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @wraps(bottleneck)
+    def marked(method: CPAAutoencoder, code: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        used = bottleneck(method, code, *args, **kwargs)
+        if not isinstance(used, Tensor) or used.shape != code.shape:
+            found = tuple(used.shape) if isinstance(used, Tensor) else f"a {type(used).__name__}"
+            raise UserError(
+                f"{type(method).__name__}.bottleneck must give one tensor of the code's shape, "
+                f"{tuple(code.shape)}. It gives {found}."
+            )
+        return mark_used(used)
+
+    return marked

@@ -34,6 +34,8 @@ def construct_stack(
         method = construct(net, range(len(seeds)))
         drew = before != (ours or generator_states())
     method.constructed = True
+    if method.has_bottleneck():
+        net.decoder.bottleneck = method.bottleneck
     if not drew and all(isinstance(child, ALREADY_STACKED) for child in method.children()):
         return method
 

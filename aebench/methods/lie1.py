@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from aebench.cpa.jacobians import Jacobian
-from aebench.datamodules.loader import Loader
 from aebench.methods.base import PerMember
 from aebench.methods.group import GroupAutoencoder
+from aebench.methods.training_rows import TrainingRows
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.step import steady
 
@@ -19,7 +19,7 @@ class FirstOrder(GroupAutoencoder):
         self.step = self.per_member(step, "step")
         self.origin = torch.zeros(len(step), 1, net.features)
 
-    def prepare(self, rows: Loader) -> None:
+    def prepare(self, rows: TrainingRows) -> None:
         # The group is linear about the data's own zero, not about the training mean.
         (self.origin,) = rows.fit(lambda x, shift, scale: [(shift / scale).unsqueeze(0)])
 

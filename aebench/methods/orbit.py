@@ -1,11 +1,11 @@
 import torch
 from torch import Tensor
 
-from aebench.datamodules.loader import Loader
 from aebench.errors import at_least, one_of
 from aebench.lie.algebras import Subspace, Warps
 from aebench.lie.steps import step_factor
 from aebench.methods.base import CPAAutoencoder, PerMember
+from aebench.methods.training_rows import TrainingRows
 from aebench.nets.autoencoder import Autoencoder
 
 
@@ -23,7 +23,7 @@ class Orbit(CPAAutoencoder):
         self.factor = torch.eye(self.algebra.size).repeat(members, 1, 1)
         self.shift, self.scale = torch.zeros(members, 1, net.features), torch.ones(members, 1, net.features)
 
-    def prepare(self, rows: Loader) -> None:
+    def prepare(self, rows: TrainingRows) -> None:
         algebra = self.algebra
 
         def estimate(x: Tensor, shift: Tensor, scale: Tensor) -> list[Tensor]:

@@ -29,6 +29,10 @@ class Autoencoder(nn.Module):
     def encode(self, x: Tensor) -> Tensor:
         return self.encoder(x)
 
+    def code(self, x: Tensor) -> Tensor:
+        """The code as it is used and scored: after the method's bottleneck, if it has one."""
+        return self.decoder.used(self.encode(x))
+
     def decode(self, code: Tensor) -> Tensor:
         output = self.decoder(code)
         return output.sigmoid() if self.sigmoid_output else output

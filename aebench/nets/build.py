@@ -20,6 +20,7 @@ from aebench.nets.temporal import build_temporal
 
 def build_autoencoder(streams: Streams, shape: tuple[int, ...], **options: Any) -> Autoencoder:
     """From a net file's keys: the user's module if they name a `_target_`, and otherwise one of ours."""
+    options.pop("_method_", None)  # a stored network names the method whose bottleneck it needs
     if "_target_" in options:
         return build_own(streams, tuple(shape), options.pop("_target_"), options)
     if "form" in options:

@@ -1,6 +1,6 @@
 """An encoder or a decoder: layers in a row, with an optional linear path around them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -10,6 +10,13 @@ from aebench.nets.step import covered
 from aebench.nets.streams import Streams
 
 States = list[Tensor | None]
+Bottleneck = Callable[[Tensor], Tensor]
+
+
+def mark_used(code: Tensor) -> Tensor:
+    """Note that a bottleneck gave this code, so that a decoder does not apply the bottleneck again."""
+    vars(code)["used"] = True
+    return code
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,10 @@ class Trace:
 class Chain(nn.Module):
     """sparsity(layers(x) + skip(x)), where `skip` and `sparsity` are optional."""
 
+    # A method's, on the side of the code. While the method trains, its decoder applies it, so that a penalty
+    # can read the encoder's own output. Afterwards its encoder does. Jacobians leave it out.
+    bottleneck: Bottleneck | None = None
+
     def __init__(
         self, layers: Sequence[Layer], inputs: int, outputs: int, *, decodes: bool, skip: Dense | None = None
     ) -> None:
@@ -39,21 +50,28 @@ class Chain(nn.Module):
     @property
     def piecewise_affine(self) -> bool:
         """Whether the map is continuous, and affine on each of its regions."""
-        return self.sparsity is None and all(layer.piecewise_affine for layer in self.layers)
+        plain = self.sparsity is None and (self.decodes or self.bottleneck is None)
+        return plain and all(layer.piecewise_affine for layer in self.layers)
 
     def draw_from(self, streams: Streams) -> None:
         """Take dropout from the streams of the module that now trains this chain, and sheds its members."""
         for layer in self.layers:
             if isinstance(layer, Noisy):
                 layer.streams = streams
+        if method := getattr(self, "method", None):  # whose bottleneck this encoder applies
+            method.draw_from(streams)
+
+    def used(self, code: Tensor) -> Tensor:
+        """The code as the decoder gets it."""
+        return code if self.bottleneck is None or "used" in vars(code) else self.bottleneck(code)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x if self.decodes else covered(x, output=False)
+        x = self.used(x) if self.decodes else covered(x, output=False)
         y = self.through(x)
         if self.skip:
             y = y + self.skip.forward(x)
         y = self.sparsity(y) if self.sparsity else y
-        return covered(y, output=True) if self.decodes else y
+        return covered(y, output=True) if self.decodes else self.used(y)
 
     def through(self, x: Tensor) -> Tensor:
         """The layers alone."""
@@ -80,4 +98,5 @@ class Chain(nn.Module):
         if self.skip:
             y = y + self.skip.forward(x)
         kept = self.sparsity.state(y) if self.sparsity else None
-        return Trace(inputs, states, kept, y if kept is None else y * kept)
+        y = y if kept is None else y * kept
+        return Trace(inputs, states, kept, y if self.decodes else self.used(y))

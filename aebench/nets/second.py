@@ -129,6 +129,8 @@ def _call(layer: SecondNetwork, function: Callable[..., Any], arguments: Any) ->
                 f"self.{origin.name} was given a tensor of the shape {tuple(x.shape)}. Each tensor that it "
                 f"gets must have the member axis first, here of length {members}."
             )
+    if torch.compiler.is_exporting():
+        return _exported(layer, function, arguments)
     known, kind = _RUNNERS.setdefault(origin, {}), (function, *(each.training for each in layers))
     if kind not in known:
         # Another thread has none of this one's modes, so the trial is no part of a step that is recorded.
@@ -137,6 +139,17 @@ def _call(layer: SecondNetwork, function: Callable[..., Any], arguments: Any) ->
     if (runner := known[kind]) is None:
         return function(layer, *arguments[0], **arguments[1])
     return replace(runner, streams=origin.streams).run(layer, tensors | _left_by(layer, members), arguments)
+
+
+def _exported(layer: nn.Module, function: Callable[..., Any], arguments: Any) -> Any:
+    """A stack of one that is scored needs none of the machinery, which an exporter cannot trace."""
+    args, kwargs = mapped(lambda leaf: leaf[0] if _has_members(leaf) else leaf, arguments)
+    lent, token = {f"layer.{slot}": tensor[0] for slot, tensor in slots(layer).items()}, LENT.set(True)
+    try:
+        result, _ = functional_call(_Caller(layer, function), lent, args, kwargs, tie_weights=False)
+    finally:
+        LENT.reset(token)
+    return mapped(lambda leaf: leaf.unsqueeze(0) if isinstance(leaf, Tensor) else leaf, result)
 
 
 def _has_members(leaf: Any) -> bool:
@@ -232,6 +245,9 @@ def _tried(layer: nn.Module, function: Callable[..., Any], arguments: Any, origi
     """Find how to run the function, on copies of the first member. None runs it on the whole stack."""
     title, name = f"self.{origin.name}", f"{origin.streams.scope} {origin.name}"
     recurrent = any(isinstance(each, nn.RNNBase) for each in layer.modules())
+
+    if any(leaf.is_meta for leaf in leaves([arguments, slots(layer)]) if isinstance(leaf, Tensor)):
+        return _Runner(function, origin.streams, name, recurrent)  # there are no values to compare
 
     def run(module: nn.Module, vectorised: bool = False, members: int = 2) -> list[Tensor]:
         def copies(leaf: Any) -> Any:

@@ -70,7 +70,11 @@ def covered(x: Tensor, output: bool) -> Tensor:
 @contextmanager
 def steady(net: nn.Module) -> Iterator[None]:
     """No dropout or covers, and batch norm by its running statistics: for passes that probe the network."""
-    noisy = [layer for layer in net.modules() if layer.training and isinstance(layer, Noisy)]
+    layers = list(net.modules())
+    noisy: list[nn.Module] = [layer for layer in layers if layer.training and isinstance(layer, Noisy)]
+    for bottleneck in filter(None, (vars(layer).get("bottleneck") for layer in layers)):
+        # Its method's state, such as a codebook, must not move either.
+        noisy += [layer for layer in bottleneck.__self__.modules() if layer.training]
     for layer in noisy:
         layer.training = False
     try:

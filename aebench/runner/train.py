@@ -23,7 +23,7 @@ from aebench.results.records import Record, Result, Study
 from aebench.results.selection import select
 from aebench.spec.trial import Trial
 from aebench.tasks.base import Stored, task_named
-from aebench.training.assemble import build_baseline, build_method, is_baseline
+from aebench.training.assemble import build_baseline, build_method, is_baseline, with_bottleneck
 from aebench.training.baselines import fitted
 from aebench.training.loop import Runtime
 from aebench.training.robustness import Robustness, mean_score
@@ -105,7 +105,8 @@ def _train_networks(
 
     def weights_of(member: int) -> Weights | None:
         tensors = {name: tensor[member : member + 1].clone() for name, tensor in trained.weights.items()}
-        return _weights(trials[member], data, Stored(training.blocks, tensors), details[member])
+        stored = Stored(*with_bottleneck(training.blocks, tensors, trials[member].config))
+        return _weights(trials[member], data, stored, details[member])
 
     outcomes = []
     for member, (trial, history) in enumerate(zip(trials, trained.histories, strict=True)):

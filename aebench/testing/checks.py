@@ -14,7 +14,7 @@ from aebench.inference.model import Network
 from aebench.methods.untouched import require_trained
 from aebench.nets.streams import Streams
 from aebench.testing.specimen import BATCH, Specimen, State, Subject
-from aebench.training.assemble import load_method, method_class, per_member_names
+from aebench.training.assemble import load_method, method_class, per_member_names, with_bottleneck
 from aebench.training.weights import Weights
 
 Reference = Callable[[Any, Tensor], Tensor]
@@ -177,7 +177,8 @@ def saving(subject: Subject) -> None:
     tensors = {f"method.{name}": tensor for name, tensor in one.train().items()}
     (_, scaler), x = next(iter(one.data.splits.values())), one.batch.x
     with TemporaryDirectory() as folder:
-        Weights(one.trials[0].task, [one.block], [], [], scaler, tensors).save(Path(folder, "weights.npz"))
+        blocks, tensors = with_bottleneck([one.block], tensors, subject.trial.config)
+        Weights(one.trials[0].task, blocks, [], [], scaler, tensors).save(Path(folder, "weights.npz"))
         weights = Weights.load(Path(folder, "weights.npz"))
     with blaming("its saved weights do not load. Create every tensor attribute in the constructor."):
         loaded = load_method(subject.trial, weights)

@@ -1,14 +1,16 @@
 """From trials to a stack's methods and baselines."""
 
 import inspect
+import re
 import traceback
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from pkgutil import resolve_name
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset, Kind
 from aebench.errors import UserError
@@ -21,17 +23,22 @@ from aebench.nets.own_checks import check_calls
 from aebench.nets.streams import Streams
 from aebench.spec.config import Block, Config
 from aebench.spec.trial import Trial
-from aebench.training.weights import Weights
+
+if TYPE_CHECKING:
+    from aebench.training.weights import Weights
+
+IN_ENCODER = "net.encoder.method."  # where `CPAAutoencoder.as_used` puts the method
 
 
 def method_class(config: Config) -> type:
-    target = config.model.target
+    return _imported(config.model.target, f"the _target_ of model={config.model.name}")
+
+
+def _imported(target: str | type, role: str, advice: str = "") -> type:
     try:
         return resolve_name(target) if isinstance(target, str) else target
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise UserError(
-            f"Cannot import {target}, the _target_ of model={config.model.name}: {error}"
-        ) from None
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        raise UserError(f"Cannot import {target}, {role}: {error}{advice}") from None
 
 
 def is_baseline(config: Config) -> bool:
@@ -71,14 +78,14 @@ def build_method(trials: Sequence[Trial], block: Block, index: int = 0) -> CPAAu
     """The untrained method of a stack, on the network that `block` describes."""
     method = _method_of(trials, block, index)
     check_calls(method.net)
+    if method.has_bottleneck() and trials[0].config.net.project:
+        raise UserError(f"net.project would move codes off the bottleneck of model={trials[0].method}.")
     return method
 
 
 def _method_of(trials: Sequence[Trial], block: Block, index: int = 0) -> CPAAutoencoder:
     config, keys = trials[0].config, [(trial.seed, trial.fold) for trial in trials]
     method = method_class(config)
-    if not (isinstance(method, type) and issubclass(method, CPAAutoencoder)):
-        raise UserError(f"{config.model.target} is not a subclass of aebench.CPAAutoencoder.")
     settings = [trial.config.model.extras for trial in trials]
     return stacked_method(
         method, settings, lambda: build_autoencoder(Streams(keys, f"block {index}"), **block)
@@ -89,6 +96,8 @@ def stacked_method(
     method: type, settings: Sequence[dict[str, Any]], build_net: Callable[[], Autoencoder]
 ) -> CPAAutoencoder:
     """`settings` has each member's arguments of the constructor."""
+    if not (isinstance(method, type) and issubclass(method, CPAAutoencoder)):
+        raise UserError(f"{getattr(method, '__name__', method)} is not a subclass of aebench.CPAAutoencoder.")
     varying = per_member_names(method) & set(settings[0])
 
     def for_members(net: Autoencoder, members: Sequence[int]) -> CPAAutoencoder:
@@ -98,6 +107,28 @@ def stacked_method(
     return construct_stack(for_members, build_net, method.__module__.startswith("aebench."))
 
 
+def with_bottleneck(
+    blocks: list[Block], tensors: dict[str, Tensor], config: Config
+) -> tuple[list[Block], dict[str, Tensor]]:
+    """A bottleneck is part of the model. So its method is named in each block, and stored in the encoder."""
+    if not method_class(config).has_bottleneck():  # type: ignore[attr-defined]
+        return blocks, tensors
+    method = {"_target_": config.model.target, **config.model.extras}
+    moved = {re.sub(r"^method\.(?!net\.)", f"method.{IN_ENCODER}", name): t for name, t in tensors.items()}
+    return [block | {"_method_": method} for block in blocks], moved
+
+
+def net_with_bottleneck(block: Block) -> Autoencoder:
+    """An untrained stack of one, from a stored block that names its method."""
+    settings = dict(block["_method_"])
+    advice = ". Name the folder of its code with --config-dir, or in Python with config_dir."
+    method = _imported(settings.pop("_target_"), "whose bottleneck is part of this model", advice)
+    built = stacked_method(method, [settings], lambda: build_autoencoder(Streams([0]), **block))
+    if not built.has_bottleneck():
+        raise UserError(f"{method.__name__} had a bottleneck when this model was trained, and now has none.")
+    return built.as_used()
+
+
 def build_baseline(config: Config) -> Baseline:
     baseline, settings = method_class(config), config.model.extras
     if "latent" in inspect.signature(baseline).parameters:
@@ -105,9 +136,9 @@ def build_baseline(config: Config) -> Baseline:
     return construct(baseline, **settings)
 
 
-def load_method(record: Trial, weights: Weights) -> CPAAutoencoder:
+def load_method(record: Trial, weights: "Weights") -> CPAAutoencoder:
     """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
     method = _method_of([record], weights.blocks[0])
     method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)
-    method.load_state_dict(weights.under("method."))
+    method.load_state_dict({name.removeprefix(IN_ENCODER): t for name, t in weights.under("method.").items()})
     return method.eval()

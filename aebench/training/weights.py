@@ -55,7 +55,7 @@ class Weights:
         arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.tensors.items()}
         arrays |= {f"scaler.{name}": array for name, array in vars(self.scaler).items()}
         with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, header=json.dumps(header), **arrays)
+            np.savez(file, header=json.dumps(header, default=_import_path), **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
@@ -77,6 +77,10 @@ class Weights:
         return cls(task, blocks, header["classes"], header["columns"], scaler, tensors, schema)
 
 
+def _import_path(target: type) -> str:
+    return f"{target.__module__}:{target.__qualname__}"
+
+
 def _task_in_format2(tensors: dict[str, Tensor]) -> str:
     """Formats 1 and 2 did not name the task, but three of their four tasks stored tensors of their own."""
     tasks = {"detector": "anomaly", "classifier": "classification", "fill": "imputation"}
@@ -84,12 +88,27 @@ def _task_in_format2(tensors: dict[str, Tensor]) -> str:
     return next((task for prefix, task in tasks.items() if prefix in prefixes), "reconstruction")
 
 
+def untrained_net(block: dict[str, Any]) -> Autoencoder:
+    """A stack of one. Only a network with a bottleneck needs its method, and so Lightning, which is slow."""
+    if "_method_" not in block:
+        return build_autoencoder(Streams([0]), **block)
+    from aebench.training.assemble import net_with_bottleneck
+
+    return net_with_bottleneck(block)
+
+
 def stored_net(block: dict[str, Any], state: dict[str, Tensor]) -> Autoencoder:
-    """A stack of one, without its method."""
-    net = build_autoencoder(Streams([0]), **block)
+    """A stack of one. Its encoder applies the method's bottleneck, if there is one."""
+    net = untrained_net(block)
     if "encoder.sparsity.k" in state:
         net.encoder.sparsity = TopK(torch.ones(1))
-    net.to(next(iter(state.values())).dtype).load_state_dict(state)
+    net.to(next(iter(state.values())).dtype)
+    held = net.state_dict()  # a method's own names for parts of the network are left out
+    state = {name: t for name, t in state.items() if name in held or not name.startswith("encoder.method.")}
+    try:
+        net.load_state_dict(state)
+    except RuntimeError as error:
+        raise UserError(f"The code no longer fits the weights that it was trained with. {error}") from None
     return net
 
 

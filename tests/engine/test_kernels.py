@@ -124,6 +124,9 @@ SMOOTH += [
     lambda x: functional.normalize(x + 9, dim=-1),
 ]
 SMOOTH += [lambda x: x * x[..., :1] + x[:, :, -1].unsqueeze(2), lambda x: torch.lerp(x, x * x, 0.3)]
+SMOOTH += [functional.softplus, lambda x: functional.softplus(x, 2, 1)]
+SMOOTH += [lambda x: functional.binary_cross_entropy_with_logits(x, torch.ones_like(x), reduction="none")]
+UNARY += [lambda x: x.argmax(-1), lambda x: x.round().argmin(2, keepdim=True)]
 SMOOTH += [lambda x: functional.mse_loss(x, x.detach() / 3, reduction="none")]
 REDUCTIONS = [torch.sum, torch.mean, torch.amax, torch.amin, lambda x, dim: x.var(dim, correction=0)]
 FEW = settings(max_examples=6)

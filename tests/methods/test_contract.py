@@ -22,6 +22,8 @@ OPTIONS = {
     "lie2": GROUP,
     "orbit": {"alternatives": {"warps": "fixed"}},
     "sparse": {"alternatives": {"form": "l1"}},
+    "aae": {"detached": ["net.encoder"]},
+    "vq": {"detached": ["net"], "alternatives": {"parts": 3}},
     "masked": {"alternatives": {"patch": 2}},
 }
 

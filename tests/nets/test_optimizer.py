@@ -18,13 +18,15 @@ def tensors(members, seed):
     return [torch.randn(members, *shape, generator=generator, dtype=torch.float64) for shape in SHAPES]
 
 
+def torchs(weights, name, rate, momentum):
+    if name == "sgd":
+        return torch.optim.SGD(weights, rate, momentum)
+    return torch.optim.AdamW(weights, rate, (momentum, 0.999), weight_decay=DECAY * (name == "adamw"))
+
+
 def alone(member, members, name, rate, momentum, factors):
     weights = [tensor[member].clone() for tensor in tensors(members, 0)]
-    optimizer = torch.optim.Adam(weights, betas=(momentum, 0.999))
-    if name == "adamw":
-        optimizer = torch.optim.AdamW(weights, betas=(momentum, 0.999), weight_decay=DECAY)
-    if name == "sgd":
-        optimizer = torch.optim.SGD(weights, momentum=momentum)
+    optimizer = torchs(weights, name, rate, momentum)
     for step, factor in enumerate(factors, 1):
         optimizer.param_groups[0]["lr"] = rate * factor
         for weight, gradient in zip(weights, tensors(members, step), strict=True):
@@ -56,3 +58,26 @@ def test_a_members_nan_stays_its_own_and_a_weight_with_no_gradient_stays_put(nam
     assert weights[0][1].isnan().all() and torch.equal(weights[2], tensors(3, 0)[2])
     for member in (0, 2):
         torch.testing.assert_close(weights[0][member], alone(member, 3, name, 0.1, 0.9, [1])[0])
+
+
+@given(NAMES, st.lists(st.sets(st.integers(0, 2)), min_size=1, max_size=5), st.booleans())
+def test_each_parameter_counts_its_own_steps_at_each_members_scale(name, reached, as_tensor):
+    weights, own = tensors(2, 0), [tensor[1].clone() for tensor in tensors(2, 0)]
+    optimizer = MemberOptimizer(weights, [0.01, 0.1], name, weight_decay=DECAY)
+    oracle = torchs(own, name, 0.3, 0.9)
+    scale = torch.tensor([[0.5], [3]], dtype=torch.float64) if as_tensor else 3
+    for step, places in enumerate(reached, 1):
+        gradients = [g if place in places else None for place, g in enumerate(tensors(2, step))]
+        optimizer.descend(gradients, scale)
+        for weight, gradient in zip(own, gradients, strict=True):
+            weight.grad = None if gradient is None else gradient[1]
+        oracle.step()
+    torch.testing.assert_close([weight[1] for weight in weights], own, rtol=1e-7, atol=1e-7)
+
+
+def test_a_checkpoint_with_one_count_for_all_parameters_goes_on_as_it_would_have():
+    first, second = (MemberOptimizer(tensors(2, 0), [0.01, 0.1]) for _ in range(2))
+    first.descend(tensors(2, 1)), second.descend(tensors(2, 1))
+    second.resume((second.rates, second.moments, torch.tensor(1.0)))
+    first.descend(tensors(2, 2)), second.descend(tensors(2, 2))
+    torch.testing.assert_close(second.parameters, first.parameters, rtol=0, atol=0)

@@ -10,12 +10,10 @@ from torch import Tensor, nn
 from aebench.errors import UserError
 from aebench.inference.model import Network, RowsLike
 from aebench.nets.autoencoder import Autoencoder
-from aebench.nets.build import build_autoencoder
 from aebench.nets.layers import TopK
-from aebench.nets.streams import Streams
 from aebench.tasks.classification.network import Classifier
 from aebench.tasks.classification.ridge import Ridge
-from aebench.training.weights import Weights
+from aebench.training.weights import Weights, untrained_net
 
 
 class ClassifierModel(Network):
@@ -23,7 +21,7 @@ class ClassifierModel(Network):
 
     def __init__(self, weights: Weights) -> None:
         super().__init__(weights)
-        encoders = [build_autoencoder(Streams([0]), **block).encoder for block in weights.blocks]
+        encoders = [untrained_net(block).encoder for block in weights.blocks]
         for encoder in encoders if self.net.encoder.sparsity else ():
             encoder.sparsity = TopK(torch.ones(1))
         stack = Classifier(encoders, len(self.classes), self.net.streams).to(

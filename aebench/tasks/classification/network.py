@@ -27,6 +27,7 @@ class Classifier(StackedModule):
             self.encoder.requires_grad_(False)
         for encoder in encoders:
             encoder.draw_from(random)
+            self.mixes_rows |= encoder.bottleneck is not None  # its state may follow the batch
             if encoder.sparsity:
                 encoder.sparsity.slack = 0.0
         # From zero, so that a random layer's gradients do not scramble what pre-training learned.
@@ -36,7 +37,8 @@ class Classifier(StackedModule):
 
     def move_by(self, method: CPAAutoencoder) -> None:
         """Train on rows that `method` has moved. It learns nothing more."""
-        method.random, self.mixes_rows = self.random, method.mixes_rows
+        method.draw_from(self.random)
+        self.mixes_rows |= method.mixes_rows
         self.mover = method.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:

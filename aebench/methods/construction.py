@@ -9,15 +9,12 @@ from torch import Tensor, nn
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
 from aebench.nets.autoencoder import Autoencoder
-from aebench.nets.chain import Chain
-from aebench.nets.layers import Layer
 from aebench.nets.lending import generator_states, register_tensors, seeded_by, slots
 from aebench.nets.second import stack_in_place
 from aebench.nets.streams import Streams
 from aebench.seeds import seed_for
 
 Constructor = Callable[[Autoencoder, Sequence[int]], CPAAutoencoder]  # with the settings of these members
-ALREADY_STACKED = (Autoencoder, Chain, Layer)
 
 
 def construct_stack(
@@ -36,7 +33,7 @@ def construct_stack(
     method.constructed = True
     if method.has_bottleneck():
         net.decoder.bottleneck = method.bottleneck
-    if not drew and all(isinstance(child, ALREADY_STACKED) for child in method.children()):
+    if not drew and all(map(_is_ours, method.children())):
         return method
 
     untouched = build_net()  # a constructor may change its network
@@ -71,7 +68,7 @@ def _part_of(net: Autoencoder, members: list[int]) -> Autoencoder:
 def _plain_modules(single: nn.Module, pair: nn.Module, prefix: str = "") -> Iterator[str]:
     """The names of the largest modules that know nothing of members. Others were stacked by hand."""
     for name, child in single.named_children():
-        if isinstance(child, ALREADY_STACKED):
+        if _is_ours(child):
             continue
         if any(map(nn.parameter.is_lazy, child.parameters())):
             raise UserError(f"self.{prefix}{name} has a lazy layer. Give its sizes, such as net.latent.")
@@ -82,9 +79,14 @@ def _plain_modules(single: nn.Module, pair: nn.Module, prefix: str = "") -> Iter
             yield prefix + name
 
 
+def _is_ours(part: object) -> bool:
+    """All of aebench's own modules take whole stacks."""
+    return any(base.__module__.startswith("aebench.") for base in type(part).__mro__)
+
+
 def _knows_members(module: nn.Module) -> bool:
     held = (value for layer in module.modules() for value in (layer, *vars(layer).values()))
-    return any(isinstance(value, (*ALREADY_STACKED, Streams)) for value in held)
+    return any(isinstance(value, Streams | nn.Module) and _is_ours(value) for value in held)
 
 
 def _shapes(module: nn.Module) -> list[torch.Size]:

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from pytorch_lightning import LightningModule, Trainer
 from torch import Tensor
+from torch.nn.functional import softplus
 from torch.utils.data import DataLoader, TensorDataset
 
 from aebench.spec.trial import Trial
-from benchmarks.textbook import Textbook, setting
+from benchmarks.textbook import Textbook, mlp, setting
 from benchmarks.works import parts
 
 
@@ -35,6 +36,34 @@ class Job(LightningModule):
         return torch.optim.Adam(self.parameters(), self.rate)
 
 
+class AdversarialJob(Job):
+    """Two optimizers, as in Lightning's own example of a GAN."""
+
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        self.automatic_optimization = False
+        width = trial.settings["model.width"]
+        self.critic = mlp([trial.config.net.latent, width, width, 1])
+
+    def training_step(self, batch: list[Tensor], *_: Any) -> Tensor:
+        optimizers: Any = self.optimizers()
+        code = self.net.encoder(batch[0])
+        error = (self.net.decoder(code) - batch[0]).square().sum(-1).mean()
+        self._descend(optimizers[0], loss := error + self.value * softplus(-self.critic(code)).mean())
+        judged = softplus(self.critic(code.detach())) + softplus(-self.critic(torch.randn_like(code)))
+        self._descend(optimizers[1], judged.mean())
+        self.log("train_loss", loss)
+        return loss.detach()
+
+    def _descend(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+        optimizer.zero_grad()
+        self.manual_backward(loss)
+        optimizer.step()
+
+    def configure_optimizers(self) -> Any:
+        return [torch.optim.Adam(player.parameters(), self.rate) for player in (self.net, self.critic)]
+
+
 def train(trials: list[Trial], device: torch.device) -> list[float]:
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -42,7 +71,7 @@ def train(trials: list[Trial], device: torch.device) -> list[float]:
     errors = []
     for trial in trials:
         rows, val, test = parts(trial)
-        job = Job(trial)
+        job = AdversarialJob(trial) if trial.method == "aae" else Job(trial)
         trainer = Trainer(
             accelerator=device.type,
             devices=1,

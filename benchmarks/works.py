@@ -70,6 +70,13 @@ WORKS = {
         )
         for method in ("cae", "cae_h", "lie2")
     },
+    "aae": Work(
+        "aae, 60-128-64-10-128-60, with its critic",
+        f"model=aae {MEDIUM} {QUICK}",
+        {"plain": 15, "eager": 0},
+        epochs=125,
+        sample=1,
+    ),
     "own": Work(
         "dae, a user's residual network",
         f"model=dae net=residual {SHORT} {QUICK}",

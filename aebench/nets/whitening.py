@@ -35,7 +35,10 @@ class Whitening(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """The parts (member, row, feature), whose sum averages about 1 on the fitted rows."""
-        return self._whiten(x.double() - self.mean).square() / x.shape[-1]
+        return self.whitened(x).square() / x.shape[-1]
+
+    def whitened(self, x: Tensor) -> Tensor:
+        return self._whiten(x.to(self.mean.dtype) - self.mean)
 
     def filled(self, x: Tensor, gaps: Tensor) -> Tensor:
         """With the values in its `gaps` that bring each row nearest: their mean, given the other cells.

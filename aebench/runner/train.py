@@ -23,7 +23,7 @@ from aebench.results.records import Record, Result, Study
 from aebench.results.selection import select
 from aebench.spec.trial import Trial
 from aebench.tasks.base import Stored, task_named
-from aebench.training.assemble import build_baseline, build_method, is_baseline, with_bottleneck
+from aebench.training.assemble import build_method, is_baseline, with_bottleneck
 from aebench.training.baselines import fitted
 from aebench.training.loop import Runtime
 from aebench.training.robustness import Robustness, mean_score
@@ -166,8 +166,7 @@ def _one_by_one(
 
 
 def _baseline(trial: Trial, loader: Loader) -> tuple[Predictor, Stored | None]:
-    task, baseline = task_named(trial.task), build_baseline(trial.config)
-    return fitted([baseline], loader, task.baseline_output), task.baseline_weights(baseline)
+    return task_named(trial.task).fit_baseline(trial.config, loader)
 
 
 def _ensemble(

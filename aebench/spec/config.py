@@ -1,7 +1,7 @@
 """All that a trial is trained by, except its seed and fold. The YAML files say what each key means."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
 
@@ -26,6 +26,7 @@ PROBLEM = Role.PROBLEM
 Rate = Annotated[Positive, ALWAYS | Role.PER_MEMBER]
 OptimizerName = Annotated[Literal["adam", "adamw", "sgd"], ALWAYS]
 Labels = bool | int | float | str | tuple[bool | int | float | str, ...]
+Check = Literal["range", "frozen", "no_data"]  # the reasons for an alarm on a log, besides its score
 ROUNDS = 50  # a budget in steps is spent in this many equal epochs
 Block = dict[str, Any]  # the arguments of `build_autoencoder`, which are stored with its weights
 OPEN = ConfigDict(extra="allow")
@@ -96,6 +97,7 @@ class Data(Section):
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
     normal: Annotated[Labels, must_be("a label, or a list of them"), PROBLEM] = 0
     stratify: Annotated[Switch, PROBLEM] = False
+    test_all: Annotated[Switch, PROBLEM] = False
     hidden: Annotated[Fraction | None, PROBLEM] = None
     run: Annotated[Count, PROBLEM] = 1
     labels: Annotated[Count | None, PROBLEM] = None
@@ -180,6 +182,9 @@ class Trainer(Section):
 class Threshold(Section):
     false_alarms: Fraction = 0.01
     margin: Positive = 1.0
+    checks: Annotated[tuple[Check, ...], must_be("a list of some of range, frozen and no_data")] = get_args(
+        Check
+    )
 
 
 class Config(Section):

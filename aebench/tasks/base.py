@@ -142,6 +142,14 @@ class Task:
         stress.add_corruptions()
         return stress
 
+    def fit_baseline(self, config: Config, loader: Loader) -> tuple[Predictor, Stored | None]:
+        """On the training rows of the loader's one member."""
+        from aebench.training.assemble import build_baseline
+        from aebench.training.baselines import fitted
+
+        baseline = build_baseline(config)
+        return fitted([baseline], loader, self.baseline_output), self.baseline_weights(baseline)
+
     def baseline_weights(self, baseline: Baseline) -> Stored | None:
         """Of a fitted baseline that can be loaded again."""
         return None

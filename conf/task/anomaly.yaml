@@ -10,10 +10,12 @@ metrics: [average_precision, f1, false_alarms]
 data:
   normal: 0           # the label of normal rows, or a list of them; every other is an anomaly
   batch_size: 64
+  test_all: false     # a log's first rows train whatever their labels, and every row is tested, as in TSB-AD
 
 threshold:
   false_alarms: 0.01  # the share of normal rows that may be flagged
   margin: 1.0         # multiplies the threshold, for normal rows that drift
+  checks: [range, frozen, no_data]  # a log's further reasons for an alarm
 
 optimizer:
   lr: 0.01

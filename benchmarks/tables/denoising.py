@@ -41,6 +41,6 @@ def sizes(folder: Path) -> pd.DataFrame:
     for (depth, width, epochs), own in trials.groupby(["depth", "net.latent", "pretrain.epochs"]):
         errors = own.pivot_table("error", "seed", "method")
         lines[f"{depth}x{width}, {epochs}"] = {"`dae`, %": f"{100 * errors.dae.mean():.2f}"} | {
-            f"`{ours}` less it": points(errors[ours], errors.dae) for ours in ("ddae_com", "ddae_sep")
+            f"`{ours}` minus `dae`": points(errors[ours], errors.dae) for ours in ("ddae_com", "ddae_sep")
         }
     return pd.DataFrame(lines).T.rename_axis("Layers, epochs")

@@ -1,4 +1,7 @@
 # @package _global_
+# Which regularizer rebuilds series best on a dense network?
+# The orbit method and its ablation, on the development sets.
+#
 # The orbit method against PCA and the papers' methods, all with a linear path; then its ablation.
 # Epochs fall as the training part grows, which gives each set from 600 to 1500 steps.
 search: quick

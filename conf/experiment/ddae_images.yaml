@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# The paper's thirteen image sets, which need a GPU.
+#
 # Yu et al.'s thirteen image sets, with the depth and learning rates chosen on validation rows.
 # The SVM holds its whole kernel, so it is left out where there are more than 20,000 training rows.
 defaults:

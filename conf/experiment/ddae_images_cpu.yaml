@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# Eight image sets, reduced for a CPU.
+#
 # ddae_images, reduced to one layer and the quick grids: the original rect, refitted as published, and
 # 3000 training rows of regenerated copies of the seven other Larochelle sets.
 defaults:

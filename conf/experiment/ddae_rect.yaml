@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising gain from depth, width or longer training?
+# On the original rect.
+#
 # Yu et al.'s Fig. 5 on the original rect: width, depth and epochs of pre-training, each varied from one
 # layer of 100 units and 100 epochs.
 defaults:

@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising gain from depth, width or longer training?
+# On bg-img-rot, as in the paper.
+#
 # Yu et al.'s Fig. 5, on bg-img-rot: λ and the corruption level; depth and width; epochs of pre-training.
 defaults:
   - override /task: classification

@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising gain from depth, width or longer training?
+# On a regenerated bg-img-rot, reduced for a CPU.
+#
 # ddae_sensitivity, reduced to 4000 training rows of the regenerated set, narrow layers and two seeds.
 defaults:
   - override /task: classification

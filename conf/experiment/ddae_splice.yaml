@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# Splice sites in DNA.
+#
 # Yu et al.'s two splice-site sets on their own split, in both encodings, and the UCI junctions in folds.
 defaults:
   - override /task: classification

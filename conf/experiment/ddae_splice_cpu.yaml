@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# Splice sites, reduced for a CPU.
+#
 # ddae_splice, reduced to acceptor and donor, three seeds, one layer and the quick grids.
 defaults:
   - override /task: classification

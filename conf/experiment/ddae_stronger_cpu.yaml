@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# UCI tables and rect, with larger weights than the quick grid has.
+#
 # Are the quick grids to blame? ddae_com beyond their largest λ, on the sets of ddae_uci_cpu and on rect;
 # and the SVM on rect, refitted at the gamma next to the one that validation chose.
 defaults:

@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# UCI tables, with one layer and ten repeats of ten folds.
+#
 # Yu et al.'s ten repeats of stratified 10-fold cross-validation, on fifteen UCI tables, with one layer
 # and four settings a method.
 defaults:

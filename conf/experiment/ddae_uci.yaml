@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# UCI tables, with the depth chosen on validation rows.
+#
 # Yu et al.'s protocol for tables: ten repeats of stratified 10-fold cross-validation, with the depth
 # chosen on validation rows. The paper's own twelve tables are not known; these are fifteen classic ones.
 defaults:

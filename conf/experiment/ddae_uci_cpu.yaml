@@ -1,4 +1,7 @@
 # @package _global_
+# Does double denoising beat DAE and CAE?
+# UCI tables, with one layer and one repeat.
+#
 # ddae_uci, reduced to one repeat, one layer and the quick grids, and without spambase, the largest table.
 defaults:
   - override /task: classification

@@ -1,5 +1,6 @@
 # @package _global_
-# A first comparison, on series that sktime ships. It needs no download.
+# Which of five methods rebuilds series best? Start here.
+# Four sets that sktime ships, in about a minute and with no download.
 blocks:
   - - model=pca,ae,dae,cae,orbit
     - data=ucr

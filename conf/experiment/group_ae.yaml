@@ -1,4 +1,7 @@
 # @package _global_
+# Does the Group autoencoder beat AE, DAE and CAE+H with few samples?
+# The paper's whole protocol, which needs a GPU.
+#
 # Cosentino et al., section 5: ten runs of 125 epochs, batches of 16 and a code of 10, on the paper's data
 # sets, grids and penalty. The paper gives no widths or learning rate. Its dense generators are replaced by
 # low-rank ones on the images, and model.generators=low_rank does that everywhere.

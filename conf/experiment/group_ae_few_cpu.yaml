@@ -1,4 +1,7 @@
 # @package _global_
+# Does the Group autoencoder beat AE, DAE and CAE+H with few samples?
+# The four smallest UCR sets, with every form of the penalty.
+#
 # The four UCR sets with the fewest training rows, with the whole grids, both forms of the Lie penalty,
 # the control that has no generators, and the paper's dense generators.
 search: full

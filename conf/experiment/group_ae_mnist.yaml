@@ -1,4 +1,7 @@
 # @package _global_
+# Does the Group autoencoder beat AE, DAE and CAE+H with few samples?
+# Few MNIST samples, and single digits.
+#
 # Cosentino et al. on few MNIST samples, and their preprint's single digits with a code of one unit.
 search: full
 track_test: true

@@ -1,4 +1,7 @@
 # @package _global_
+# Does the Group autoencoder beat AE, DAE and CAE+H with few samples?
+# Few MNIST samples, reduced for a CPU.
+#
 # group_ae_mnist, reduced to two sample sizes, two digits, three runs, the quick grids and 1000 test rows.
 defaults:
   - override /data: mnist

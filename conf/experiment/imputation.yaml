@@ -1,5 +1,6 @@
 # @package _global_
-# Do autoencoders fill gaps as well as chained equations? Fifteen UCI tables, with a fifth of the cells hidden.
+# Do autoencoders fill the missing values of a table as well as chained equations?
+# Fifteen UCI tables, with a fifth of the cells hidden.
 defaults:
   - override /task: imputation
 

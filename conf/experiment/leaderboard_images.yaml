@@ -1,5 +1,7 @@
 # @package _global_
-# Which regularizer helps on MNIST: with few labels, and on corrupted images?
+# Which regularizer for which job?
+# MNIST: few labels, and corrupted images.
+#
 # Every method has the same small network and four settings. Nothing here was tuned on these runs.
 defaults:
   - override /task: classification

@@ -1,5 +1,7 @@
 # @package _global_
-# Which regularizer helps on tables: with few labels, on corrupted rows, for anomalies and for missing values?
+# Which regularizer for which job?
+# Tables: classes with few or all labels, corrupted rows, anomalies and missing values.
+#
 # Every method has the same small network and four settings. Nothing here was tuned on these runs.
 search: quick
 

@@ -1,4 +1,7 @@
 # @package _global_
+# Does the orbit method help beyond the series that it was developed on?
+# Other series, few MNIST samples and rotated digits.
+#
 # The orbit method away from the sets that it was developed on: sktime's series with every default left
 # as it is, few MNIST samples, and pre-training on regenerated rot.
 search: quick

@@ -1,4 +1,7 @@
 # @package _global_
+# Does the orbit method help beyond the series that it was developed on?
+# Classifiers of rect and MNIST.
+#
 # One hidden layer under preset=strong, with moved rows and without, on the original rect and on MNIST.
 # MNIST has the one distance that did best on its validation rows in a shorter run.
 defaults:

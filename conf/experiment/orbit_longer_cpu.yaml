@@ -1,4 +1,7 @@
 # @package _global_
+# Which regularizer rebuilds series best on a dense network?
+# The orbit method, with three times the epochs.
+#
 # The orbit method of beyond_pca, with three times the epochs.
 search: quick
 optimizer: {lr: 0.003, schedule: cosine}

@@ -1,4 +1,7 @@
 # @package _global_
+# Do learned generators recover a known group?
+# Thirty draws of a few points on three synthetic orbits.
+#
 # Data with a known answer: thirty draws of a few points on each orbit, with and without generators.
 optimizer: {lr: 0.003, schedule: cosine}
 trainer: {max_epochs: 800}

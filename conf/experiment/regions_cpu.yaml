@@ -1,4 +1,7 @@
 # @package _global_
+# Do a decoder's regions outnumber the training samples?
+# Three networks on MNIST, to be compared by aebench-inspect.
+#
 # The three networks of Cosentino et al.'s Fig. 3, for `aebench-inspect --compare`.
 defaults:
   - override /data: mnist

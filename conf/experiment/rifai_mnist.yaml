@@ -1,4 +1,7 @@
 # @package _global_
+# Do we reproduce the published MNIST errors of AE, DAE and CAE?
+# The paper's table.
+#
 # Rifai et al. (ICML 2011), Table 1: one tied sigmoid layer of 1000 units on MNIST, then fine-tuning.
 defaults:
   - override /task: classification

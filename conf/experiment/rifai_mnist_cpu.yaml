@@ -1,4 +1,7 @@
 # @package _global_
+# Do we reproduce the published MNIST errors of AE, DAE and CAE?
+# Three methods and two seeds.
+#
 # rifai_mnist, reduced to three methods with two settings each, two seeds and 40 + 20 epochs.
 defaults:
   - override /task: classification

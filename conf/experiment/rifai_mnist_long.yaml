@@ -1,4 +1,7 @@
 # @package _global_
+# Do we reproduce the published MNIST errors of AE, DAE and CAE?
+# DAE alone, with five times the pre-training.
+#
 # The best method and setting on the validation rows of rifai_mnist_cpu, with five times its pre-training.
 defaults:
   - override /task: classification

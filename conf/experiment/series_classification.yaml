@@ -1,4 +1,7 @@
 # @package _global_
+# Which regularizer helps a dense network to classify series?
+# Forty UCR sets, against DTW and MiniRocket.
+#
 # Classifiers under preset=strong, on the 40 UCR sets of series_reconstruction.
 defaults:
   - override /task: classification

@@ -1,4 +1,7 @@
 # @package _global_
+# Which regularizer rebuilds series best on a dense network?
+# Every method on 40 UCR sets.
+#
 # Every method under preset=strong, with a code of 10, on 40 UCR sets.
 # The recipe was worked out on the first block's sets, and fixed before the second's were run.
 defaults:

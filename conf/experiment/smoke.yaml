@@ -1,5 +1,6 @@
 # @package _global_
-# Every method and data family, briefly. `make smoke` generates the small files that it reads.
+# Does every method and data family still run?
+# A few steps of each, on the small files that `make smoke` generates.
 trainer:
   max_epochs: 3
 

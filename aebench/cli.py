@@ -31,12 +31,15 @@ CONFIGS = "pkg://aebench.conf"
 
 def run_stack(config: DictConfig) -> None:
     """What a launcher's job does."""
-    from aebench.runner.worker import run_job
+    from aebench.runner.worker import DeviceLost, run_job
 
     claim_process()
     # Hydra's local launchers would put every job on the first GPU. Their workers are numbered.
     worker = re.search(r"\d+$", multiprocessing.current_process().name)
-    run_job(Path(config.job), slot=int(worker[0]) if worker else HydraConfig.get().job.num)
+    try:
+        run_job(Path(config.job), slot=int(worker[0]) if worker else HydraConfig.get().job.num)
+    except DeviceLost:  # or the launcher would give this process its next job
+        os._exit(1)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import platform
 import sys
@@ -20,6 +21,8 @@ def claim_process() -> None:
     global _claimed_by
     _claimed_by = os.getpid()
     gc.set_threshold(GC_THRESHOLD)  # by default, collections take a fifth of the time to import Lightning
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe or file may lack a letter such as λ
+        sys.stdout.reconfigure(errors="backslashreplace")
     if platform.libc_ver()[0] == "glibc":
         # By default each step's gradients go back to the kernel, and the next step faults them in again.
         mallopt = ctypes.CDLL(None).mallopt

@@ -2,14 +2,11 @@
 
 import sys
 import time
-from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from uuid import uuid4
-
-from tabulate import tabulate
 
 from aebench.bookkeeping.outcomes import failure_place
 from aebench.bookkeeping.state import StudyState
@@ -19,7 +16,8 @@ from aebench.report.wording import count
 from aebench.results.follow_ups import ensembles, refits
 from aebench.results.frames import write_csvs
 from aebench.results.records import Record, Study
-from aebench.results.selection import EnsembleRow, row_type, select
+from aebench.results.selection import select
+from aebench.runner import preview
 from aebench.runner.live_log import LiveLog
 from aebench.runner.workdir import tidy
 from aebench.spec.run import Run
@@ -30,7 +28,7 @@ from aebench.sweep.plan import Planner
 
 if TYPE_CHECKING:
     from aebench.runner.dispatch import Dispatcher
-    from aebench.runner.launches import Launch
+    from aebench.runner.launches import HydraLauncher
     from aebench.runner.stacking import Stack
 
 MOST_REASONS = 10
@@ -40,15 +38,9 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def _spelled(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
 class Sweep:
-    def __init__(self, run: Run, code_paths: list[str], launch: "Launch | None") -> None:
-        self.run, self.code_paths, self.launch = run, code_paths, launch
+    def __init__(self, run: Run, code_paths: list[str], launcher: "HydraLauncher | None") -> None:
+        self.run, self.code_paths, self.launcher = run, code_paths, launcher
         self.began = time.monotonic()
         self.study = Study(run.output_dir.absolute())
         self.state = StudyState(self.study, run.reuse, bool(run.retrain))
@@ -73,7 +65,11 @@ class Sweep:
                 f"The code of {changed} has changed since it was trained. Add retrain=true to train it again."
             )
         if run.dry_run:
-            print(self._preview(trials, stacks))
+            print(preview.plan_table(trials, stacks))
+            for line in preview.needs(self.dispatcher, stacks, self.began) if stacks else ():
+                print(line, flush=True)
+            for line in preview.too_small([*trials, *state.records.values()]):
+                print(line)
             return 0
         try:
             with ExitStack() as cleanup:
@@ -97,7 +93,7 @@ class Sweep:
         """Made on first use: it imports Lightning, which a finished sweep has no need of."""
         from aebench.runner.dispatch import Dispatcher
 
-        return Dispatcher(self.state, self.live, self.run, self.code_paths, self.launch)
+        return Dispatcher(self.state, self.live, self.run, self.code_paths, self.launcher)
 
     def _plan(self, trials: list[Trial], noun: str) -> list["Stack"]:
         self.state.add(trials)
@@ -112,40 +108,6 @@ class Sweep:
         self.state.save()
         if stacks:
             self.dispatcher.train(stacks, cleanup, len(trials) - sum(len(stack.trials) for stack in stacks))
-
-    def _preview(self, trials: list[Trial], stacks: list["Stack"]) -> str:
-        lines, stacks_of = [], defaultdict(list)
-        for stack in stacks:
-            stacks_of[stack.trials[0].data, stack.trials[0].method].append(stack)
-        for (data, method), planned in Counter((trial.data, trial.method) for trial in trials).items():
-            own = stacks_of[data, method]
-            memory = max((stack.memory for stack in own), default=0)
-            lines.append(
-                [data, method, planned, planned - sum(len(s.trials) for s in own), len(own), memory / 2**20]
-            )
-        table = tabulate(lines, ["data", "method", "trials", "done", "stacks", "MiB a stack"], floatfmt=".1f")
-        if not stacks:
-            return table
-        from aebench.runner.engines import describe_engines
-
-        table = "\n".join([table, *describe_engines(stacks, self.run.engine, bool(self.dispatcher.gpus))])
-        workers, largest = self.dispatcher.workers(stacks), max(stack.memory for stack in stacks) / 2**20
-        if self.launch:
-            return f"{table}\nMemory needed: about {largest:.0f} MiB a job, besides Python's own."
-        needed = f"about {workers * largest:.0f} MiB for {count(workers, 'worker')}"
-        return f"{table}\nMemory needed: {needed}, besides Python's own.\n{self._wait(stacks)}"
-
-    def _wait(self, stacks: list["Stack"]) -> str:
-        starting = time.monotonic() - self.began  # the real run will read, import and plan as long
-        try:
-            seconds = starting + self.dispatcher.duration(stacks)
-        except Exception as error:
-            return f"Time needed: unknown, since a short try failed with {type(error).__name__}: {error}"
-        configs = [stack.trials[0].config for stack in stacks]
-        less = ", or less where trials stop early" * any(config.patience for config in configs)
-        more = ", and then the refits" * any(config.refit for config in configs)
-        more += ", and then any pooling" * (EnsembleRow in map(row_type, configs))
-        return f"Time needed: about {_spelled(seconds)}{less}{more}."
 
     def _conclude(self, records: list[Record]) -> int:
         state = self.state

@@ -15,27 +15,52 @@ from aebench.tasks.base import task_named
 from aebench.training.assemble import is_baseline
 from aebench.training.loop import Runtime
 
-TIMED = 3  # stacks of each method: its cheapest, its dearest and one between
 EPOCHS, STEPS = 5, 24  # at most, of a timed phase and of its epochs
+ROUGH_EPOCHS, ROUGH_MEMBERS = 3, 2  # of a first look
+CARE = 0.03  # the share of the run's own time that is spent on looking closer
 FITTED_ROWS, TESTED_ROWS = 2000, 10_000  # at most
 FIT_GROWTH = 1.5  # a baseline's time grows with its rows by a power between 1 and 2
 
 
 def seconds_for(stacks: list[Stack], runtime: Runtime) -> list[float]:
-    """For each stack, if no member stops early. Those that are not timed follow the others by their cost."""
-    kin: dict[tuple[str, str], list[Stack]] = defaultdict(list)
+    """For each stack, if no member stops early. Those that are not timed follow their kin by their cost.
+
+    Each method gets a rough look. Then, as far as that stays a small part of the run, the middling,
+    the dearest and the cheapest of its stacks are timed whole, for the longest methods first.
+    """
+    kin: dict[tuple[object, ...], list[Stack]] = defaultdict(list)
     for stack in sorted(stacks, key=lambda stack: stack.cost):
-        kin[stack.trials[0].task, stack.trials[0].method].append(stack)
-    curves = {}
-    for key, alike in kin.items():
-        _time(alike[0].trials[:1], runtime, epochs=1)  # what a process does only once must not count
-        places = np.linspace(0, len(alike) - 1, TIMED).round().astype(int)
-        timed = {alike[place].cost: alike[place] for place in places}
-        curves[key] = list(timed), [_time(stack.trials, runtime, EPOCHS) for stack in timed.values()]
-    return [float(np.interp(s.cost, *curves[s.trials[0].task, s.trials[0].method])) for s in stacks]
+        kin[_kind(stack)].append(stack)
+    timed = {}  # by kind, the seconds that each cost takes
+    for kind, alike in kin.items():
+        middling = alike[len(alike) // 2]
+        timed[kind] = {middling.cost: _time(middling.trials, runtime, ROUGH_EPOCHS, ROUGH_MEMBERS)}
+
+    def seconds(stack: Stack) -> float:
+        costs, times = np.array(sorted(timed[_kind(stack)].items())).T
+        beyond = stack.cost / np.clip(stack.cost, costs[0], costs[-1])
+        return float(np.interp(stack.cost, costs, times) * beyond)
+
+    began, closely = time.perf_counter(), set()
+    for place in (0.5, 1, 0):
+        totals = {kind: sum(map(seconds, alike)) for kind, alike in kin.items()}
+        for kind in sorted(kin, key=lambda kind: -totals[kind]):
+            stack = kin[kind][min(int(place * len(kin[kind])), len(kin[kind]) - 1)]
+            affordable = time.perf_counter() - began < CARE * sum(totals.values())
+            if affordable and (kind, stack.cost) not in closely:
+                closely.add((kind, stack.cost))
+                timed[kind][stack.cost] = _time(stack.trials, runtime, EPOCHS, len(stack.trials))
+                totals[kind] = sum(map(seconds, kin[kind]))
+    return list(map(seconds, stacks))
 
 
-def _time(trials: list[Trial], runtime: Runtime, epochs: int) -> float:
+def _kind(stack: Stack) -> tuple[object, ...]:
+    config = stack.trials[0].config
+    return config.task, config.model.name, getattr(config.net, "target", None), bool(config.net.project)
+
+
+def _time(trials: list[Trial], runtime: Runtime, epochs: int, members: int) -> float:
+    """The seconds of the whole stack, from so many of its epochs and members."""
     config, facts = trials[0].config, trials[0].dataset
     if is_baseline(config):
         shrunk = max(1, facts.train / FITTED_ROWS)
@@ -56,6 +81,7 @@ def _time(trials: list[Trial], runtime: Runtime, epochs: int) -> float:
         "pretrain.max_steps": None,
         "patience": None,
     }
+    trials, wider = trials[:members], max(1, len(trials) / members)
     trials = [replace(trial, config=trial.config.changed(brief)) for trial in trials]
     thinned = max(1, facts.test / TESTED_ROWS)
     times = _run(trials, runtime, STEPS * config.data.batch_size, max(1, steps[-1] / timed_steps), thinned)
@@ -65,7 +91,7 @@ def _time(trials: list[Trial], runtime: Runtime, epochs: int) -> float:
         timed, spans = spans[: min(epochs, length)], spans[min(epochs, length) :]
         if timed:  # the first epoch also holds the phase's set-up
             epoch = median(timed[1:] or timed)
-            seconds += max(0, timed[0] - epoch) + length * epoch * count / timed_steps
+            seconds += max(0, timed[0] - epoch) + wider * length * epoch * count / timed_steps
     return seconds
 
 

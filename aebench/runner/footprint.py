@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch._subclasses import FakeTensorMode
 
 from aebench.datamodules import catalog
 from aebench.datamodules.dataset import MOST_FITTED
@@ -129,6 +128,8 @@ def _may_be_huge(trial: Trial) -> bool:
 def _weight_bytes(trial: Trial, blocks: list[Block]) -> int:
     """Found with tensors that take no memory. A model that needs their values to be built counts as 0."""
     try:
+        from torch._subclasses import FakeTensorMode  # a private name: without it, every model counts as 0
+
         with FakeTensorMode(allow_non_fake_inputs=True):
             return sum(_bytes(build_method([trial], block, index)) for index, block in enumerate(blocks))
     except Exception:

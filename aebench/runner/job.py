@@ -1,6 +1,9 @@
-"""One stack's work order: a file that any launcher's worker can pick up."""
+"""One stack's work order: a file that any launcher's worker can pick up. It reports through a file too."""
 
 import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,3 +57,23 @@ def checkpoints_of(folder: Path, trials: list[Trial]) -> Path:
 def progress_file(job_file: Path) -> Path:
     """Holds the share of the job that is done: 1 only once its records are written."""
     return job_file.with_suffix(".progress")
+
+
+def report_progress(file: Path, share: float) -> None:
+    """It cannot fail. A report that is lost only leaves the bar behind, since results are in records."""
+    with suppress(OSError):
+        if file.exists():  # a job on a cluster outlives a sweep that is stopped
+            with replacing(progress_file(file)) as draft:
+                draft.write_text(str(share), encoding="utf-8")
+
+
+def read_progress(files: Collection[Path]) -> dict[Path, float]:
+    """The share that is done of each job that has begun, and whose report can be read just now."""
+    present, shares = set[str](), {}
+    with suppress(OSError):
+        present = {name for folder in {file.parent for file in files} for name in os.listdir(folder)}
+    for file in files:
+        if progress_file(file).name in present:
+            with suppress(OSError, ValueError):
+                shares[file] = float(progress_file(file).read_bytes())
+    return shares

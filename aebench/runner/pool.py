@@ -16,16 +16,15 @@ from pathlib import Path
 
 import psutil
 import torch
-from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from aebench.process import claim_process, freeze_heap
 from aebench.runner.launches import ATTEMPTS
-from aebench.runner.worker import run_job
+from aebench.runner.worker import DeviceLost, run_job
+from aebench.training.machine import FRESH, CardTaken
 from aebench.training.tuning import end_openmp_threads
 
-# Like "spawn", but it does not run the main script again, which may have no `if __name__` guard.
-FRESH = get_context("loky")
+WAKE_SECONDS = 0.2  # on Windows, Ctrl-C does not end a wait
 KILLED = "Its worker was killed twice. If memory ran out, lower stack.max_size."
 
 
@@ -34,9 +33,9 @@ class Pool:
 
     def __init__(self, workers: int, threads: int, fork: bool) -> None:
         """A fork has Lightning imported already, which saves each worker seconds."""
-        self.workers, self.threads = workers, threads
+        self.slots, self.threads = list(range(workers)), threads
         self.executors: dict[int, ProcessPoolExecutor] = {}
-        self.processes: list[psutil.Process] = []
+        self.processes: dict[int, psutil.Process] = {}
         if fork and sys.platform == "linux":
             freeze_heap()  # or a fork's first collection would copy every page
             end_openmp_threads()  # or a fork would wait for them
@@ -49,14 +48,17 @@ class Pool:
     def _start(self, slots: Iterable[int], context: BaseContext) -> None:
         executors = {slot: ProcessPoolExecutor(1, context) for slot in slots}
         self.executors |= executors
-        started = [executor.submit(_settle, os.getpid()) for executor in executors.values()]
-        self.processes += [psutil.Process(future.result()) for future in started]
+        started = {slot: executor.submit(_settle, os.getpid()) for slot, executor in executors.items()}
+        self.processes |= {slot: psutil.Process(future.result()) for slot, future in started.items()}
 
     def run(
         self, files: list[Path], on_end: Callable[[Path], None], give_up: Callable[[Path, str], None]
-    ) -> None:
-        """Call `on_end` for each job that has ended, and `give_up` for each that keeps killing its worker."""
-        waiting, idle = deque(files), list(range(self.workers))
+    ) -> list[Path]:
+        """Call `on_end` for each job that has ended, and `give_up` for each that keeps killing its worker.
+
+        Gives the jobs that are left if every worker found its GPU taken.
+        """
+        waiting, idle = deque(files), list(self.slots)
         running: dict[Future[None], tuple[int, Path]] = {}
         deaths: Counter[Path] = Counter()
         ended: list[Path] = []
@@ -67,14 +69,21 @@ class Pool:
             while ended:  # only now, so that no worker waits for it
                 on_end(ended.pop())
             if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                return list(waiting)
+            for future in wait(running, WAKE_SECONDS, FIRST_COMPLETED).done:
                 slot, file = running.pop(future)
                 idle.append(slot)
                 try:
                     future.result()
+                except CardTaken:  # a GPU in exclusive mode keeps the one worker that reached it first
+                    self._end(slot)
+                    self.slots.remove(idle.pop())
+                    waiting.appendleft(file)
+                    continue
+                except DeviceLost:
+                    self._end(slot)
                 except BrokenProcessPool:
-                    self.executors.pop(slot).shutdown()
+                    self._end(slot)
                     deaths[file] += 1
                     if deaths[file] < ATTEMPTS:
                         waiting.appendleft(file)
@@ -89,12 +98,16 @@ class Pool:
         self._start([slot], FRESH)  # by now this process has threads, and cannot fork
         return self.executors[slot].submit(run_job, file, slot, self.threads)
 
+    def _end(self, *slots: int) -> None:
+        """Once it returns, their processes have gone, and their GPUs are free."""
+        for slot in slots:
+            with suppress(KeyError, psutil.NoSuchProcess):
+                self.processes.pop(slot).kill()  # every file is written atomically, so nothing is cut
+        for slot in slots:
+            self.executors.pop(slot).shutdown(cancel_futures=True)
+
     def close(self) -> None:
-        for process in self.processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()  # every file is written atomically, so there is nothing to wait for
-        for executor in self.executors.values():
-            executor.shutdown(cancel_futures=True)
+        self._end(*self.executors)
 
 
 def _can_differentiate() -> bool:
@@ -115,8 +128,11 @@ def _settle(parent: int) -> int:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # `os.getppid` would not do: on Windows it outlives the parent, or names a venv's launcher.
+        with suppress(psutil.NoSuchProcess):
+            sweep = psutil.Process(parent)
+            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WAKE_SECONDS)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

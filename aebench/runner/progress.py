@@ -1,39 +1,19 @@
-"""One progress bar for a whole sweep. Jobs report to it through files, so they may run anywhere."""
+"""One progress bar for a whole sweep."""
 
-import os
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
 
 from tqdm import tqdm
 
-from aebench.runner.job import progress_file
+from aebench.runner.job import read_progress
 from aebench.runner.stacking import Stack
 
 POLL_SECONDS = 0.3
 FORMAT = "{percentage:3.0f}%|{bar}| {desc} [{elapsed} elapsed, {remaining} left]"
-
-
-def report_progress(file: Path, share: float) -> None:
-    with suppress(FileNotFoundError):  # a job on a cluster outlives a sweep that is stopped
-        draft = file.with_suffix(f".{uuid4().hex}")
-        draft.write_text(str(share))
-        draft.replace(progress_file(file))
-
-
-def read_progress(files: Collection[Path]) -> dict[Path, float]:
-    """The share that is done of each job that has begun."""
-    present = {name for folder in {file.parent for file in files} for name in os.listdir(folder)}
-    shares = {}
-    for file in files:
-        if progress_file(file).name in present:
-            with suppress(FileNotFoundError):  # the job is being launched again
-                shares[file] = float(progress_file(file).read_text())
-    return shares
 
 
 @contextmanager

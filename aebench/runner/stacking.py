@@ -11,7 +11,6 @@ from aebench.spec.config import Config
 from aebench.spec.fields import Role
 from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
-from aebench.sweep.fingerprint import import_planned
 from aebench.training.assemble import is_baseline, method_class, per_member_names
 
 OPTIMIZER_KEYS = Config.names(Role.PER_MEMBER)
@@ -84,12 +83,11 @@ def make_stacks(
 def _stack_key(trial: Trial) -> str:
     """Baselines are fitted one by one, so any of their settings may differ."""
     config, facts = trial.config, trial.dataset
-    import_planned(trial)
     steps: list[int] = []
     if is_baseline(config):
         loose = {key for key in trial.settings if key.startswith("model.")}
     else:
-        loose = _per_member_keys(method_class(config))
+        loose = per_member_keys(method_class(config))
         # A method that mixes rows gets no padding, so its members' last batches must be equally long.
         unpadded = getattr(method_class(config), "mixes_rows", False)
         for rows in filter(None, (facts.train, facts.pretraining)):
@@ -110,5 +108,5 @@ def _stack_key(trial: Trial) -> str:
 
 
 @cache
-def _per_member_keys(method: type) -> set[str]:
+def per_member_keys(method: type) -> set[str]:
     return {*OPTIMIZER_KEYS, *(f"model.{setting}" for setting in per_member_names(method))}

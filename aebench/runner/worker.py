@@ -16,17 +16,20 @@ from aebench.errors import UserError
 from aebench.process import freeze_heap, on_path
 from aebench.results.records import Study
 from aebench.results.selection import select
-from aebench.runner.job import Job, checkpoints_of
-from aebench.runner.progress import report_progress
+from aebench.runner.job import Job, checkpoints_of, report_progress
 from aebench.runner.train import train_stack
 from aebench.runner.workdir import checkpoint_folder
 from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
 from aebench.training.loop import Runtime
-from aebench.training.machine import cores, device_for
+from aebench.training.machine import cores, device_for, fault_of
 from aebench.training.tuning import tuned
 
 REPORT_SECONDS = 0.5
+
+
+class DeviceLost(Exception):
+    """The job has its records, but this process can never use its GPU again, as after a kernel's assert."""
 
 
 def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
@@ -44,24 +47,38 @@ def run_job(file: Path, slot: int = 0, threads: int | None = None) -> None:
             reported = time.monotonic()
             report_progress(file, min(share, 0.99))
 
-    with (
-        nullcontext() if Path.cwd() == Path(job.folder) else chdir(job.folder),
-        on_path(job.code_paths),
-        tuned(threads or cores(), device),
-        FileLock(job.lock),
-        checkpoint_folder(study, job) as checkpoints,
-    ):
-        # Another sweep, or an earlier attempt at this job, may have trained them meanwhile.
-        if trials := [trial for trial in job.trials if not serves(study, study.read(trial.id), trial)]:
-            _train(
-                study, trials, Runtime(device, checkpoints, job.checkpoint_seconds, on_progress, job.engine)
-            )
+    try:
+        with (
+            nullcontext() if Path.cwd() == Path(job.folder) else chdir(job.folder),
+            on_path(job.code_paths),
+            tuned(threads or cores(), device),
+            FileLock(job.lock),
+            checkpoint_folder(study, job) as checkpoints,
+        ):
+            # Another sweep, or an earlier attempt at this job, may have trained them meanwhile.
+            if trials := _unfinished(study, job):
+                runtime = Runtime(device, checkpoints, job.checkpoint_seconds, on_progress, job.engine)
+                _train(study, trials, runtime)
+    except RuntimeError:  # once the device is lost, any call to it raises
+        if not _is_lost(device):
+            raise
+        record_failure(study, _unfinished(study, job), traceback.format_exc())
     report_progress(file, 1.0)
+    if _is_lost(device):
+        raise DeviceLost
     _release()
 
 
+def _unfinished(study: Study, job: Job) -> list[Trial]:
+    return [trial for trial in job.trials if not serves(study, study.read(trial.id), trial)]
+
+
+def _is_lost(device: torch.device) -> bool:
+    return device.type == "cuda" and fault_of(device.index) is not None
+
+
 def _release() -> None:
-    """A Trainer and its model refer to each other, so only the collector frees a stack's tensors."""
+    """A stack's objects refer to each other, so only the collector frees its tensors."""
     gc.collect()
     freeze_heap()  # or each collection would walk every record of the sweep again
     torch.cuda.empty_cache()

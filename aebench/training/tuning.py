@@ -111,7 +111,8 @@ def _use_wide_products() -> None:
     so such processors are left out, and the permission is withdrawn if a probe loses any bit.
     It would also permit TF32 on a GPU, so it is not for a process that uses one.
     """
-    if torch.backends.cpu.get_cpu_capability() == "AVX512" and not torch.cpu._is_amx_tile_supported():
+    capabilities = torch.cpu.get_capabilities()
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and not capabilities.get("amx_tile", True):
         torch.set_float32_matmul_precision("medium")
         probe = torch.full((2, 64, 64), 1 + 2.0**-23, dtype=torch.float32, device=CPU)
         identity = torch.eye(64, dtype=torch.float32, device=CPU).repeat(2, 1, 1)

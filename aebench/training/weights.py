@@ -33,6 +33,10 @@ class Weights:
     tensors: dict[str, Tensor]  # each with a member axis of length one
     schema: Schema | None = None  # how its file was read; format 1 has none
 
+    def __post_init__(self) -> None:
+        """A model is built from them on the CPU, wherever it was trained."""
+        self.tensors = {name: tensor.cpu() for name, tensor in self.tensors.items()}
+
     def under(self, prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
 
@@ -52,7 +56,7 @@ class Weights:
             "columns": self.columns,
         }
         header["schema"] = self.schema and self.schema.model_dump(mode="json")
-        arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.tensors.items()}
+        arrays: dict[str, Any] = {name: tensor.numpy() for name, tensor in self.tensors.items()}
         arrays |= {f"scaler.{name}": array for name, array in vars(self.scaler).items()}
         with replacing(path) as draft, draft.open("wb") as file:
             np.savez(file, header=json.dumps(header, default=_import_path), **arrays)

@@ -7,19 +7,24 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import torch
+from filelock import FileLock, Timeout
 from torch.overrides import TorchFunctionMode
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040).\nPlease update it."
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device\nSearch for `cudaError`."
 NO_GRAPHS = "CUDA error: operation not permitted when stream is capturing"  # tests/engine has cards that can
+TAKEN = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
+ASSERTED = "CUDA error: device-side assert triggered"
 ROOMY = 1 << 30
 
 
 class Cards(TorchFunctionMode):
     """Ampere cards, each given as its free bytes or as "no kernels". What they are used for is logged."""
 
-    def __init__(self, cards, old_driver):
+    def __init__(self, cards, old_driver, exclusive):
         super().__init__()
+        self.locks = [FileLock(f"card{card}.lock") for card in range(len(cards) * exclusive)]
+        self.asserted = False
         self.cards, self.old_driver, self.current, self.logged = cards, old_driver, 0, set()
 
     def log(self, event, card, **more):
@@ -37,6 +42,13 @@ class Cards(TorchFunctionMode):
         self.start()
         card = device if isinstance(device, int) else getattr(device, "index", None)
         card = self.current if card is None else card
+        if self.locks and not self.locks[card].is_locked:
+            try:
+                self.locks[card].acquire(blocking=False)
+            except Timeout:
+                raise torch.AcceleratorError(TAKEN) from None
+        if self.asserted:
+            raise torch.AcceleratorError(ASSERTED)
         self.log("context", card)
         return card
 
@@ -60,6 +72,9 @@ class Cards(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name = getattr(function, "__name__", "")
+        if name == "_assert_async" and not args[0]:  # the process can never use a card again
+            self.asserted = True
+            raise torch.AcceleratorError(ASSERTED)
         if name in ("bmm", "baddbmm", "conv1d", "conv2d") and self.logged:
             backend = torch.backends.cudnn.conv if "conv" in name else torch.backends.cuda.matmul
             self.log("conv" if "conv" in name else "product", self.current, precision=backend.fp32_precision)
@@ -79,6 +94,7 @@ class Cards(TorchFunctionMode):
         cuda.get_device_properties = self.properties
         cuda.mem_get_info = lambda device=None: (self.cards[self.open(device)], 80 << 30)
         cuda.get_rng_state_all = lambda: self.start() or []
+        cuda.empty_cache = lambda: self.asserted and self.open()
         cuda.is_current_stream_capturing = lambda: False
         index_of = cuda._get_device_index
         cuda._get_device_index = lambda d, **options: (

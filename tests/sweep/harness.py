@@ -21,6 +21,7 @@ import pandas as pd
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["sweep.preload"])
 OWN = Path(__file__).with_name("own")  # a user's --config-dir
+ROUNDING = 1e-5  # of float32, after a few epochs
 PATIENCE = 180  # seconds, only so that a hang ends
 
 TINY = {
@@ -28,7 +29,6 @@ TINY = {
     "net.encoder": "[8]",
     "net.latent": "2",
     "trainer.max_epochs": "3",
-    "trainer.precision": "64",
     "trainer.accelerator": "cpu",
     "stack.workers": "1",
     "wandb.mode": "disabled",
@@ -137,15 +137,15 @@ class Shell:
     def records(self, study="study"):
         return {f.stem: json.loads(f.read_bytes()) for f in (self.folder / study).glob("records/*.json")}
 
-    def assert_same_results(self, expected, study="study"):
-        """To the rounding of float64, curves included."""
+    def assert_same_results(self, expected, study="study", tolerance=1e-9):
+        """Curves included. Only stacks of other sizes may round differently, and need `ROUNDING`."""
         found = self.records(study)
         assert found.keys() == expected.keys()
         for trial, record in found.items():
             for key in ("status", "best_epoch", "epochs"):
                 assert record[key] == expected[trial][key], key
             for key in ("val_error", "test_error"):
-                _assert_close(record[key], expected[trial][key], 1e-9)
+                _assert_close(record[key], expected[trial][key], tolerance)
             for name, curve in expected[trial]["curves"].items():
                 _assert_close(record["curves"][name], curve, 2e-5)  # stored with six digits
         assert sorted(self.table(study=study).trial) == sorted(expected)

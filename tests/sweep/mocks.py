@@ -49,8 +49,8 @@ def gpus():
     from sweep.cuda import Cards
 
     torch.backends.cpu.get_cpu_capability = lambda: "AVX512"
-    torch.cpu._is_amx_tile_supported = lambda: False
-    Cards(json.loads(os.environ["CARDS"]), "OLD_DRIVER" in os.environ).install()
+    torch.cpu.get_capabilities = lambda: {"amx_tile": False}
+    Cards(json.loads(os.environ["CARDS"]), "OLD_DRIVER" in os.environ, "EXCLUSIVE" in os.environ).install()
 
 
 def quick_file_system():
@@ -58,3 +58,16 @@ def quick_file_system():
     import submitit
 
     submitit.Job._results_timeout_s = 0
+
+
+def windows_files():
+    """A file cannot be replaced while it is being read. Progress always is, and others at first."""
+    real, tried = os.replace, set()
+
+    def replace(source, target):
+        if str(target).endswith(".progress") or source not in tried:
+            tried.add(source)
+            raise PermissionError(errno.EACCES, "Access is denied")
+        real(source, target)
+
+    os.replace = replace

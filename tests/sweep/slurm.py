@@ -39,6 +39,7 @@ class Slurm:
         self.environment = {"PATH": f"{self.spool}:{os.environ['PATH']}", "SPOOL": str(self.spool)}
         self.on_nodes = {}  # the jobs' environment
         self.arrays = []  # the size of each that was submitted
+        self.with_gpus = []  # whether it asked for any
         self.starts = Counter()
         self.running, self.closed = None, threading.Event()
         self.scheduler = threading.Thread(target=self._schedule)
@@ -58,6 +59,7 @@ class Slurm:
                 folder = shlex.split(re.search(r"^srun .*", script, re.MULTILINE)[0])[-1]
                 array = re.search(r"--array=0-(\d+)", script)
                 self.arrays.append(int(array[1]) + 1 if array else 1)
+                self.with_gpus.append("--gpus" in script)
                 for task in range(self.arrays[-1]):
                     ids = (
                         {"SLURM_ARRAY_JOB_ID": batch.stem, "SLURM_ARRAY_TASK_ID": str(task)} if array else {}

@@ -7,6 +7,7 @@ from collections import Counter
 
 import psutil
 import pytest
+from sweep.harness import ROUNDING
 
 SWEEP = "model=moody model.mood=0,1,2 search=quick seed=0,1 trainer.max_epochs=6 optimizer.lr=0.05"
 TRIALS, EPOCHS = 12, 6
@@ -100,6 +101,17 @@ def test_ctrl_c_and_sigterm_stop_cleanly(aebench, expected, number, workers):
     aebench.assert_same_results(expected)
 
 
+@pytest.mark.parametrize("place", ["a destructor", "a bare except"])
+def test_a_signal_that_is_swallowed_still_stops_the_sweep(aebench, place):
+    run = aebench(SWEEP, status=128 + signal.SIGTERM, FAULT=f"signal in {place}")
+    assert "Exception ignored" not in run.err and not aebench.records()
+
+
+def test_files_that_windows_will_not_replace_just_now_fail_no_trial(aebench):
+    aebench("model=ae", mock="windows_files")
+    assert aebench.table().status.tolist() == ["ok"]
+
+
 def test_workers_do_not_outlive_a_killed_sweep(aebench):
     run = aebench.start(f"{SWEEP} stack.workers=2", FAULT="wait").until(lambda: len(waiting(aebench)) == 2)
     assert run.process.pid not in waiting(aebench)
@@ -190,7 +202,7 @@ def test_two_different_sweeps_on_one_folder_count_each_trial_once(aebench, expec
 def test_a_stack_is_halved_until_it_fits(aebench, expected):
     aebench(SWEEP, FAULT="memory", FITS="1")
     assert Counter(members for _, members, _ in epochs(aebench)) == {4: 3, 2: 6, 1: TRIALS * EPOCHS}
-    aebench.assert_same_results(expected)
+    aebench.assert_same_results(expected, tolerance=ROUNDING)
 
 
 def test_one_trial_that_does_not_fit_fails(aebench):

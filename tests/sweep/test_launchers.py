@@ -48,8 +48,9 @@ def test_the_slurm_config_composes_and_plans_for_gpus_elsewhere(aebench):
 
 
 @pytest.mark.gpu
-def test_a_gpu_gives_the_results_of_the_cpu(aebench, expected):
-    aebench(f"{SWEEP} trainer.accelerator=gpu stack.workers=2")
-    for trial, record in aebench.records().items():
-        assert record["test_error"] == pytest.approx(expected[trial]["test_error"], rel=1e-6)
-        assert record["device"] != "cpu"
+def test_a_gpu_gives_the_results_of_the_cpu(aebench):
+    command = "model=pca,ae,cae search=quick seed=0,1 trainer.precision=64"  # these draw no noise
+    aebench(f"{command} output_dir=cpu")
+    aebench(f"{command} trainer.accelerator=gpu stack.workers=2")
+    aebench.assert_same_results(aebench.records("cpu"), tolerance=1e-6)
+    assert {r["method"] for r in aebench.records().values() if r["device"] == "cpu"} == {"pca"}

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from sweep.harness import ROUNDING
 from sweep.test_manual import SMALL, commands
 from training.test_anomalies import X, Y, faulty, parts_of
 
@@ -43,7 +44,7 @@ def assert_same_pools(shell, whole):
     found, expected = pools(shell), pools(whole)
     assert found.keys() == expected.keys()
     for trial, record in found.items():
-        assert record["metrics"] == pytest.approx(expected[trial]["metrics"], rel=1e-9)
+        assert record["metrics"] == pytest.approx(expected[trial]["metrics"], rel=ROUNDING)
 
 
 def test_the_row_is_the_geometric_mean_of_its_members(whole, monkeypatch):

@@ -63,3 +63,9 @@ def test_a_refusal_by_sbatch_is_passed_on(aebench, slurm):
     (slurm.spool / "closed").touch()
     run = submit(aebench, slurm, "model=ae,dae").wait()
     assert run.status == 1 and "invalid partition" in run.err and "Traceback" not in run.err
+
+
+def test_baselines_reserve_no_gpu(aebench, slurm):
+    run = aebench.start("model=mean,pca,ae hydra/launcher=slurm_gpu", **slurm.environment).wait()
+    assert run.status == 0, run.err
+    assert (slurm.arrays, slurm.with_gpus) == ([2, 1], [False, True])

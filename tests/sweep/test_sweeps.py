@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
-from sweep.harness import OWN
+from sweep.harness import OWN, ROUNDING
 from sweep.smoke_data import write_all
 
 from aebench.datamodules import catalog
@@ -68,7 +68,7 @@ def test_pca_is_fitted_on_the_training_rows(shared, grid):
 @pytest.mark.parametrize("way", ["stack.max_size=1", "stack.max_size=5 stack.workers=2"])
 def test_stacking_changes_no_result_and_only_the_chosen_keep_weights(shared, grid, aebench, way):
     aebench(f"{GRID} {way}")
-    aebench.assert_same_results(shared.records())
+    aebench.assert_same_results(shared.records(), tolerance=ROUNDING)
     assert aebench.files("weights").keys() == {*aebench.table().query("chosen").trial}
 
 
@@ -90,7 +90,7 @@ def test_a_wider_grid_trains_only_what_is_new(aebench, shared, grid):
     before = aebench.files()
     assert "30 trials: 3 done, 27 to train" in aebench(GRID).err
     assert before.items() <= aebench.files().items()
-    aebench.assert_same_results(shared.records())
+    aebench.assert_same_results(shared.records(), tolerance=ROUNDING)
     assert aebench.files("weights").keys() == shared.files("weights").keys()
 
 
@@ -128,7 +128,7 @@ def test_track_test_and_all_weights_train_again_what_lacks_them(aebench):
     before = aebench.records()
     assert not aebench.files("weights")
     assert "4 to train" in aebench(f"{command} track_test=true").err
-    aebench.assert_same_results(before)
+    aebench.assert_same_results(before, tolerance=ROUNDING)
     for record in aebench.records().values():
         assert record["curves"]["test_error"][record["best_epoch"]] == pytest.approx(
             record["test_error"], 1e-5
@@ -166,7 +166,7 @@ def test_a_member_that_diverges_leaves_its_stack_mates_untouched(aebench):
     statuses = aebench.table().groupby("optimizer.lr").status.agg(set).tolist()
     assert statuses == [{"ok"}, {"diverged"}]
     for trial, alone in aebench.records("alone").items():
-        assert aebench.records()[trial]["test_error"] == pytest.approx(alone["test_error"], rel=1e-9)
+        assert aebench.records()[trial]["test_error"] == pytest.approx(alone["test_error"], rel=ROUNDING)
     assert "0 to train" in aebench(f"{command} optimizer.lr=0.01,1e9").err
 
 

@@ -3,11 +3,17 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
 from aebench.methods.base import CPAAutoencoder, PerMember
+
+
+class Signalling:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
 
 
 class Moody(CPAAutoencoder):
@@ -31,6 +37,15 @@ class Moody(CPAAutoencoder):
         )
         if fault == "raise" and self.progress >= float(os.environ.get("AT", 0)):
             raise RuntimeError("in a bad mood")
+        if fault == "assert":
+            torch._assert_async(torch.tensor(False))
+        if fault == "signal in a destructor":
+            Signalling()
+        if fault == "signal in a bare except":
+            with suppress(BaseException):
+                signal.raise_signal(signal.SIGTERM)
+        if fault and fault.startswith("signal"):
+            os.environ["FAULT"], fault = "", "wait"
         if fault == "memory" and len(self.lam) > int(os.environ["FITS"]):
             raise torch.OutOfMemoryError("CUDA out of memory")
         if fault == "die" or (fault == "die once" and not Path("died").exists()):

@@ -31,7 +31,7 @@ fold: null          # null: every fold
 patience: null      # epochs without a validation gain before a member stops; null: train them all
 last_epoch: false   # keep the last epoch, so that validation rows choose only the setting
 refit: false        # train the chosen setting again on training plus validation rows
-group_twins: false  # keep near-copies of a row on one side of the validation split
+group_twins: false  # keep near-copies of a row on one side of every split that is drawn
 track_test: false   # also record the test error at every epoch
 
 init_from: null     # a study, whose chosen network every trial starts from

@@ -20,7 +20,7 @@ class Dataset:
 
     name: str  # as results show it: "ucr/CBF"
     x: np.ndarray  # (row, feature) float32, or float64; NaN is missing; may be a memory map or `Windows`
-    y: np.ndarray | None  # (row,) int64, indexing `classes`
+    y: np.ndarray | None  # (row,) int64, indexing `classes`; -1 for a row with no label
     kind: Kind
     shape: tuple[int, ...]  # of one row: (feature,), (channel, time) or (channel, height, width)
     classes: tuple[str, ...] = ()
@@ -42,6 +42,8 @@ class Dataset:
             for array in (log.values, log.y, log.starts, log.stops) if log else (self.x, self.y, self.groups):
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
+            if log and log.machines:
+                digest.update(log.machine.data)
             object.__setattr__(self, "digest", digest.hexdigest()[:16])
 
     @property

@@ -51,6 +51,8 @@ class Loader:
         self._spans: Tensor | None = None  # (window, 2): its first and last row
         if log := dataset.log:
             self._spans = torch.tensor(np.stack([log.starts, log.stops - 1], 1), device=device)
+        machine = log.machine[log.starts] if log else np.zeros(len(dataset.x), np.int64)
+        self._machine = torch.tensor(machine, device=device)
         self._y = None if dataset.y is None else torch.tensor(dataset.y, device=device)
         self._gaps = bool(np.isnan(dataset.stored.min()))
         self._wide = torch.promote_types(self._x.dtype, dtype)  # rows are centred before they lose digits
@@ -69,6 +71,12 @@ class Loader:
             self._tensor(np.stack([getattr(scaler, name) for scaler in scalers]), self._wide).unsqueeze(1)
             for name in ("fill", "shift", "scale")
         )
+        self._own: Tensor | None = None  # (key, machine, 3, feature): see `Scaler.own`
+        if machines := max(len(scaler.own) for scaler in scalers):
+            own = [
+                [list(vars(scaler.of_machine(m)).values())[:3] for m in range(machines)] for scaler in scalers
+            ]
+            self._own = self._tensor(np.array(own), self._wide)
         self._scaled = any(scaler.shift.any() or (scaler.scale != 1).any() for scaler in scalers)
         real = self._real("train", self.steps * self.batch_size).reshape(len(scalers), self.steps, -1)
         real |= self._paced
@@ -207,19 +215,31 @@ class Loader:
     def _tensor(self, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype or self.dtype, device=self.device)
 
-    def _raw(self, rows: Tensor, mask: Tensor | None = None) -> Tensor:
+    def _raw(self, rows: Tensor, mask: Tensor | None = None, which: slice = slice(None)) -> Tensor:
         """These rows, unscaled, or a `mask` of them. A log's windows are put together channel by channel."""
         stored = self._x if mask is None else mask
         if self._spans is None:
-            return stored.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-        first, last = self._spans[rows].split(1, -1)
-        window = self.dataset.x.shape[1] // self._x.shape[1]
-        steps = torch.minimum(first + torch.arange(window, device=self.device), last)
-        return stored.index_select(0, steps.flatten()).unflatten(0, steps.shape).mT.flatten(-2)
+            x = stored.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        else:
+            first, last = self._spans[rows].split(1, -1)
+            window = self.dataset.x.shape[1] // self._x.shape[1]
+            steps = torch.minimum(first + torch.arange(window, device=self.device), last)
+            x = stored.index_select(0, steps.flatten()).unflatten(0, steps.shape).mT.flatten(-2)
+        if self._own is None or mask is not None:
+            return x
+        return x.masked_fill(self._of_machines(rows, which, 1).isnan(), torch.nan)  # never seen in training
+
+    def _of_machines(self, rows: Tensor, which: slice, part: int) -> Tensor:
+        """The fill, shift or scale of each row's machine: (key, row, feature)."""
+        assert self._own is not None
+        return self._own[which, :, part].take_along_dim(self._machine[rows].unsqueeze(-1), 1)
 
     def _gather(self, rows: Tensor, only: int | None = None) -> Tensor:
         which = slice(None) if only is None else slice(only, only + 1)
-        x = self._raw(rows).to(self._wide)
+        x = self._raw(rows, which=which).to(self._wide)
+        if self._own is not None:
+            fill, shift, scale = (self._of_machines(rows, which, part) for part in range(3))
+            return ((x.where(~x.isnan(), fill) - shift) / scale).masked_fill(shift.isnan(), 0).to(self.dtype)
         if self._gaps:
             x = torch.where(x.isnan(), self._fill[which], x)
         return (x.sub_(self._shift[which]).div_(self._scale[which]) if self._scaled else x).to(self.dtype)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.files.labels import listing
 from aebench.datamodules.logs.log import Log
-from aebench.datamodules.twins import with_twins
+from aebench.datamodules.twins import MOST_ROWS, MOST_TESTED, with_twins
 from aebench.errors import UserError
 
 HELD_OUT = 0.2  # the test share of a set with no test part, and the default validation share
@@ -46,50 +47,67 @@ def split(
     """Take the test rows, cut the rest to `train_size`, then take the validation rows from those.
 
     A task may mark the `test` rows itself, and those rows that are `usable` outside the test part.
-    Feature values play no part, unless `twins` keeps near-copies on one side of the validation split.
+    Feature values play no part, unless `twins` keeps near-copies on one side of every split that is drawn.
+    Rows with no label are added to the training rows, unless one of their group is held out.
     """
     _check(seed, folds, fold, val_fraction, train_size)
     usable = np.ones(len(dataset.x), bool) if usable is None else usable
     if dataset.log:
         return _in_time_order(dataset, dataset.log, folds, fold or 0, val_fraction, train_size, refit, usable)
-    rows = np.arange(len(dataset.x), dtype=np.int64)
-    labels = np.zeros_like(rows) if dataset.y is None else dataset.y
-    groups = rows if dataset.groups is None else dataset.groups
+    every = np.arange(len(dataset.x), dtype=np.int64)
+    labels = np.zeros_like(every) if dataset.y is None else dataset.y
+    groups = every if dataset.groups is None else dataset.groups
+    rows, unlabelled = every[labels >= 0], every[(labels < 0) & usable]
 
-    def hold_out(part: np.ndarray, share: float, rng: np.random.Generator, twins: bool = False) -> np.ndarray:
-        units = _Units(labels[part], with_twins(dataset, part, groups[part]) if twins else groups[part], rng)
-        if len(units.sizes) < 2:
+    def units(part: np.ndarray, rng: np.random.Generator, most_twins: int) -> "_Units":
+        return _Units(
+            labels[part], with_twins(dataset, part, groups[part], most_twins) if twins else groups[part], rng
+        )
+
+    def hold_out(found: "_Units", share: float) -> np.ndarray:
+        if len(found.sizes) < 2:
             raise UserError(
                 f"{dataset.name} has too few rows or groups for training, validation and test parts."
             )
-        return units.take(round(share * len(part)), keep_classes=True)
+        return found.take(round(share * len(found.of_row)), keep_classes=True)
 
     # All folds of a seed share the first stream, so that they cut one shuffle.
     rng = np.random.default_rng([seed, 0])
     if test is not None:
-        in_test = test
+        in_test, free = test[rows], usable[rows]
+        if twins:  # each follows the first of its twins
+            joined = with_twins(dataset, rows[free], groups[rows[free]], MOST_TESTED)
+            _, first, own = np.unique(joined, return_index=True, return_inverse=True)
+            in_test[free] = in_test[free][first[own]]
     elif folds is not None and fold is not None:
-        in_test = _Units(labels, groups, rng).deal(folds) == fold
+        in_test = units(rows, rng, MOST_TESTED).deal(folds) == fold
     elif dataset.test_start is None:
-        in_test = hold_out(rows, HELD_OUT, rng)
+        in_test = hold_out(units(rows, rng, MOST_TESTED), HELD_OUT)
     else:
         in_test = rows >= dataset.test_start
-    part = rows[~in_test & usable]
+    if not in_test.any():
+        raise UserError(f"The test part of {dataset.name} has no row with a label.")
+    part = rows[~in_test & usable[rows]]
 
     if train_size is not None and train_size != len(part):
         if train_size > len(part):
             raise UserError(
                 f"data.train_size={train_size}, but the training part of {dataset.name} has {len(part)} rows."
             )
-        units = _Units(labels[part], part, np.random.default_rng([seed, 1, fold or 0]))
-        part = part[~units.take(len(part) - train_size, keep_classes=False)]
+        single = _Units(labels[part], part, np.random.default_rng([seed, 1, fold or 0]))
+        part = part[~single.take(len(part) - train_size, keep_classes=False)]
 
-    whole_part = folds is None and len(part) == dataset.test_start
-    if val_fraction is None and whole_part and dataset.val_size:
-        in_val = part >= len(part) - dataset.val_size
+    whole_part = folds is None and len(part) == np.count_nonzero(rows < (dataset.test_start or 0))
+    if val_fraction is None and whole_part and dataset.test_start and dataset.val_size:
+        in_val = part >= dataset.test_start - dataset.val_size
     else:
-        in_val = hold_out(part, val_fraction or HELD_OUT, np.random.default_rng([seed, 2, fold or 0]), twins)
-    return Split(train=part if refit else part[~in_val], val=part[in_val], test=rows[in_test])
+        rng = np.random.default_rng([seed, 2, fold or 0])
+        in_val = hold_out(units(part, rng, MOST_ROWS), val_fraction or HELD_OUT)
+    held_out = rows[in_test] if refit else np.append(rows[in_test], part[in_val])
+    unlabelled = unlabelled[~np.isin(groups[unlabelled], groups[held_out])]
+    return Split(
+        train=np.union1d(part if refit else part[~in_val], unlabelled), val=part[in_val], test=rows[in_test]
+    )
 
 
 def _in_time_order(
@@ -102,37 +120,61 @@ def _in_time_order(
     refit: bool,
     usable: np.ndarray,
 ) -> Split:
-    """Training, validation and test windows follow each other, and share no row. The seed plays no part."""
+    """Each machine's training, validation and test windows follow each other, and share no row.
+
+    The seed plays no part. A held-out window with no label is left out, as it is too late to train on.
+    """
 
     def before(windows: np.ndarray, later: np.ndarray) -> np.ndarray:
         return windows[log.stops[windows] <= log.starts[later[0]]] if len(later) else windows
 
-    windows = np.arange(len(log.starts))
-    test = windows[dataset.test_start :]
-    if folds is not None:  # the first block only trains
-        test, following = [*np.array_split(windows, folds + 1), windows[:0]][fold + 1 : fold + 3]
-        test = before(test, following)
-    part = before(windows[usable & (log.stops - log.starts == log.window)], test)
-    if size is not None and size > len(part):
-        raise UserError(
-            f"data.train_size={size}, but the training part of {dataset.name} has {len(part)} windows."
-        )
-    part = part[-size:] if size else part
-    val = part[-max(1, round((share or HELD_OUT) * len(part))) :]
-    train = before(part, val)
-    if not len(train) or not len(test):
-        raise UserError(
-            f"{dataset.name} is too short for training, validation and test parts that share no row. "
-            f"Lower data.window={log.window} or folds, or raise data.train_rows."
-        )
-    return Split(train=part if refit else train, val=val, test=test)
+    def of_machine(windows: np.ndarray, name: str) -> tuple[np.ndarray, ...]:
+        test = windows[log.tested[log.starts[windows]]]
+        if folds is not None:  # the first block only trains
+            test, following = [*np.array_split(windows, folds + 1), windows[:0]][fold + 1 : fold + 3]
+            test = before(test, following)
+        whole = before(windows[log.stops[windows] - log.starts[windows] == log.window], test)
+        part = whole[usable[whole]]
+        if size is not None and size > len(part):
+            raise UserError(
+                f"data.train_size={size}, but the training part of {name} has {len(part)} windows."
+            )
+        part = part[-size:] if size else part
+        scorable = part[labelled[part]]
+        val = scorable[-max(1, round((share or HELD_OUT) * len(scorable))) :]
+        train = before(part, val)
+        if not len(train) and 2 * np.count_nonzero(usable[whole]) < len(whole):
+            raise UserError(
+                f"Only {len(part)} of the {len(whole)} windows in the training part of {name} are normal. "
+                f"Set data.normal to the label of its healthy rows, among: {listing(dataset.classes)}."
+            )
+        if not len(train) or (folds is not None and not len(test)):
+            raise UserError(
+                f"{name} is too short for training, validation and test parts that share no row. "
+                f"Lower data.window={log.window} or folds, or raise data.train_rows."
+            )
+        return part if refit else train, val, test[labelled[test]]
+
+    labelled = np.ones(len(log.starts), bool) if dataset.y is None else dataset.y >= 0
+    names = [f"{machine} of {dataset.name}" for machine in log.machines] or [dataset.name]
+    parts = map(of_machine, _by_machine(log), names)
+    train, val, test = (np.sort(np.concatenate(part)) for part in zip(*parts, strict=True))
+    if not len(val) or not len(test):
+        raise UserError(f"The validation or the test part of {dataset.name} has no window with a label.")
+    return Split(train, val, test)
+
+
+def _by_machine(log: Log) -> list[np.ndarray]:
+    """The windows of each, in time order."""
+    return [np.flatnonzero(log.machine[log.starts] == number) for number in range(len(log.spans))]
 
 
 def sampling(dataset: Dataset, test: np.ndarray, folds: int | None) -> dict[str, Any]:
     """For the statistics: whether seeds draw the test rows anew, and how many of each group's were drawn."""
     redrawn = folds is not None or dataset.test_start is None
     if dataset.log is not None and folds is not None:  # every seed tests the same blocks of time
-        blocks = np.array_split(np.arange(len(dataset.log.starts)), folds + 1)[1:]
+        own = [np.array_split(windows, folds + 1)[1:] for windows in _by_machine(dataset.log)]
+        blocks = map(np.concatenate, zip(*own, strict=True))
         return {"redrawn": True, "test_groups": tuple(int(np.isin(test, block).sum()) for block in blocks)}
     if redrawn and dataset.groups is not None:
         names, numbers = np.unique(dataset.groups, return_inverse=True)

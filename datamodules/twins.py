@@ -9,15 +9,16 @@ from aebench.datamodules.scaling import Scaler
 
 GAP = 1.5  # a row's twins are its nearest rows, if the next one is this many times as far
 MOST_TWINS = 8
-MOST_ROWS = 5000  # all pairs are compared, so a larger part is left as it is
+MOST_ROWS = 5000  # all pairs are compared, so a larger training part is left as it is
+MOST_TESTED = 20_000  # the same for all rows, before a test part is drawn from them
 
 
-def with_twins(dataset: Dataset, part: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def with_twins(dataset: Dataset, part: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
     """The `groups` of the rows `part`, joined wherever two rows are twins. No other row is looked at."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    if not 10 <= len(part) <= MOST_ROWS:
+    if not 10 <= len(part) <= most:
         return groups
     rows, twins = _pairs(dataset, part.tobytes())
     _, first, own = np.unique(groups, return_index=True, return_inverse=True)
@@ -27,7 +28,7 @@ def with_twins(dataset: Dataset, part: np.ndarray, groups: np.ndarray) -> np.nda
     return joined if np.bincount(joined).max() <= len(part) / 2 else groups
 
 
-@lru_cache(maxsize=1)  # seeds share their training part
+@lru_cache(maxsize=2)  # seeds share all rows, or their training part
 def _pairs(dataset: Dataset, part: bytes) -> tuple[np.ndarray, np.ndarray]:
     from sklearn.neighbors import NearestNeighbors
 

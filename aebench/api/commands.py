@@ -21,7 +21,8 @@ APPLY = """It writes one row for each row of FILE, in the same order:
 
 examples:
   aebench-apply multirun_outputs/pump next_week.csv --method dae --keep datetime --out scores.csv
-  aebench-apply multirun_outputs/survey survey.csv --out filled.csv"""
+  aebench-apply multirun_outputs/survey survey.csv --out filled.csv
+  aebench-apply multirun_outputs/turbines codes.csv --decode --out rebuilt.csv"""
 EXPORT = """The file takes x, any number of rows in the data's own units, with NaN for a missing cell.
 
 examples:
@@ -38,6 +39,14 @@ def apply(argv: list[str] | None = None) -> int:
     add("file", type=Path, metavar="FILE", help="with the columns of the training file")
     add("--out", type=Path, help="a .csv, .tsv or .txt file (default: standard output)")
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy this one too; may be repeated")
+    add(
+        "--time-format",
+        metavar="FORMAT",
+        help="of FILE's times, such as '%%d/%%m/%%y %%H:%%M', if not training's",
+    )
+    add("--by-step", action="store_true", help="write a row for each step of a long or resampled log")
+    add("--code", action="store_true", help="write the code itself, also for net=temporal")
+    add("--decode", action="store_true", help="FILE holds codes: write the rows that they stand for")
     return _run(parser, _apply, argv)
 
 
@@ -51,11 +60,22 @@ def export(argv: list[str] | None = None) -> int:
 
 def _apply(options: argparse.Namespace) -> None:
     file, out = options.file.expanduser(), _destination(options.out, TABLES)
-    if not file.exists():
+    if str(file) != "-" and not file.exists():
         raise UserError(f"There is no file {file}.")
-    if out and out.exists() and out.samefile(file):
+    if out and out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"--out would overwrite {file}, which is being read. Give another name.")
-    _load(options).apply_to(file, out, options)
+    from aebench.inference.tables import write
+
+    model = _load(options)
+    model.by_step, model.writes_code = options.by_step, options.code
+    if options.time_format:
+        if not (line := model.file_schema.timeline) or not line.time:
+            raise UserError("--time-format is for a model of a log with times.")
+        model.file_schema = model.file_schema.changed(timeline=line.changed(time_format=options.time_format))
+    if options.decode:
+        write(model.decoded(file), out)
+    else:
+        model.apply_to(file, out, options)
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -81,6 +101,7 @@ def _parser(name: str, description: str, epilog: str) -> argparse.ArgumentParser
     add("--seed", type=int, help="default: the first")
     add("--fold", type=int, help="default: the first")
     add("--trial", metavar="ID", help="a trial's id or its start, in place of those five")
+    add("--machine", metavar="NAME", help="of a log with several: the one that the rows are of")
     add("--config-dir", type=Path, metavar="DIR", help="the folder of your own code, as in its sweep")
     for name in BUILT_IN:
         for flag, arguments in task_named(name).apply_flags.items():
@@ -125,7 +146,7 @@ def _load(options: argparse.Namespace) -> "Model":
                 raise UserError(f"{flag} is for task={name}, and this is a model of task={record.task}.")
     model.configure(options)
     _say(f"Using {record.method} from {record.data} (trial {record.id}). {reason}".strip())
-    return model
+    return model if options.machine is None else model.for_machine(options.machine)
 
 
 def _say(message: str) -> None:

@@ -99,6 +99,7 @@ def export(model: Model, out: Path, options: Namespace) -> str:
 
 def _onnx(module: nn.Module, x: Tensor, file: Path, about: dict[str, str]) -> Runner:
     import onnxruntime
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
     from onnxscript import opset18 as op
 
     def stable_sort(values: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
@@ -117,9 +118,8 @@ def _onnx(module: nn.Module, x: Tensor, file: Path, about: dict[str, str]) -> Ru
         verbose=False,
     )
     assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces hold this machine's paths
     program.model.metadata_props.update(about)
-    for node in program.model.graph:
-        node.metadata_props.clear()  # they hold this machine's paths
     file.write_bytes(program.model_proto.SerializeToString())
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
@@ -129,6 +129,9 @@ def _onnx(module: nn.Module, x: Tensor, file: Path, about: dict[str, str]) -> Ru
 
 def _pt2(module: nn.Module, x: Tensor, file: Path, about: dict[str, str]) -> Runner:
     program = torch.export.export(module, (x,), dynamic_shapes=({0: torch.export.Dim("rows")},))
+    for part in program.graph_module.modules():
+        for node in part.graph.nodes if isinstance(part, torch.fx.GraphModule) else ():
+            node.meta.pop("stack_trace", None)  # which holds this machine's paths
     with file.open("wb") as stream:
         torch.export.save(program, stream, extra_files=about)
     with file.open("rb") as stream:
@@ -139,7 +142,7 @@ def _probe(model: Model) -> Tensor:
     """Rows about the training mean, with some cells missing. float64 where float32 would lose digits."""
     random = torch.Generator().manual_seed(0)
     shape = (max(CHECKED_ROWS), len(model.scale))
-    x = model.fill + model.scale * torch.randn(shape, generator=random)
+    x = model.fill.nan_to_num() + model.scale * torch.randn(shape, generator=random)
     x = x.masked_fill(torch.rand(shape, generator=random) < 0.1, torch.nan)
     return x.double() if is_far(model.shift, model.scale) else x.float()
 
@@ -148,9 +151,10 @@ def _compare(
     names: list[str], found: Sequence[Tensor | np.ndarray], expected: list[np.ndarray], count: int
 ) -> None:
     for name, theirs, ours in zip(names, found, expected, strict=True):
-        theirs, spread = np.asarray(theirs, float), ours.astype(float).std(0)
-        room = TOLERANCE * spread + 1e-6 * (abs(ours[:count].astype(float)) + spread.max(initial=0) * 1e-3)
-        if theirs.shape != ours[:count].shape or not (abs(theirs - ours[:count]) <= room).all():
+        theirs, ours = np.asarray(theirs, float), ours.astype(float)
+        spread = np.nan_to_num(ours).std(0)
+        room = TOLERANCE * spread + 1e-9 * spread.max(initial=0)
+        if theirs.shape != ours[:count].shape or not np.isclose(theirs, ours[:count], 1e-6, room, True).all():
             raise UserError(f"The exported `{name}` differs from the model's, so no file is kept.")
 
 

@@ -1,8 +1,11 @@
 """The base of every loaded model. A file or a data frame reaches a result through `read` and `forward`."""
 
+import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from copy import copy
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,10 +13,13 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from aebench.datamodules.files.labels import listing
+from aebench.datamodules.logs.log import Log
+from aebench.datamodules.scaling import Scaler
 from aebench.datamodules.schema import Schema
-from aebench.errors import UserError
-from aebench.inference import reading, tables
-from aebench.inference.reading import NewRows
+from aebench.errors import UserError, one_of
+from aebench.inference import reading, tables, values
+from aebench.inference.reading import NewRows, Readable
 from aebench.nets.autoencoder import Autoencoder
 from aebench.training.weights import Weights, stored_net
 
@@ -29,26 +35,66 @@ class Model(nn.Module):
     """A trained model with its preprocessing. It takes rows (row, feature) in the data's own units."""
 
     outputs: tuple[str, ...]  # the names of what `forward` gives
-    unseen = 0.0  # the features of a category that training never saw: it is none of the known ones
     file_schema: Schema  # `schema` or, where the study stored none, one that is made from its record
     fill: Tensor
-    shift: Tensor
+    shift: Tensor  # NaN for a feature that had no value in training, which the model neither reads nor gives
     scale: Tensor
+    machines: tuple[str, ...] = ()  # those of a log, each of which has its own scales
+    machine: int | None = None  # the one whose scales are in use
+    by_step = False  # whether a log's results are written for its own rows, and not for the file's
+    writes_code = False  # whether results are the code itself, even if other features describe a row better
+    _blind = False  # whether any `shift` is NaN
 
     def __init__(self, weights: Weights, dtype: torch.dtype) -> None:
         super().__init__()
         self.classes, self.columns, self.schema = weights.classes, weights.columns, weights.schema
-        for name, values in vars(weights.scaler).items():
-            self.register_buffer(name, torch.tensor(values, dtype=dtype))
+        self.machines = self.schema.timeline.machines if self.schema and self.schema.timeline else ()
+        self._scaler = weights.scaler
+        if "scaler.own" in weights.tensors:
+            self._scaler = Scaler(**vars(weights.scaler) | {"own": weights.tensors["scaler.own"].numpy()})
+        self._scale_by(self._scaler if len(self.machines) > 1 else self._scaler.of_machine(0), dtype)
 
-    def read(self, source: Path | pd.DataFrame) -> NewRows:
+    def for_machine(self, name: str) -> Self:
+        """The model with the scales of one machine of its log. It shares the weights."""
+        if not self.machines:
+            raise UserError("This model was not trained on several machines.")
+        model = copy(self)
+        model._buffers, model._modules = dict(self._buffers), dict(self._modules)
+        model.machine = self.machines.index(one_of("machine", str(name), self.machines))
+        model._scale_by(self._scaler.of_machine(model.machine), self.scale.dtype)
+        return model.to(self.scale.device)
+
+    def by_machine(
+        self, log: Log | None, windows: np.ndarray | None = None
+    ) -> Iterator[tuple[Self, np.ndarray]]:
+        """The model for each machine, with those of the `windows`, or of all, that are its own."""
+        assert log
+        windows = np.arange(len(log.starts)) if windows is None else windows
+        machine = log.machine[log.starts[windows]]
+        for number in np.unique(machine):
+            yield (
+                self.for_machine(self.machines[number]) if self.machines else self,
+                windows[machine == number],
+            )
+
+    def read(self, source: Readable) -> NewRows:
         """New rows, read as the training file was."""
+        machine = None if self.machine is None else self.machines[self.machine]
         if isinstance(source, pd.DataFrame):
-            return reading.read(source, reading.schema_for(source, self.columns, self.schema), self.unseen)
-        rows = reading.read(source, self.file_schema, self.unseen)
+            rows = reading.read(source, reading.schema_for(source, self.columns, self.schema), machine)
+            _warn(rows.warnings)
+            return rows
+        rows = reading.read(source, self.file_schema, machine)
         if not self.schema and self.file_schema.pixels and (most := np.nanmax(rows.x)) > 2 > self.fill.max():
             raise UserError(f"The model takes pixels from 0 to 1, and {source} has some of {most:g}.")
-        return rows
+        return reading.by_step(rows, self.file_schema) if self.by_step else rows
+
+    def results_for(self, source: str | Path | pd.DataFrame) -> pd.DataFrame:
+        """What `aebench-apply` writes for a file or a data frame."""
+        rows, given = self.read(source), isinstance(source, pd.DataFrame)
+        _warn(() if given else rows.warnings)
+        found = pd.concat(self.table(rows, _NoFlags(keep=[])).frames, ignore_index=True)
+        return found.set_axis(source.index) if given and len(found) == len(source) else found  # type: ignore[union-attr,arg-type]
 
     def configure(self, options: Namespace) -> None:
         """Take the values of the task's `apply_flags`."""
@@ -56,16 +102,36 @@ class Model(nn.Module):
     def apply_to(self, file: Path, out: Path | None, options: Namespace) -> None:
         """What `aebench-apply` does. Most tasks need only say what their `results` are."""
         rows = self.read(file)
-        for note in (*rows.notes, *self.notes_on(rows)):
+        for note in (*rows.notes, *self.notes_on(rows), *(f"Warning: {text}" for text in rows.warnings)):
             tables.say(f"  {note}")
         tables.write(self.table(rows, options), out)
+
+    def decoded(self, file: Path) -> tables.Output:
+        """What `aebench-apply --decode` writes."""
+        raise UserError("--decode needs a model of task=reconstruction.")
 
     def notes_on(self, rows: NewRows) -> list[str]:
         """What the user should know about how these rows were treated."""
         return []
 
     def table(self, rows: NewRows, options: Namespace) -> tables.Output:
-        return tables.by_row(self.results, rows, options.keep)
+        """A log's row takes the results of the first window that holds it."""
+        if not (log := rows.log):
+            return tables.by_row(self.results, rows, options.keep)
+
+        def part(some: slice) -> pd.DataFrame:
+            places = log.row_of[some]
+            numbers, own = np.unique(np.searchsorted(log.stops, places, "right"), return_inverse=True)
+            found = self.results_of(rows, numbers).iloc[own].reset_index(drop=True)
+            return found[places >= 0].reindex(found.index)
+
+        return tables.in_chunks(part, rows, options.keep)
+
+    @torch.no_grad()
+    def results_of(self, rows: NewRows, windows: np.ndarray) -> pd.DataFrame:
+        """The `results` of these ascending windows of a log."""
+        found = [model.results(rows.x[own]) for model, own in self.by_machine(rows.log, windows)]
+        return pd.concat(found, ignore_index=True)
 
     def results(self, x: np.ndarray) -> pd.DataFrame:
         """The columns that `aebench-apply` writes for some rows."""
@@ -79,20 +145,59 @@ class Model(nn.Module):
 
     def metadata(self) -> dict[str, Any]:
         """What an exported file says about its input and output."""
+        if not (self.schema and (line := self.schema.timeline)):
+            return {"features": list(self.columns)}
+        meters = [self.schema.columns[field.place] for field in self.schema.fields if field.meter]
         return {
-            "features": list(self.schema.features if self.schema and self.schema.timeline else self.columns)
+            "features": list(self.schema.features),
+            "window": line.window,
+            "step": line.step,
+            "increments": meters,
+            "machine": None if self.machine is None else self.machines[self.machine],
         }
 
     def _features(self, x: RowsLike) -> Tensor:
-        named = self.columns and not any(name.startswith("#") for name in self.columns)  # "#3" has no header
-        if isinstance(x, pd.DataFrame) and (named or (self.schema and x.shape[1] != len(self.scale))):
-            x = self.read(x).x[:]
-        return self._matrix(x, len(self.scale))
+        """What the model reads of the rows: (row, feature), with NaN for a missing cell."""
+        rows = self._given(x)
+        return rows.masked_fill(self.shift.isnan(), torch.nan) if self._blind else rows
+
+    def _given(self, x: RowsLike) -> Tensor:
+        if len(self.machines) > 1 and self.machine is None:
+            raise UserError(
+                f"Each of the machines {listing(self.machines)} has its own scales. Choose one with "
+                "for_machine(name) or --machine, or give all their rows to results_for."
+            )
+        if isinstance(x, pd.DataFrame) and self._is_table(x):
+            rows = self.read(x)
+            log = rows.log
+            x = rows.x[np.flatnonzero(log.machine[log.starts] == (self.machine or 0))] if log else rows.x
+            return self._matrix(x, len(self.scale))
+        matrix = self._matrix(x, len(self.scale))
+        return values.as_read(matrix, self.schema) if self.schema else matrix
+
+    def _is_table(self, frame: pd.DataFrame) -> bool:
+        """Whether a frame has the training file's columns, and is not just an array of features."""
+        if self.schema and self.schema.fields:
+            named = self.schema.headed and any(isinstance(name, str) for name in frame.columns)
+            return (
+                named or frame.shape[1] != len(self.scale) or any(t.kind not in "biuf" for t in frame.dtypes)
+            )
+        return bool(self.columns) and not any(
+            name.startswith("#") for name in self.columns
+        )  # "#3" has no header
 
     def _standardised(self, rows: Tensor) -> Tensor:
-        return (torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale
+        scaled = (torch.where(rows.isnan(), self.fill, rows) - self.shift) / self.scale
+        return scaled.masked_fill(self.shift.isnan(), 0) if self._blind else scaled
+
+    def _scale_by(self, scaler: Scaler, dtype: torch.dtype) -> None:
+        for name in ("fill", "shift", "scale"):
+            self.register_buffer(name, torch.tensor(getattr(scaler, name), dtype=dtype))
+        self._blind = bool(np.isnan(scaler.shift).any())
 
     def _matrix(self, x: RowsLike, width: int) -> Tensor:
+        if isinstance(x, pd.DataFrame):
+            x = x.astype(object).where(x.notna(), np.nan)  # pandas has missing values of its own
         try:
             rows = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x, dtype=float, order="C"))
         except (TypeError, ValueError) as error:
@@ -100,6 +205,16 @@ class Model(nn.Module):
         if rows.ndim < 2 or rows.shape[1:].numel() != width:
             raise UserError(f"Expected rows of {width} numbers, not the shape {tuple(rows.shape)}.")
         return rows.to(self.scale).flatten(1)
+
+
+class _NoFlags(Namespace):
+    def __getattr__(self, name: str) -> None:
+        return None
+
+
+def _warn(texts: tuple[str, ...]) -> None:
+    for text in texts:
+        warnings.warn(text, stacklevel=4)
 
 
 class Network(Model):
@@ -111,7 +226,7 @@ class Network(Model):
         net = stored_net(weights.blocks[0], weights.under("method.net."))
         far = is_far(weights.scaler.shift, weights.scaler.scale)
         super().__init__(weights, torch.float64 if far else next(net.parameters()).dtype)
-        self.net = net
+        self.net, self.possible = net, values.PossibleValues(weights.schema, self.scale.dtype)
         self.eval()
 
     def forward(self, x: RowsLike) -> Tensor:
@@ -135,8 +250,13 @@ class Network(Model):
         return self._unscaled(self.net.decode(self._code(x)))
 
     def impute(self, x: RowsLike) -> Tensor:
-        """The rows with the network's values in place of NaN."""
-        rows = self._features(x)
+        """The rows, with values that their columns could hold in place of NaN."""
+        rows = self._given(x)
+        return self.possible(self.estimate(rows), rows)
+
+    def estimate(self, x: RowsLike) -> Tensor:
+        """The rows with the network's own values in place of NaN, unrounded, as a study scores them."""
+        rows = self._given(x)
         return torch.where(rows.isnan(), self.reconstruct(rows), rows)
 
     def predict(self, x: RowsLike) -> np.ndarray:
@@ -147,12 +267,17 @@ class Network(Model):
         """Rows as `net` takes them: missing cells filled, scaled, and with a member axis."""
         return self._for_net(self._standardised(self._features(x)))
 
+    def __setstate__(self, state: dict) -> None:
+        super().__setstate__(state)
+        if "possible" not in self._modules:  # it was pickled by a release
+            self.possible = values.PossibleValues(None, self.scale.dtype)
+
     def autoencoder(self) -> Autoencoder:
         """The network behind `encode` and `decode`, for `aebench.geometry`."""
         return self.net
 
     def notes_on(self, rows: NewRows) -> list[str]:
-        incomplete = np.isnan(rows.log.values if rows.log else rows.x).any(1).sum()
+        incomplete = (rows.log.missing if rows.log else np.isnan(rows.x)).any(1).sum()
         return (
             [f"Rows with missing cells, which count as the training mean: {incomplete}."]
             if incomplete

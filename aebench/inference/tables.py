@@ -42,24 +42,31 @@ def say(message: str) -> None:
 
 
 def by_row(results: Callable[[np.ndarray], pd.DataFrame], rows: NewRows, keep: Sequence[str] = ()) -> Output:
-    """The `results` of each row. A log's row takes those of the first window that holds it."""
-
-    @torch.no_grad()
-    def part(some: slice) -> pd.DataFrame:
-        if not rows.log:
-            return results(rows.x[some])
-        places = rows.log.row_of[some]
-        found = results(rows.x[np.searchsorted(rows.log.stops, places, "right")])
-        return found[places >= 0].reindex(found.index)
-
-    return in_chunks(part, rows, keep)
+    """The `results` of each row of a table."""
+    return in_chunks(torch.no_grad()(lambda some: results(rows.x[some])), rows, keep)
 
 
 def in_chunks(part: Results, rows: NewRows, keep: Sequence[str] = ()) -> Output:
     """`keep` names columns of the file that go first."""
-    if keep:
-        part = _after_columns(part, rows.table, keep)
-    return Output(map(part, chunks(len(rows), rows.x.shape[1])))
+    columns = kept(rows.table, [*rows.leading, *keep])
+
+    def joined(some: slice) -> pd.DataFrame:
+        found = part(some).reset_index(drop=True)
+        names = [name for name in columns if name in keep or name not in found]
+        own = {f"file_{name}" if name in found else name: as_written(columns[name][some]) for name in names}
+        return pd.concat([pd.DataFrame(own), found], axis=1)
+
+    return Output(map(joined if columns else part, chunks(len(rows), rows.x.shape[1])))
+
+
+def kept(table: Table | None, names: Sequence[str]) -> dict[str, Column]:
+    if table is None and names:
+        raise UserError("--keep needs a table, and this file holds series.")
+    return (
+        {n: table.columns[table.titles.index(one_of("column", n, table.titles))] for n in names}
+        if table
+        else {}
+    )
 
 
 def write(output: Output, out: Path | None) -> None:
@@ -94,16 +101,3 @@ def _inert(column: pd.Series) -> pd.Series:
     cells = column[doubtful.fillna(False).to_numpy(bool)]
     changed = {cell: inert(cell) for cell in cells.unique() if not numerals.is_number(cell)}
     return column.map(lambda cell: changed.get(cell, cell), na_action="ignore") if changed else column
-
-
-def _after_columns(part: Results, table: Table | None, names: Sequence[str]) -> Results:
-    if table is None:
-        raise UserError("--keep needs a table, and this file holds series.")
-    kept = {name: table.columns[table.titles.index(one_of("column", name, table.titles))] for name in names}
-
-    def joined(some: slice) -> pd.DataFrame:
-        found = part(some).reset_index(drop=True)
-        own = {f"file_{name}" if name in found else name: as_written(kept[name][some]) for name in kept}
-        return pd.concat([pd.DataFrame(own), found], axis=1)
-
-    return joined

@@ -79,14 +79,14 @@ class Subject:
         except UserError as error:
             raise UserError(f"{error}. Name the method's folder with --config-dir.") from None
         self.method = load_method(record, self._weights).double().requires_grad_(False)
-        self.net = self.method.net
+        self.net = self.method.as_used()
         count = np.clip(JACOBIAN_VALUES // (self.net.features * self.net.latent), 8, ROWS)
         self.test_rows = evenly(self.split.test, int(count))
         self.test = self.rows(self.test_rows)
 
     def rows(self, numbers: np.ndarray) -> Tensor:
         """Rows of the data set as the network takes them: (row, feature)."""
-        return torch.from_numpy(self.scaler.transform(self.dataset.x[numbers].astype(np.float64)))
+        return torch.from_numpy(self.scaler.rows(self.dataset, numbers, np.float64))
 
     def unscaled(self, x: Tensor) -> np.ndarray:
         return self.scaler.inverse(x.numpy())
@@ -95,7 +95,7 @@ class Subject:
     def untrained(self) -> Autoencoder:
         """The same network at the weights that this trial started from."""
         loader = self._data.place(torch.device("cpu"), torch.float64)
-        return start(build_method([self.record], self._weights.blocks[0]), loader).net
+        return start(build_method([self.record], self._weights.blocks[0]), loader).as_used()
 
     @cached_property
     def single(self) -> Autoencoder:

@@ -16,6 +16,8 @@ from aebench.spec.versions import version_of
 from aebench.sweep.sources import follow, module_of
 from aebench.tasks.base import BUILT_IN
 
+# Ends the fingerprint of a trial whose test rows are drawn with their twins. Release 0.1.0 parted them.
+TWINS_TESTED = " split.code=v2"
 _imported: dict[str, str] = {}  # by target: the code that this process runs
 
 
@@ -51,7 +53,8 @@ def import_planned(trial: Trial) -> None:
 
     def matches(codes: dict[str, str]) -> bool:
         metrics = (m.code == metric_code(m, codes[m.target]) for m in trial.scoring if m.code)
-        return all(metrics) and fingerprint(trial.config, trial.metric, codes) == trial.fingerprint
+        planned = trial.fingerprint.removesuffix(TWINS_TESTED)
+        return all(metrics) and fingerprint(trial.config, trial.metric, codes) == planned
 
     if _imported.keys() >= set(targets) and matches(_imported):
         return

@@ -22,10 +22,10 @@ def fitted(baselines: Sequence[Baseline], loader: Loader, output: str) -> Predic
         baseline.seed = seed_for("reference", key) % 2**32
         baseline.shape, baseline.classes, baseline.scaler = dataset.shape, len(dataset.classes), scaler
         rows = dataset.thinned(split.train)
-        x = dataset.without(split.hidden).x[rows]
-        scaled = scaler.transform(x)
+        shown = dataset.without(split.hidden)
+        scaled = scaler.rows(shown, rows)
         if baseline.takes_gaps:
-            scaled[np.isnan(x)] = np.nan
+            scaled[np.isnan(shown.x[rows])] = np.nan
         baseline.fit(scaled, labels[rows])
 
     def stacked(method: str) -> Map:

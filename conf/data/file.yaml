@@ -15,7 +15,9 @@ drop: []            # columns to leave out
 keep: []            # columns of numbers to keep although they look like a counter
 categorical: []     # columns to one-hot code even if they hold numbers or many values
 missing: []         # further marks of a missing cell, such as [-999, unknown]
-group: null         # the column that names a subject, whose rows stay on one side of every split
+group: null         # the column that names a subject, whose rows stay on one side of every split; in a log, the machine
+unlabelled: drop    # rows with no label: drop, or keep them in the training part
+unlabelled_mark: null  # a label that means none, such as -1, or a list of them
 grouped: true       # keep repeated rows on one side of every split
 header: null        # whether the first row names the columns; null: decide from the cells
 skip_rows: 0        # lines to pass over at the top
@@ -29,8 +31,13 @@ gaps: mask          # missing values in a series: mask (training mean in, not sc
 lengths: pad        # short series: pad (with masked steps) or resample to the longest
 # A log, whose rows follow each other in time:
 time: null          # the column of times, or [date,hour]; null: the file's order
+time_format: null   # such as '%y-%m-%d %H:%M', or iso, unix or number; null: decide from the cells
+day_first: null     # whether 01/02/2024 is in February; null: decide from the dates
 window: null        # rows a window; null: 1
 stride: 1           # rows from one window to the next
-train_rows: null    # the first so many rows are the training part, validation included; null: 80%
-pause: null         # no window spans a longer step, in seconds or the column's unit; null: ten median steps
-day_first: null     # whether 01/02/2024 is in February; null: decide from the dates
+train_rows: null    # each machine's first so many rows are the training part, validation included; null: 80%
+pause: null         # no window spans a longer step: seconds, the column's unit, or 2h; null: ten usual steps
+step: null          # resample to this step, such as 10min; null: only if the steps are irregular; false: never
+channel: null       # in a long file, the column or columns that name each reading; null: decide from the file
+value: null         # in a long file, the column of readings; null: decide from the file
+counters: null      # cumulative columns, whose increments are used; null: decide from the training rows

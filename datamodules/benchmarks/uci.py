@@ -38,15 +38,8 @@ def read(*, name: str, root: str | None = None, grouped: bool = True) -> Dataset
                 ["" if labels.plain(cell) == "0" else cell for cell in cells.columns[i].to_pylist()]
             )
         cells.notes.append(f"A zero stands for a missing value in columns {labels.listing(zeros)}.")
-    dataset, _, subjects, *_ = table.build(
-        f"uci/{name}",
-        {"train": cells},
-        dialect,
-        label=spec["label"],
-        group=spec["subject"],
-        drop=spec["ids"],
-        hints=False,
-    )
+    roles = table.Roles(label=spec["label"], group=spec["subject"], drop=spec["ids"])
+    dataset, _, subjects, *_ = table.build(f"uci/{name}", {"train": cells}, dialect, roles, hints=False)
     if subjects and spec["subject_ends_at"]:
         subjects = [subject and subject.rsplit(spec["subject_ends_at"], 1)[0] for subject in subjects]
     return groups.together(dataset, subjects, repeats=True) if grouped else dataset

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
-from aebench.datamodules.files import groups, series, text
-from aebench.datamodules.logs import ordering
+from aebench.datamodules.files import groups, labels, series, text
 from aebench.datamodules.schema import Dialect, Schema
 from aebench.datamodules.tables import table, table_formats
-from aebench.datamodules.tables.columns import find
+from aebench.datamodules.tables.limits import limits_of
 from aebench.datamodules.tables.sheet import Table
 from aebench.errors import UserError, at_least, one_of
 
@@ -48,8 +47,15 @@ def read(
     day_first: bool | None = None,
     window: int | None = None,
     stride: int = 1,
-    pause: float | None = None,
+    pause: float | str | None = None,
     train_rows: int | None = None,
+    time_format: str | None = None,
+    channel: Keys = None,
+    value: Key | None = None,
+    step: float | str | bool | None = None,
+    counters: Keys = None,
+    unlabelled: str = "drop",
+    unlabelled_mark: Keys = None,
 ) -> Dataset:
     """`conf/data/file.yaml` explains the options."""
     if path is None:
@@ -66,75 +72,75 @@ def read(
         match_case=bool(match_case),
         merge=bool(merge),
     )
-    files = [table_formats.usable(place) for place in (path, test_path) if place is not None]
-    name = f"file/{name or text.stem(files[0])}"
-    is_log = (time, window, train_rows) != (None, None, None)
-    if not is_log and (stride, pause, day_first) != (1, None, None):
-        raise UserError(
-            "data.stride, data.pause and data.day_first are for a log. Set data.time or data.window."
-        )
-    if (formats := {text.suffix(file) for file in files}) & {".ts", ".tsf"}:
-        if (
-            len(formats) > 1
-            or drop
-            or categorical
-            or missing
-            or group is not None
-            or is_log
-            or kind == "table"
-        ):
-            raise UserError(
-                "A .ts or .tsf file has no columns to choose or recode, and needs a test file of its kind."
-            )
-        dataset = series.from_files(name, *files, gaps=gaps, lengths=lengths, merge=dialect.merge)
-        schema = Schema(series=dataset.shape, gaps=gaps, lengths=lengths, float64=dataset.x.dtype == "f8")
-        return groups.together(replace(dataset, schema=schema), repeats=grouped)
-
-    tables = _tables(files, dialect, label)
-    shape = tables["train"].shape
-    if is_log and (group is not None or len(shape) > 1 or "val" in tables or kind == "image"):
-        raise UserError(
-            "A log is one table of rows in time order, with no data.group and no validation array."
-        )
-    kind = "log" if is_log else {2: "series", 3: "image"}.get(len(shape), "table") if kind == "auto" else kind
-    clock = [find(tables["train"], "time", key) for key in _listed(time)]
-    built = table.build(
-        name,
-        tables,
-        dialect,
+    keeps = one_of("data.unlabelled", unlabelled, ("drop", "keep")) == "keep"
+    roles = table.Roles(
         label=label,
-        group=group,
-        time=clock,
         drop=_listed(drop),
         keep=_listed(keep),
         categorical=_listed(categorical),
-        kind=kind,
+        unlabelled=labels.Unlabelled(keeps, tuple(map(str, _listed(unlabelled_mark)))),
     )
-    if is_log:
-        return ordering.build(built, ordering.timeline(clock, day_first, window, stride, pause), train_rows)
-    dataset = built.dataset
-    if kind != "table" and len(shape) > 1 and dataset.x.shape[1] != np.prod(shape):
-        raise UserError(
-            "An array of series or images has no columns to name. Put its labels in a .npz file, as y."
+    files = [table_formats.usable(place) for place in (path, test_path) if place is not None]
+    name = f"file/{name or text.stem(files[0])}"
+    is_log = (time, window, train_rows) != (None, None, None)
+    of_logs = {"pause": pause, "day_first": day_first, "time_format": time_format, "step": step}
+    of_logs |= {
+        "channel": channel,
+        "value": value,
+        "counters": counters,
+        "stride": None if stride == 1 else stride,
+    }
+    for key in (key for key in of_logs if of_logs[key] is not None and not is_log):
+        raise UserError(f"data.{key} is for a log. Set data.time or data.window.")
+
+    if (formats := {text.suffix(file) for file in files}) & {".ts", ".tsf"}:
+        if len(formats) > 1 or any((drop, categorical, missing, group is not None, is_log, kind == "table")):
+            raise UserError(
+                "A .ts or .tsf file has no columns to choose or recode, and needs a test file of its kind."
+            )
+        dataset = series.from_files(
+            name, *files, gaps=gaps, lengths=lengths, merge=dialect.merge, unlabelled=roles.unlabelled
         )
-    if kind == "series":
-        rows = dataset.x.reshape(len(dataset.x), shape[0] if len(shape) > 1 else 1, -1)
-        laid = series.assemble(name, rows, None, None, gaps=gaps, lengths=lengths)
-        schema = built.schema.model_copy(update={"series": laid.shape, "gaps": gaps, "lengths": lengths})
-        notes = dataset.notes + laid.notes
-        dataset = replace(
-            dataset,
-            x=laid.x,
-            kind="series",
-            shape=laid.shape,
-            columns=(),
-            notes=notes,
-            schema=schema,
-            digest="",
+        schema = _of_series(Schema(float64=dataset.x.dtype == "f8"), dataset, gaps, lengths)
+        dataset = groups.together(replace(dataset, schema=schema), repeats=grouped)
+    elif is_log:
+        from aebench.datamodules.logs import reader  # which needs pandas
+
+        tables = _tables(files, dialect, label)
+        if len(tables["train"].shape) > 1 or "val" in tables or kind == "image":
+            raise UserError("A log is one table of rows in time order, with no validation array.")
+        options = reader.LogOptions(
+            time=_listed(time),
+            time_format=time_format,
+            day_first=day_first,
+            group=_listed(group),
+            channel=_listed(channel),
+            value=value,
+            step=step,
+            counters=None if counters is None else _listed(counters),
+            window=1 if window is None else window,
+            stride=stride,
+            pause=pause,
+            train_rows=train_rows,
         )
-    elif kind == "image":
-        dataset = _as_images(dataset, built.schema, shape)
-    return groups.together(dataset, built.subjects, repeats=grouped)
+        dataset = reader.read(name, tables, dialect, roles, options)
+    else:
+        tables = _tables(files, dialect, label)
+        shape = tables["train"].shape
+        kind = {2: "series", 3: "image"}.get(len(shape), "table") if kind == "auto" else kind
+        built = table.build(name, tables, dialect, replace(roles, group=group), kind)
+        dataset = built.dataset
+        if kind != "table" and len(shape) > 1 and dataset.x.shape[1] != np.prod(shape):
+            raise UserError(
+                "An array of series or images has no columns to name. Put its labels in a .npz file, as y."
+            )
+        if kind == "series":
+            dataset = _as_series(dataset, built.schema, shape, gaps, lengths)
+        elif kind == "image":
+            dataset = _as_images(dataset, built.schema, shape)
+        dataset = groups.together(dataset, built.subjects, repeats=grouped)
+    warnings = labels.minus_one(dataset.log.y if dataset.log else dataset.y, dataset.classes)
+    return replace(dataset, notes=(*dataset.notes, *warnings))
 
 
 def _tables(files: Sequence[Path], dialect: Dialect, label: Key | None) -> dict[str, Table]:
@@ -148,6 +154,27 @@ def _tables(files: Sequence[Path], dialect: Dialect, label: Key | None) -> dict[
     if len(set(shapes)) > 1 and max(map(len, shapes)) > 1:
         raise UserError(f"Training rows have the shape {shapes[0]}, but held-out rows {shapes[-1]}.")
     return tables
+
+
+def _as_series(dataset: Dataset, schema: Schema, shape: tuple[int, ...], gaps: str, lengths: str) -> Dataset:
+    rows = dataset.x.reshape(len(dataset.x), shape[0] if len(shape) > 1 else 1, -1)
+    laid = series.assemble(dataset.name, rows, None, None, gaps=gaps, lengths=lengths)
+    return replace(
+        dataset,
+        x=laid.x,
+        kind="series",
+        shape=laid.shape,
+        columns=(),
+        notes=dataset.notes + laid.notes,
+        schema=_of_series(schema, laid, gaps, lengths),
+        digest="",
+    )
+
+
+def _of_series(schema: Schema, dataset: Dataset, gaps: str, lengths: str) -> Schema:
+    channels = dataset.x.reshape(-1, *dataset.shape).swapaxes(0, 1)
+    limits = tuple(limits_of(channel.ravel()) for channel in channels)
+    return schema.changed(series=dataset.shape, limits=limits, gaps=gaps, lengths=lengths)
 
 
 def _as_images(dataset: Dataset, schema: Schema, shape: tuple[int, ...]) -> Dataset:
@@ -170,7 +197,7 @@ def _as_images(dataset: Dataset, schema: Schema, shape: tuple[int, ...]) -> Data
         shape=shape,
         columns=(),
         notes=(*dataset.notes, note),
-        schema=schema.model_copy(update={"pixels": (black, white)}),
+        schema=schema.changed(pixels=(black, white)),
         digest="",
     )
 

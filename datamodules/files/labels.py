@@ -2,9 +2,30 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+
+from aebench.errors import UserError
+
+NO_LABEL = -1
+
+
+class Unlabelled(NamedTuple):
+    """What becomes of rows with no label."""
+
+    keep: bool = False
+    marks: tuple[str, ...] = ()  # labels that mean none
+
+    def blanked(self, labels: Iterable[str | None]) -> list[str | None]:
+        """The labels, with None for a mark."""
+        labels, marks = list(labels), {plain(mark).casefold() for mark in self.marks}
+        marked = {label for label in set(labels) if plain(label).casefold() in marks}
+        return [None if label in marked else label for label in labels] if marked else labels
+
+
+DROPPED = Unlabelled()
 
 
 def plain(label: object) -> str:
@@ -19,13 +40,15 @@ def plain(label: object) -> str:
 def encode(
     labels: Sequence[object] | None, test_start: int | None, *, merge: bool = True
 ) -> tuple[np.ndarray | None, tuple[str, ...], list[str]]:
-    """Each row's class number, the class names (numbers first, in order), and notes on odd classes."""
+    """Each row's class number or `NO_LABEL`, the class names (numbers first, in order), and notes."""
     if labels is None:
         return None, (), []
-    spelling = {label: plain(label) if merge else str(label).strip() for label in set(labels)}
+    spelling = {label: plain(label) if merge else str(label).strip() for label in set(labels) - {None}}
     classes = sorted(set(spelling.values()), key=lambda name: (_number(name), name.casefold(), name))
     index = {name: i for i, name in enumerate(classes)}
-    y = np.array([index[spelling[label]] for label in labels], dtype=np.int64)
+    if not classes:
+        raise UserError("No row has a label. Leave out data.label.")
+    y = np.array([NO_LABEL if label is None else index[spelling[label]] for label in labels], dtype=np.int64)
     counts = Counter(y[:test_start].tolist())
     rules = {
         0: "Classes with no training row, which cannot be predicted",
@@ -33,7 +56,26 @@ def encode(
     }
     rare = {rule: [name for name in classes if counts[index[name]] == n] for n, rule in rules.items()}
     notes = [f"{rule}: {listing(names)}." for rule, names in rare.items() if names]
+    if unlabelled := np.count_nonzero(y == NO_LABEL):
+        notes.append(f"Rows with no label, which only ever train: {unlabelled}.")
     return y, tuple(classes), merges({str(label).strip(): name for label, name in spelling.items()}) + notes
+
+
+def minus_one(y: np.ndarray | None, classes: Sequence[str]) -> list[str]:
+    """A warning, unless -1 is plainly a class: the opposite of 1, or one of several negative numbers."""
+    others = [name for name in classes if plain(name) != "-1"]
+    if (
+        y is None
+        or len(others) in (0, len(classes))
+        or [*map(_number, others)] == [1]
+        or min(map(_number, others)) < 0
+    ):
+        return []
+    count = np.isin(y, [i for i, name in enumerate(classes) if name not in others]).sum()
+    return [
+        f"Warning: the label -1 of {count} rows is taken as a class, but it often means unlabelled. "
+        "If so, set data.unlabelled_mark=-1, and data.unlabelled=keep to pre-train on those rows."
+    ]
 
 
 def merges(spelling: Mapping[str, str]) -> list[str]:

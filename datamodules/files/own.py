@@ -22,7 +22,7 @@ MAX_VALUES = 1_000_000_000
 BATCH = 256
 
 
-class Rows(NamedTuple):
+class PartArrays(NamedTuple):
     x: np.ndarray
     y: np.ndarray | None
     columns: tuple[str, ...] = ()
@@ -80,7 +80,7 @@ def dataset_of(source: Any, name: str) -> Dataset:
     return together(dataset, repeats=True)
 
 
-def parts_of(source: Any, notes: list[str]) -> dict[str, Rows]:
+def parts_of(source: Any, notes: list[str]) -> dict[str, PartArrays]:
     """The training rows, and the validation and test rows if the source has its own."""
     if hasattr(source, "train_dataloader"):
         parts, room = {}, MAX_VALUES
@@ -101,10 +101,10 @@ def parts_of(source: Any, notes: list[str]) -> dict[str, Rows]:
         )
     _refuse_beyond(math.prod(getattr(x, "shape", ())), MAX_VALUES)
     columns = tuple(map(str, x.columns)) if isinstance(x, pd.DataFrame) else ()
-    return {"train": Rows(_array(x), None if y is None else _array(y), columns)}
+    return {"train": PartArrays(_array(x), None if y is None else _array(y), columns)}
 
 
-def _without_tested(parts: dict[str, Rows], notes: list[str]) -> dict[str, Rows]:
+def _without_tested(parts: dict[str, PartArrays], notes: list[str]) -> dict[str, PartArrays]:
     """Many modules validate on their test rows, on which nothing may be chosen."""
     if "val" not in parts or "test" not in parts:
         return parts
@@ -115,7 +115,7 @@ def _without_tested(parts: dict[str, Rows], notes: list[str]) -> dict[str, Rows]
     notes.append(
         f"Warning: validation rows that are test rows too, and serve only as those: {(~kept).sum()}."
     )
-    parts["val"] = Rows(val.x[kept], None if val.y is None else val.y[kept])
+    parts["val"] = PartArrays(val.x[kept], None if val.y is None else val.y[kept])
     return {name: part for name, part in parts.items() if len(part.x)}
 
 
@@ -173,7 +173,7 @@ def _in_order(loader: Any) -> Iterable[Any]:
     return data.DataLoader(loader.dataset, BATCH, sampler=rows, collate_fn=loader.collate_fn)
 
 
-def _collect(loader: Any, room: int) -> Rows:
+def _collect(loader: Any, room: int) -> PartArrays:
     """A batch is rows, or a tuple of the rows and then their labels, or a dictionary of the two."""
     xs, ys, values = [], [], 0
     try:
@@ -191,7 +191,7 @@ def _collect(loader: Any, room: int) -> Rows:
         raise UserError(f"All rows must have one shape: {error}") from None
     if not xs or len({x.shape[1:] for x in xs}) > 1:
         raise UserError("A part of the data has no rows, or rows of different shapes.")
-    return Rows(np.concatenate(xs), np.concatenate(ys) if ys else None)
+    return PartArrays(np.concatenate(xs), np.concatenate(ys) if ys else None)
 
 
 def _entries(batch: Mapping[str, Any]) -> list[Any]:

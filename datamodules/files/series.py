@@ -12,11 +12,18 @@ from aebench.errors import UserError, one_of
 
 MAX_CELLS = 1_000_000_000  # after padding: 4 GB
 
-Rows = Sequence[Sequence[np.ndarray]] | np.ndarray
+RaggedSeries = Sequence[Sequence[np.ndarray]] | np.ndarray
 
 
 def from_files(
-    name: str, train: File, test: File | None = None, *, gaps: str, lengths: str, merge: bool = True
+    name: str,
+    train: File,
+    test: File | None = None,
+    *,
+    gaps: str,
+    lengths: str,
+    merge: bool = True,
+    unlabelled: labels.Unlabelled = labels.DROPPED,
 ) -> Dataset:
     """Read a training file and an optional test file."""
     found = series_formats.parse(train)
@@ -38,7 +45,13 @@ def from_files(
                 other.line,
                 f"{widths[1].pop()} values, but the series in {train} have {widths[0].pop()}.",
             )
-    names = None if found[0].label is None else [series.label for series in found]
+    names = None if found[0].label is None else unlabelled.blanked(series.label for series in found)
+    if names and None in names and not unlabelled.keep:
+        test_start = test_start and test_start - names[:test_start].count(None)
+        found = [series for series, name in zip(found, names, strict=True) if name is not None]
+        names = [name for name in names if name is not None]
+        if test_start in (0, len(found)) or not found:
+            raise UserError(f"A part of {name} has no series with a label.")
     return assemble(
         name,
         [series.channels for series in found],
@@ -52,7 +65,7 @@ def from_files(
 
 def assemble(
     name: str,
-    rows: Rows,
+    rows: RaggedSeries,
     row_labels: Sequence[object] | None,
     test_start: int | None,
     *,

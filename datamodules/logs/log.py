@@ -1,22 +1,78 @@
 """A log's rows in time order, and its windows, which are copied out only when they are asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+_BY_ROW = ("values", "y", "times", "machine", "tested")
 
-@dataclass(frozen=True, eq=False)
+
+def _no_rows() -> np.ndarray:
+    return np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Log:
-    """Window `i` holds the rows from `starts[i]` up to `stops[i]`."""
+    """Each machine's rows lie together. Window `i` holds the rows from `starts[i]` up to `stops[i]`."""
 
-    values: np.ndarray  # (row, channel)
+    values: np.ndarray  # (row, channel) in the file's units; a counter's channel has its increments
     y: np.ndarray | None  # (row,)
     times: np.ndarray | None  # (row,) datetime64, or float64 where the file has plain numbers
     row_of: np.ndarray  # (file row,) where each of the file's rows went; -1 if it was dropped
-    starts: np.ndarray  # (window,) ascending
-    stops: np.ndarray  # a stretch that is shorter than `window` repeats its last row
-    window: int
+    machine: np.ndarray  # (row,) indexing `machines`; 0 if there are none
+    tested: np.ndarray  # (row,) whether it is in the test part
+    machines: tuple[str, ...] = ()
+    totals: dict[int, np.ndarray] = field(default_factory=dict)  # by channel: a counter's own readings
+    edges: np.ndarray = field(default_factory=_no_rows)  # the bounds of the stretches that hold windows
+    starts: np.ndarray = field(default_factory=_no_rows)  # (window,) ascending in each part, training first
+    stops: np.ndarray = field(
+        default_factory=_no_rows
+    )  # a stretch shorter than `window` repeats its last row
+    window: int = 1
+
+    @property
+    def spans(self) -> list[slice]:
+        """The rows of each machine."""
+        bounds = np.searchsorted(self.machine, np.arange(max(1, len(self.machines)) + 1))
+        return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+
+    @property
+    def opens(self) -> np.ndarray:
+        """(row,): whether it is the first of a machine or of a part."""
+        return np.diff(2 * self.machine + self.tested, prepend=-1) != 0
+
+    @property
+    def steps(self) -> np.ndarray:
+        """(row,): the time since the row before, in seconds or the column's unit; NaN where it `opens`."""
+        if self.times is None:
+            return np.where(self.opens, np.nan, 1.0)
+        steps = np.diff(self.times, prepend=self.times[:1])
+        return np.where(
+            self.opens, np.nan, steps / np.timedelta64(1, "s") if steps.dtype.kind == "m" else steps
+        )
+
+    @property
+    def missing(self) -> np.ndarray:
+        """(row, channel): where there was no reading. A counter may have one without an increment."""
+        missing = np.isnan(self.values)
+        for channel, readings in self.totals.items():
+            missing[:, channel] = np.isnan(readings)
+        return missing
+
+    def stretch_of(self, pause: float | None) -> np.ndarray:
+        """(row,): the number of its stretch. One ends with its machine or part, or at a longer step."""
+        return np.cumsum(self.opens | (self.steps > (pause or np.inf))) - 1
+
+    def only(self, kept: np.ndarray) -> "Log":
+        """Without the rows that are not marked as `kept`, and without windows."""
+        return replace(
+            self,
+            **{name: own[kept] for name in _BY_ROW if (own := getattr(self, name)) is not None},
+            totals={channel: readings[kept] for channel, readings in self.totals.items()},
+            row_of=np.where((self.row_of >= 0) & kept[self.row_of], np.cumsum(kept)[self.row_of] - 1, -1),
+        )
 
     def rows(self, windows: Any) -> np.ndarray:
         """(window, step): the rows of these windows."""

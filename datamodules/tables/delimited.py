@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from aebench.datamodules.files import text
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import layout, numerals
-from aebench.datamodules.tables.sheet import Row, Table
+from aebench.datamodules.tables.sheet import NumberedRow, Table
 from aebench.errors import one_of
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # by preference
@@ -33,6 +34,15 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
     return table
 
 
+def from_text(content: str, dialect: Dialect, usual: str | None, name: Path) -> Table:
+    """Lines that are already in memory, such as the latest of a stream."""
+    lines = content.splitlines(keepends=True)
+    mark = SEPARATORS.get(dialect.separator or "", dialect.separator) or _separator(
+        lines[: layout.SAMPLE], usual
+    )
+    return replace(layout.from_rows(name, _rows(name, lines, mark, 0), dialect), separator=mark)
+
+
 def sample(file: Path, dialect: Dialect) -> list[str]:
     """The starts of the first lines that are not blank."""
     lines = filter(str.strip, islice(_lines(file, dialect), 100 * layout.SAMPLE))
@@ -43,7 +53,7 @@ def _lines(file: Path, dialect: Dialect) -> Iterator[str]:
     return islice(text.lines(file, dialect.charset, errors="strict"), dialect.skip_rows, None)
 
 
-def _rows(file: Path, lines: Iterable[str], mark: str, skipped: int) -> Iterator[Row]:
+def _rows(file: Path, lines: Iterable[str], mark: str, skipped: int) -> Iterator[NumberedRow]:
     if mark == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     # The strict mode would refuse a space after a closing quote. An open quote swallows END instead.

@@ -12,21 +12,24 @@ from aebench.datamodules.files.labels import listing
 from aebench.datamodules.files.text import at
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import numerals
-from aebench.datamodules.tables.sheet import Row, Sheet, Table, distinct
+from aebench.datamodules.tables.sheet import CellGrid, NumberedRow, Table, distinct
 from aebench.errors import UserError
 
 SAMPLE = 200  # rows that decide a file's layout
 TOTAL = r"(grand |sub-? ?)?totals?|sum|average|avg|mean|median"
+ANNOTATION = "^#(group|datatype|default)$"  # InfluxDB writes these above each header
 SPREAD = r"min(imum)?|max(imum)?|count|n|s\.?d|se|std\.? ?(dev)?|stdev|standard deviation|variance|\d\d%"
 
 
-def from_rows(file: Path, source: Iterable[Row], dialect: Dialect, label: object = None) -> Table:
+def from_rows(file: Path, source: Iterable[NumberedRow], dialect: Dialect, label: object = None) -> Table:
     """The name of the `label` column helps to tell whether there is a header."""
-    sheet, header = Sheet(file, source), dialect.header
+    sheet, header = CellGrid(file, source), dialect.header
     written = np.flatnonzero(~sheet.blank)
     if not len(written):
         raise UserError(f"{file} is empty.")
-    rows, width = _without_remarks(sheet, written)
+    rows, width = _without_remarks(
+        sheet, written[~sheet.matching(written, 0, ANNOTATION)] if len(written) > 3 else written
+    )
     first, top = sheet[rows[0]], 0
     if len(first) == width - 1 and header is not False:
         # R writes no heading above its row names; other programs end only the data rows with a separator.
@@ -44,7 +47,7 @@ def from_rows(file: Path, source: Iterable[Row], dialect: Dialect, label: object
                 file, sheet.lines[row], f"{sheet.widths[row]} cells where most rows have {width}. {advice}"
             )
 
-    names, sample = None, [sheet[row][:width] for row in rows[1:SAMPLE]]
+    names, repeats, sample = None, rows[:0], [sheet[row][:width] for row in rows[1:SAMPLE]]
     line, first = sheet.lines[rows[0]], first[:width]
     if _is_header(file, line, first, sample, label) if header is None else header:
         names = [" ".join(name.removeprefix("# ").split()) for name in first]
@@ -56,29 +59,31 @@ def from_rows(file: Path, source: Iterable[Row], dialect: Dialect, label: object
         rows = rows[~np.isin(rows, repeats)]
     else:
         notes = [f"No header is taken from {file.name}: line {line} is data (see data.header)."]
+    rows, doubtful = _without_totals(sheet, rows, width) if len(rows) else rows, rows[:0]
+    if dialect.known_width:  # whoever knows the columns decides which of the doubtful rows are data
+        below = np.flatnonzero((sheet.widths >= width) & (sheet.lines > line * bool(names)))
+        doubtful = np.setdiff1d(below[~sheet.matching(below, 0, ANNOTATION)], [*rows, *repeats])
+        rows, doubtful = np.union1d(rows, doubtful), doubtful[~sheet.blank[doubtful]]
     if not len(rows):
         raise UserError(f"{file} has a header but no rows of data.")
-    rows = _without_totals(sheet, rows, width)
-    if len(skipped := sheet.lines[written[~np.isin(written, rows)]]):
-        notes.append(
-            f"Skipped as titles, units, headers, remarks or totals: "
-            f"line {listing(skipped.tolist())} of {file.name}."
-        )
-    if dialect.empty_rows:
-        end = min([*skipped[skipped > sheet.lines[rows[-1]]], np.inf])
-        inside = (line * bool(names) < sheet.lines) & (sheet.lines < end)
-        rows = np.union1d(rows, np.flatnonzero(sheet.blank & (sheet.widths >= width) & inside))
+    notes += skipping(file, sheet.lines[written[~np.isin(written, rows)]])
 
     # Spreadsheets save their margins as columns with neither name nor content.
     columns = [sheet.column(rows, place) for place in range(width)]
     used = [i for i, cells in enumerate(columns) if (names and names[i]) or pc.max(cells).as_py()]
-    kept = slice(used[0], used[-1] + 1)
+    kept = slice(None) if not names and width <= (dialect.known_width or 0) else slice(used[0], used[-1] + 1)
     if len(columns[kept]) < width and not names:
         notes.append(f"Empty columns at the edges of {file.name} are not counted.")
-    return Table(file, names and names[kept], columns[kept], sheet.lines[rows], notes)
+    doubtful = np.searchsorted(rows, doubtful)
+    return Table(file, names and names[kept], columns[kept], sheet.lines[rows], notes, doubtful=doubtful)
 
 
-def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
+def skipping(file: Path, lines: np.ndarray) -> list[str]:
+    note = "Skipped as titles, units, headers, remarks or totals"
+    return [f"{note}: line {listing(lines.tolist())} of {file.name}."] if len(lines) else []
+
+
+def _without_remarks(sheet: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]:
     """Drop comments, titles and footnotes. Return the rest, and their usual width."""
     width = mode(sheet.widths[rows[::-1]].tolist())
     usual = mode(sum(map(bool, sheet[row])) for row in rows[:SAMPLE][::-1])
@@ -104,7 +109,7 @@ def _without_remarks(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, int]:
     return rows[start:end], width
 
 
-def _without_totals(sheet: Sheet, rows: np.ndarray, width: int) -> np.ndarray:
+def _without_totals(sheet: CellGrid, rows: np.ndarray, width: int) -> np.ndarray:
     """Drop closing rows that are named as statistics, and rows that add up those above them."""
 
     def word(row: int) -> tuple[int, str]:

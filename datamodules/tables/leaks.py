@@ -25,6 +25,16 @@ def is_counter(values: np.ndarray, heading: str | None) -> bool:
     return bool(neighbours >= max(enough, 9, 20 * np.count_nonzero(steps == 0)))
 
 
+def numbers_rows(values: np.ndarray, heading: str | None, in_log: bool) -> bool:
+    """In a log, a count that grows by uneven steps is a meter's reading, and is kept."""
+    if not is_counter(values, heading):
+        return False
+    if not in_log or (heading is not None and ID_NAME.fullmatch(heading)):
+        return True
+    steps = np.diff(values[~np.isnan(values)])
+    return bool(np.mean(steps >= 0) < 0.95 or np.mean(steps == np.median(steps)) > 0.8)
+
+
 def runs_one_way(values: np.ndarray) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     return len(steps) >= 9 and bool((steps > 0).all() or (steps < 0).all())

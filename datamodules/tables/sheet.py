@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from aebench.datamodules.files.text import check_size
 
-Row = tuple[int, list[str]]  # a line number and its cells
+NumberedRow = tuple[int, list[str]]  # a line number and its cells
 Column: TypeAlias = pa.StringArray | np.ndarray  # text as it was written, or a binary format's numbers
 
 
@@ -30,16 +30,25 @@ class Table:
     label: int | None = None  # the column that the format declares as the label
     sparse: bool = False  # whether a column that is not there holds zeros
     shape: tuple[int, ...] = ()  # of a row, in an array
+    doubtful: Sequence[int] | np.ndarray = ()  # a later file's rows that look like units, remarks or totals
 
     @property
     def titles(self) -> list[str]:
         return [name or f"#{i}" for i, name in enumerate(self.names or [""] * len(self.columns))]
 
+    def line_of(self, row: int, place: int) -> int:
+        return self.lines[row]
 
-class Sheet:
+    def without(self, rows: np.ndarray) -> "Table":
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        columns = [column.take(kept) for column in self.columns]
+        return replace(self, columns=columns, lines=np.asarray(self.lines)[kept], doubtful=())
+
+
+class CellGrid:
     """Rows of any lengths. A Python string for each cell would take ten times the memory."""
 
-    def __init__(self, file: Path, source: Iterable[Row]) -> None:
+    def __init__(self, file: Path, source: Iterable[NumberedRow]) -> None:
         lines, widths, chunks, count = array("i"), array("i"), [], 0
         cells: list[str] = []
         for line, row in source:

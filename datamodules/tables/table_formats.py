@@ -3,7 +3,9 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,7 @@ from aebench.datamodules.files import arrays, text
 from aebench.datamodules.files.labels import listing
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import delimited, layout
-from aebench.datamodules.tables.sheet import Column, Row, Table, as_text
+from aebench.datamodules.tables.sheet import Column, NumberedRow, Table, as_text
 from aebench.errors import UserError, one_of
 
 if TYPE_CHECKING:
@@ -80,19 +82,21 @@ def read(file: Path, dialect: Dialect, *, label: object = None, usual: str | Non
     )
 
 
-def from_frame(frame: "pd.DataFrame", file: Path = Path("The data frame")) -> Table:
-    """Numbers stay numbers, and all else is text. Columns 0, 1, 2, ... have no names."""
+def from_frame(frame: "pd.DataFrame", file: Path = Path("The data frame"), decimal: str = ".") -> Table:
+    """Numbers stay numbers, and all else is text. Columns 0, 1, 2, ... have no names.
+
+    A number among text is written with the `decimal` mark, in which the text will be read.
+    """
     columns: list[Column] = []
     for _, cells in frame.items():
         if cells.dtype.kind in "iuf":
-            columns.append(
-                cells.to_numpy()
-                if isinstance(cells.dtype, np.dtype)
-                else cells.to_numpy(float, na_value=np.nan)
-            )
-        else:
-            codes, values = cells.factorize()
-            columns.append(as_text([*map(str, values), ""]).take(np.where(codes < 0, len(values), codes)))
+            plain = isinstance(cells.dtype, np.dtype)
+            width = "f4" if getattr(cells.dtype, "itemsize", 8) == 4 and cells.dtype.kind == "f" else "f8"
+            columns.append(cells.to_numpy() if plain else cells.to_numpy(width, na_value=np.nan))
+            continue
+        codes, values = cells.factorize()
+        texts = [str(v).replace(".", decimal) if isinstance(v, Real | Decimal) else str(v) for v in values]
+        columns.append(as_text([*texts, ""]).take(np.where(codes < 0, len(values), codes)))
     unnamed = list(frame.columns) == list(range(len(columns)))
     names = None if unnamed else [" ".join(str(name).split()) for name in frame.columns]
     return Table(file, names, columns, range(1, len(frame) + 1))
@@ -102,7 +106,7 @@ def _excel(file: Path, dialect: Dialect, label: object) -> Table:
     """Formulas give the values that were saved with them."""
     import openpyxl
 
-    def rows(cells: Iterable[tuple], width: int) -> Iterator[Row]:
+    def rows(cells: Iterable[tuple], width: int) -> Iterator[NumberedRow]:
         for line, values in islice(enumerate(cells, 1), dialect.skip_rows, None):
             yield (
                 line,
@@ -167,8 +171,8 @@ def _parquet(file: Path) -> Table:
 
 
 def _arff(file: Path, dialect: Dialect) -> Table:
-    """By scikit-learn's parser, since SciPy's fails on quoted categories, strings and sparse rows."""
-    from sklearn.externals import _arff as arff
+    """By liac-arff, since SciPy's fails on quoted categories, strings and sparse rows."""
+    import arff
 
     content = "".join(text.lines(file, dialect.charset, errors="strict"))
     attributes = re.findall(r"^\s*@attribute\s.*", content, re.I | re.M)

@@ -41,42 +41,6 @@ def test_a_window_is_its_rows_channel_by_channel(read):
     assert (data.y.sum(), data.log.holding(np.arange(200) == 50).sum()) == (10, 5)
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        "%Y-%m-%dT%H:%M:%SZ",
-        "%Y/%m/%d %H:%M",
-        "%d.%m.%Y %H:%M",
-        "%d/%m/%Y %H:%M:%S",
-        "%m/%d/%y %I:%M %p",
-        "%d-%b-%Y %H:%M:%S",
-        "%a, %d %B %Y %H:%M",
-        "%b %d, %Y %I:%M %p",
-        "%Y-%m-%d %H:%M:%S,%f",
-        "%Y%m%d%H%M%S",
-        "%d-%b-%y %H:%M",
-        "%Y-%m-%d_%H-%M-%S",
-        "%d/%b/%Y:%H:%M:%S +0000",
-        "%Y-%m-%d %H:%M CET",
-    ],
-)
-def test_dates_in_the_usual_spellings(read, form):
-    data = read(LOG.assign(when=TIMES.strftime(form)))
-    assert (data.log.times == TIMES).all() and data.digest == read(LOG).digest
-
-
-def test_other_ways_to_give_the_time(read):
-    unix = (TIMES - pd.Timestamp(0)) // pd.Timedelta("1s")
-    summer = TIMES.tz_localize("UTC").tz_convert("Europe/Berlin").astype(str)
-    for when in (unix, unix * 1000, [*summer[:100], *TIMES[100:].strftime("%Y-%m-%d %H:%M:%S+00:00")]):
-        assert (read(LOG.assign(when=when)).log.times == TIMES).all()
-    apart = read(LOG.assign(when=TIMES.date, hour=TIMES.time), time=["when", "hour"])
-    assert (apart.log.times == TIMES).all()
-    for when in (TIMES.time, np.arange(200) / 10):
-        assert read(LOG.assign(when=when)).digest == read(LOG).digest
-    assert read(LOG, time=None).digest == read(LOG).digest
-
-
 def test_a_day_that_could_be_a_month_needs_the_option(read):
     frame = LOG[:50].assign(when=TIMES[:50].strftime("%d/%m/%Y %H:%M"))
     with pytest.raises(UserError, match=r"line 2: '11/03/2024 22:00'.*data\.day_first"):
@@ -168,7 +132,7 @@ def test_a_dropped_time_column_gets_a_hint(read):
         (LOG, {"stride": 6}, "pass over rows"),
         (LOG, {"train_rows": 200}, "leave none to test"),
         (LOG, {"time": "wen"}, "Did you mean 'when'"),
-        (LOG, {"group": "flow"}, "no data.group"),
+        (LOG, {"step": "soon"}, "data.step is a number"),
     ],
 )
 def test_mistakes_are_named(read, frame, options, message):

@@ -57,8 +57,9 @@ def test_a_few_rows_decide_nothing_anew(data, save):
     rows = reading.read(save("Smoker;city;size;by\nno;ROME;1,234;me\n?;Bern;;me\n"), stored(data))
     np.testing.assert_array_equal(rows.x, np.float32([[1.234, 0, 0, 1, 0], [np.nan] * 5]))
     assert rows.labels is None and rows.places == (2, 1, 0)
-    assert rows.frame()["size"].tolist() == ["1,234", ""]
-    assert "not used: by" in " ".join(rows.notes) and "missing; in: city" in " ".join(rows.notes)
+    assert [gaps.tolist() for gaps in rows.gaps] == [[1], [], [1]]
+    assert rows.unseen["city"].tolist() == [None, "Bern"]
+    assert "not used: by" in " ".join(rows.notes) and "missing: city=Bern" in " ".join(rows.notes)
 
 
 def test_rows_with_few_cells_or_none_are_rows(data, save):

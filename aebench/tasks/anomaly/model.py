@@ -46,7 +46,6 @@ class Detector(Model):
     """A trial or ensemble of task=anomaly. It takes rows (row, feature) in the data's own units."""
 
     outputs = Detection._fields
-    unseen = np.nan
     threshold: Tensor
 
     def __init__(self, weights: Weights) -> None:
@@ -85,10 +84,11 @@ class Detector(Model):
             return self.detect(rows.x, rows.log).set_axis(x.index)
         step = min(PIECE_ROWS, max(1, CHUNK_VALUES // len(self.scale)))
         table = np.empty((len(x), 1 + len(self.columns)))
-        for start in range(0, len(x), step):
-            found = self(torch.from_numpy(np.array(x[start : start + step], dtype=float)).to(self.scale))
-            parts = found.shares * found.score[:, None]
-            table[start : start + step] = torch.column_stack([found.score, parts]).cpu().numpy()
+        for model, own in self.by_machine(log) if log else [(self, np.arange(len(x)))]:
+            for some in np.split(own, range(step, len(own), step)):
+                found = model(torch.from_numpy(np.array(x[some], dtype=float)).to(self.scale))
+                parts = found.shares * found.score[:, None]
+                table[some] = torch.column_stack([found.score, parts]).cpu().numpy()
         if log:
             windows = np.arange(len(x))
             table = log.in_file_order(np.column_stack([log.per_row(column, windows) for column in table.T]))

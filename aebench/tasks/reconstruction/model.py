@@ -1,14 +1,20 @@
 """A trained autoencoder, whose codes may be projected on its decoder's surface."""
 
 from argparse import Namespace
+from itertools import islice
+from pathlib import Path
 
+import numpy as np
 from torch import Tensor, nn
 
 from aebench.cpa.projection import Projection
 from aebench.errors import UserError
 from aebench.inference.model import Network, RowsLike
+from aebench.inference.reading import NewRows
+from aebench.inference.tables import Output
 from aebench.nets.temporal import Pyramid
 from aebench.nets.wrapped import Wrapped
+from aebench.tasks.reconstruction import codes
 from aebench.training.weights import Weights
 
 
@@ -22,7 +28,22 @@ class Reconstructor(Network):
 
     def features(self, x: RowsLike) -> Tensor:
         encoder = self.net.encoder
-        return encoder.pooled(self.scaled(x))[0] if isinstance(encoder, Pyramid) else super().features(x)
+        pooled = isinstance(encoder, Pyramid) and not self.writes_code
+        return encoder.pooled(self.scaled(x))[0] if pooled else super().features(x)
+
+    def table(self, rows: NewRows, options: Namespace) -> Output:
+        """A log with a stride has one code a window. Each code names its machine, which decoding needs."""
+        line, log = self.file_schema.timeline, rows.log
+        if line and line.stride > 1:
+            return Output(codes.by_window(self, rows, options.keep))
+        if not (log and len(log.machines) > 1):
+            return super().table(rows, options)
+        names = iter(np.append(np.array(log.machines, object)[log.machine], None)[log.row_of])
+        frames = super().table(rows, options).frames
+        return Output(frame.assign(machine=list(islice(names, len(frame)))) for frame in frames)
+
+    def decoded(self, file: Path) -> Output:
+        return Output(codes.Decoding(self, file).frames())
 
     def exported(self, options: Namespace) -> nn.Module:
         if options.unprojected:

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import textwrap
 from argparse import Namespace
 from pathlib import Path
 
@@ -15,13 +16,14 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from aebench.errors import UserError
 from aebench.process import claim_process
 from aebench.runner.sweeper import StackSweeper
+from aebench.sweep.experiments import listing
 from aebench.sweep.hydras_own import HYDRAS_OWN, for_hydra
 from aebench.sweep.overrides import Expander
 from hydra_plugins import aebench_sweeper
@@ -66,6 +68,7 @@ def _hydras_arguments(arguments: list[str]) -> list[str]:
     if given.shell_completion:
         return [*given.overrides, "--shell-completion", *_places(given)]
     if given.help or given.hydra_help:
+        _prepare_help(_expander(given))
         return ["--help" if given.help else "--hydra-help", *_places(given)]
     if given.experimental_rerun:
         raise UserError("--experimental-rerun is not needed: run the same command again to continue it.")
@@ -82,6 +85,20 @@ def _hydras_arguments(arguments: list[str]) -> list[str]:
     StackSweeper.command = arguments
     StackSweeper.overrides = [override for override in given.overrides if not HYDRAS_OWN.match(override)]
     return [*overrides, "--multirun", *_places(given)]
+
+
+def _prepare_help(expander: Expander) -> None:
+    """The help's template lists the user's own configs beside ours."""
+
+    def options(group: str) -> str:
+        return textwrap.fill(
+            ", ".join(expander.loader.get_group_options(group)), 100, subsequent_indent=" " * 10
+        )
+
+    OmegaConf.register_new_resolver("options", options, replace=True)
+    OmegaConf.register_new_resolver(
+        "experiments", lambda: listing(expander.loader.get_group_options("experiment")), replace=True
+    )
 
 
 def _one_config(expander: Expander, typed: list[str]) -> list[str]:

@@ -22,10 +22,18 @@ def load_model(
     fold: int | None = None,
     config_dir: str | Path | None = None,
 ) -> Model:
-    """A trial of a study as an `nn.Module`: by id, or the one chosen for a data set and method.
+    """Load a trained model of a study as an `nn.Module`.
 
-    With no `method` it is the best on validation rows; of detectors, which have no such score, `dae`.
-    `config_dir` is the folder of your own network's or task's code.
+    Args:
+        study: The study's folder.
+        trial: A trial's id, or the start of one. It takes the place of the next five arguments.
+        data: The data set, if the study has several.
+        method: By default, the method with the best score on validation rows. Among detectors, which have no
+            such score, it is `dae`.
+        variant: The settings that tell the method's rows of the table apart, such as `"net.latent=2"`.
+        seed: By default, the first.
+        fold: By default, the first.
+        config_dir: The folder of your own code, if the model needs it.
     """
     record, _ = find_model(study, trial, data=data, method=method, variant=variant, seed=seed, fold=fold)
     with importable(None if config_dir is None else Path(config_dir).expanduser()):

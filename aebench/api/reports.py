@@ -18,7 +18,19 @@ def make_report(
     metric: str | None = None,
     select: str = "val",
 ) -> Path:
-    """Write what `aebench-report` does with the options of these names, and return the page's path."""
+    """Write the report that `aebench-report` writes, and return the path of its page.
+
+    Args:
+        study: The study's folder.
+        others: Further studies, which are merged with the first.
+        out: The report's folder. By default, it is `report` within the study.
+        focus: The method to compare with each of the others.
+        data: Show only these data sets.
+        methods: Show only these methods.
+        names: Other names to print for methods or data sets.
+        metric: Another metric that the study recorded, to choose and score by.
+        select: `"test"` chooses on test rows, to show how much that would flatter each method.
+    """
     contents = Contents(
         [study, *others], focus=focus, data=data, methods=methods, names=names, metric=metric, select=select
     )

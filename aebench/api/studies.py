@@ -13,9 +13,13 @@ from aebench.results.selection import select
 def load_study(
     study: str | Path, *others: str | Path, summary: bool = False, metric: str | None = None
 ) -> pd.DataFrame:
-    """The rows of `results.csv` or, with `summary`, of `summary.csv`. Several studies are merged.
+    """Load a study's results as a data frame, with one row for each trial as in `results.csv`.
 
-    With `metric`, another that was recorded, settings are chosen on its validation scores and scored by it.
+    Args:
+        study: The study's folder.
+        others: Further studies, which are merged with the first.
+        summary: Give the rows of `summary.csv` instead: one for each data set, method and variant.
+        metric: Another metric that the study recorded. Settings are then chosen and scored by this one.
     """
     rows = select(read_studies([study, *others]))
     rows = rescore(rows, metric) if metric else rows

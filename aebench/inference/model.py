@@ -259,6 +259,15 @@ class Network(Model):
         rows = self._given(x)
         return torch.where(rows.isnan(), self.reconstruct(rows), rows)
 
+    def fit(self, x: RowsLike, y: object = None) -> Self:
+        """Nothing is trained. With `transform`, this lets the model be a step of a scikit-learn pipeline."""
+        return self
+
+    @torch.no_grad()
+    def transform(self, x: RowsLike) -> np.ndarray:
+        """The codes, as an array."""
+        return self.encode(x).cpu().numpy()
+
     def predict(self, x: RowsLike) -> np.ndarray:
         """The name of each row's most likely class."""
         raise UserError("Only a trial of task=classification predicts classes; use encode or reconstruct.")

@@ -17,7 +17,8 @@ STUDY = Path(__file__).parent / "format1/study"
 
 def test_the_names_are_those_of_the_page():
     names = {"load_study", "load_model", "AutoencoderTransformer", "learn_generators", "UserError"}
-    names |= {"CPAAutoencoder", "PerMember", "testing", "geometry", "run", "make_report"}
+    names |= {"CPAAutoencoder", "PerMember", "testing", "geometry", "run", "make_report", "load_split"}
+    names |= {"Objective"}
     assert set(aebench.__all__) == set(re.findall(r"^\| `aebench\.(\w+)`", PAGE, re.M)) == names
     assert all(getattr(aebench, name) for name in names) and names <= set(dir(aebench))
     assert aebench.testing.__all__ == ["check_method"]
@@ -31,7 +32,8 @@ def test_the_names_are_those_of_the_page():
         (aebench.load_study, "study others summary metric"),
         (aebench.make_report, "study others out focus data methods names metric select"),
         (aebench.load_model, "study trial data method variant seed fold config_dir"),
-        (aebench.run, "overrides x y output_dir config_dir"),
+        (aebench.run, "overrides x y methods networks output_dir config_dir"),
+        (aebench.load_split, "study trial data method variant seed fold config_dir"),
         (aebench.learn_generators, "x count neighbours rounds"),
         (aebench.CPAAutoencoder, "net"),
         (

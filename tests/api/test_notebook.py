@@ -131,6 +131,8 @@ def test_the_winner_is_a_step_that_fitting_and_cloning_leave_alone(frame_study):
     np.testing.assert_allclose(pipeline[0].transform(frame[frame.columns[::-1]]), codes, atol=1e-5)
     scores = cross_val_score(pipeline, frame, Y, cv=2)
     np.testing.assert_allclose(scores, cross_val_score(LogisticRegression(), codes, Y, cv=2))
+    direct = make_pipeline(model, LogisticRegression()).fit(frame.iloc[:20], Y[:20])
+    np.testing.assert_allclose(direct.predict_proba(frame), pipeline.predict_proba(frame), atol=1e-3)
     assert step.set_output(transform="pandas").transform(frame).shape == (62, 3)
     assert step.inverse_transform(codes).shape == (62, 9) and step.score(frame) < 0
 

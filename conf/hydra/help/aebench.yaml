@@ -5,18 +5,27 @@ template: |
   ${hydra.help.header}
 
   Examples
-    aebench model=dae data=ucr data.name=GunPoint
-    aebench -m model=pca,ae,dae,cae_h,lie2 search=quick seed='range(3)' data.name=GunPoint,ArrowHead
-    aebench -m task=classification model=svm,dae,ddae_com data=uci data.name=sonar folds=10 search=quick
-    aebench -m model=pca,ae,cae data=file data.path=mine.csv
-    aebench experiment=group_ae dry_run=true
-    aebench model=lie2 --cfg job          every key of a config, with its value
+    aebench model=pca,ae,dae,orbit preset=strong data.name=GunPoint
+    aebench model=pca,ae,cae search=quick data=file data.path=mine.csv
+    aebench task=classification model=svm,dae,ddae_com data=uci data.name=sonar folds=10 search=quick
+    aebench task=classification net=temporal preset=strong model=mlp,orbit data.name=OSULeaf
+    aebench task=anomaly model=dae search=quick data=file data.path=log.csv data.time=time data.window=auto
+    aebench experiment=group_ae dry_run=true     plan a study, and estimate its time
+    aebench model=lie2 --cfg job                 show every key of a config, with its value
+
+  Experiments (experiment=NAME), by the question that each answers
+  ${experiments:}
 
   Config groups (group=option)
-  $APP_CONFIG_GROUPS
+    task    ${options:task}
+    model   ${options:model}
+    net     ${options:net}
+    data    ${options:data}
+    preset  ${options:preset}
+
   Common keys
-    preset=strong  search=none|quick|full  seed  folds  refit  patience  model.lam  model.noise  net.latent
-    optimizer.lr  trainer.max_epochs  data.name  data.root  output_dir  wandb.mode
+    search=none|quick|full|random  seed  folds  refit  patience  metric  model.lam  model.noise  net.latent
+    optimizer.lr  trainer.max_epochs  data.name  data.labels  robustness  init_from  ablate  name  wandb.mode
 
   Other commands
     aebench-report DIR      tables, tests and figures of a study

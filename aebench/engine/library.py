@@ -42,3 +42,11 @@ class Kernels:
 def best() -> Kernels | None:
     """None if aebench was installed with no compiler."""
     return next((Kernels(name, file) for name, file in usable().items()), None)
+
+
+def how_to_build() -> str:
+    """What gets this system the kernels. They need GCC or Clang, so Microsoft's compiler cannot help."""
+    if platform.system() == "Windows":
+        return "on Windows, install aebench under WSL 2 to get them"
+    compiler = "run `xcode-select --install`" if platform.system() == "Darwin" else "install gcc or clang"
+    return f"{compiler}, and then install aebench again"

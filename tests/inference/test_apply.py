@@ -9,30 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from inference.files import OWN, log, table
 from sklearn.decomposition import PCA
 
 from aebench import UserError, load_model, load_study
 from aebench.api.commands import apply
+from aebench.datamodules.files import file
+from aebench.inference.values import as_read
 from aebench.results.choosing import find_model
 
 NEW = table(20, seed=1)
 FORMAT_1 = Path(__file__).parents[1] / "api/format1"
-
-
-@pytest.fixture
-def applied(study, tmp_path, capsys, monkeypatch):
-    """The command's output as text. Chunks are so small that their seams are tested too."""
-    monkeypatch.setattr("aebench.inference.tables.MOST_ROWS", 7)
-
-    def run(name, rows, *options, status=0):
-        place, file = study(name), tmp_path / "new.csv"
-        file.write_text(rows if isinstance(rows, str) else rows.to_csv(index=False), encoding="utf-8")
-        capsys.readouterr()
-        assert apply([str(place), str(file), *map(str, options)]) == status
-        return capsys.readouterr()[bool(status)]
-
-    return run
 
 
 def frame(text, **options):
@@ -57,11 +45,11 @@ def test_pca_loads_as_scikit_learns(study):
 def test_the_winner_has_the_best_mean_validation_score_whatever_its_test_score(study, tmp_path):
     copy = shutil.copytree(study("codes"), tmp_path / "copy")
     for winner in ("ksparse", "dae"):
-        for file in copy.glob("records/*.json"):
-            stored = json.loads(file.read_text())
+        for path in copy.glob("records/*.json"):
+            stored = json.loads(path.read_text())
             wins = stored["method"] == winner
             val = [3, 0][stored["seed"]] if wins else 2
-            file.write_text(json.dumps(stored | {"val_error": val, "test_error": 9 if wins else 1}))
+            path.write_text(json.dumps(stored | {"val_error": val, "test_error": 9 if wins else 1}))
         assert load_model(copy)(NEW).equal(load_model(copy, method=winner)(NEW))
 
 
@@ -202,6 +190,33 @@ def test_gaps_are_pointed_out_unless_they_are_filled(study, tmp_path, capsys):
     for name in ("codes", "faults", "gaps"):
         assert apply([str(study(name)), f"{tmp_path}/new.csv"]) == 0
         assert ("training mean: 2." in capsys.readouterr().err) == (name == "codes")
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [
+        (",,,Zoe,,,", 4),
+        ("0.1,0.2,0.3,Sum,,,", 4),
+        ("1,2,3,Mean,,,\n,,,,,,", 5),
+        ("Source: us,,,,,,", 3),
+        ("End", 3),
+    ],
+)
+def test_every_row_that_could_be_data_gets_a_result(applied, last, rows):
+    for name in ("codes", "gaps"):
+        assert len(frame(applied(name, f"{NEW[:3].to_csv(index=False)}{last}\n"))) == rows
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"gaps": "interpolate"}, {"lengths": "resample"}, {"gaps": "interpolate", "lengths": "resample"}],
+)
+def test_an_array_of_series_is_treated_as_its_file_is(options, tmp_path):
+    x = np.random.default_rng(0).normal(size=(40, 2, 9))
+    x[np.random.default_rng(1).random(x.shape) < 0.2] = x[5:20, :, 6:] = x[0, 1] = np.nan
+    np.save(tmp_path / "x.npy", x)
+    data = file.read(path=str(tmp_path / "x.npy"), **options)
+    np.testing.assert_allclose(as_read(torch.tensor(x).flatten(1), data.schema), data.x, atol=1e-6)
 
 
 def test_the_input_is_never_overwritten(applied, tmp_path):

@@ -34,10 +34,12 @@ def outputs(file, x):
     return [found] if isinstance(found, torch.Tensor) else found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "method", "suffix"), MODELS)
 def test_the_file_gives_what_the_model_gives(name, method, suffix, study, tmp_path):
     file = tmp_path / f"model{suffix}"
     assert export([str(study(name)), f"--method={method}", f"--config-dir={OWN}", f"--out={file}"]) == 0
+    assert not any(place in file.read_bytes() for place in (b"/aebench/", b"site-packages", bytes(OWN)))
     model = load_model(study(name), method=method, config_dir=OWN).requires_grad_(False)
     x = (
         model.fill + model.scale * torch.tensor(np.random.default_rng(1).normal(size=(300, len(model.fill))))

@@ -81,10 +81,16 @@ def _with_cells(column: pd.Series, marked: np.ndarray, cells: list) -> pd.Series
         text = str(cell).casefold()
         return text if np.isnan(number := numerals.value(TRUTHS.get(text, text))) else number
 
-    own = {key(value): value for value in column.dropna().unique()}
-    textual = all(isinstance(value, str) for value in own.values()) and column.dtype.kind == "O"
+    def value(cell: object) -> object:
+        if key(cell) in own:
+            return own[key(cell)]
+        if isinstance(key(cell), str) or any(isinstance(other, str) for other in own.values()):
+            return cell
+        return bool(key(cell)) if str(cell).casefold() in TRUTHS else key(cell)
+
+    own = {key(other): other for other in column.dropna().unique()}
     found = column.astype(object)
-    found[marked] = [own.get(key(c), c if textual or isinstance(key(c), str) else key(c)) for c in cells]
+    found[marked] = [*map(value, cells)]
     if isinstance(column.dtype, pd.CategoricalDtype):
         new = set(found[marked]) - set(column.cat.categories)
         return found.astype(column.cat.add_categories(sorted(new, key=str)).dtype)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from aebench.errors import UserError
 from benchmarks import command, floor
-from benchmarks.timing import Timing, apart, keep_to_one_core, measure
+from benchmarks.timing import Entrant, Timing, apart, keep_to_one_core, measure
 from benchmarks.works import LENGTHS, WORKS
 
 NAMES = {"plain": "Lightning", "in_pythae": "Pythae", "ensemble": "vmap", "in_jax": "JAX", "eager": "eager"}
@@ -28,15 +28,15 @@ def show(title: str, header: list[str], rows: list[list[Any]]) -> None:
 
 
 def contend(key: str, device: torch.device) -> dict[str, Timing]:
-    work, cuda, found = WORKS[key], device.type == "cuda", {}
+    work, cuda, entrants = WORKS[key], device.type == "cuda", {}
     for name in NAMES:
         absent = name in LIBRARIES and (cuda or not find_spec(LIBRARIES[name]))
         if name == "stacked" or (name in work.targets and not absent):
             scale = GPU_SCALE if cuda and key in GRIDS else 1.0
             if key == "large" and name != "stacked" and not cuda:
                 scale = ONE_STACK
-            found[name] = apart(measure, name, work, device, scale)
-    return found
+            entrants[name] = Entrant(name, work, device, scale)
+    return dict(zip(entrants, measure(*entrants.values()), strict=True))
 
 
 def compare(keys: list[str], device: torch.device) -> None:
@@ -70,11 +70,11 @@ def whole_command(against: str) -> None:
 def scaling(device: torch.device) -> None:
     rows = []
     for name, works in LENGTHS.items():
-        plain, group = (apart(measure, "stacked", work, device) for work in works)
+        plain, group = measure(*(Entrant("stacked", work, device) for work in works))
         features = works[0].trials()[0].dataset.features
         rows.append([name, features, plain.step, group.step, f"{group.step / plain.step:.1f}x", group.memory])
     show("lie2 with low-rank generators", ["Data", "d", "ae", "lie2", "Ratio", "MiB for 12 trials"], rows)
-    timings = [apart(measure, "stacked", WORKS["medium"], device, scale) for scale in (1, 5)]
+    timings = measure(*(Entrant("stacked", WORKS["medium"], device, scale) for scale in (1, 5)))
     show("Larger sweeps", ["Trials", "Microseconds", "MiB"], [[t.trials, t.step, t.memory] for t in timings])
 
 

@@ -17,7 +17,7 @@ from benchmarks.textbook import Textbook, setting
 from benchmarks.works import parts
 
 
-class Model(AE):
+class Denoiser(AE):
     def __init__(self, trial: Trial) -> None:
         super().__init__(AEConfig(input_dim=(trial.dataset.features,)))
         self.encoder = self.decoder = None  # Pythae's own, which would only slow its optimizer
@@ -42,7 +42,7 @@ def train(trials: list[Trial], device: torch.device) -> list[float]:
                 no_cuda=device.type == "cpu",
             )
             sets = (BaseDataset(x, torch.zeros(len(x))) for x in (rows, val))
-            trainer = BaseTrainer(Model(trial), *sets, training_config=config)
+            trainer = BaseTrainer(Denoiser(trial), *sets, training_config=config)
             trainer.train()
         errors.append(float(trainer._best_model.net(test.to(device)).detach()))
     return errors

@@ -5,7 +5,7 @@ import math
 from torch import Tensor, nn
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.body = nn.Sequential(
@@ -26,7 +26,7 @@ class Residual(nn.Module):
     ) -> None:
         super().__init__()
         features = math.prod(shape)
-        down, up = ([Block(width, dropout) for _ in range(depth)] for _ in range(2))
+        down, up = ([ResidualBlock(width, dropout) for _ in range(depth)] for _ in range(2))
         self.encoder = nn.Sequential(
             nn.Flatten(), nn.Linear(features, width), *down, nn.Linear(width, latent)
         )

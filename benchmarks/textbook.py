@@ -1,5 +1,6 @@
 """One autoencoder and its penalties as they are usually written: torch.nn, and Jacobians by autograd."""
 
+import math
 from itertools import pairwise
 from pkgutil import resolve_name
 
@@ -15,6 +16,25 @@ def mlp(widths: list[int], last_activation: bool = False) -> nn.Sequential:
     return nn.Sequential(*(layers if last_activation else layers[:-1]))
 
 
+def convolutional(shape: tuple[int, ...], channels: list[int], latent: int) -> tuple[nn.Module, nn.Module]:
+    """The halves of `net=conv`, for square images whose side halves evenly."""
+    down: list[nn.Module] = []
+    up: list[nn.Module] = []
+    for inputs, outputs in pairwise([shape[0], *channels]):
+        down += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]
+        up = [nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(outputs, inputs, 3, padding=1), *up]
+    side = shape[1] >> len(channels)
+    last = (channels[-1], side, side)
+    encoder = nn.Sequential(*down, nn.Flatten(), nn.Linear(math.prod(last), latent))
+    return encoder, nn.Sequential(nn.Linear(latent, math.prod(last)), nn.Unflatten(1, last), *up)
+
+
+def on_flat_rows(
+    encoder: nn.Module, decoder: nn.Module, shape: tuple[int, ...]
+) -> tuple[nn.Module, nn.Module]:
+    return nn.Sequential(nn.Unflatten(1, shape), encoder), nn.Sequential(decoder, nn.Flatten())
+
+
 def setting(trial: Trial) -> float:
     """The one number that a work sweeps."""
     return trial.settings["model.noise" if trial.method == "dae" else "model.lam"]
@@ -25,15 +45,20 @@ class Textbook(nn.Module):
         super().__init__()
         net, features = trial.config.net.flat(), trial.dataset.features
         self.method, self.options = trial.method, trial.config.model.extras
+        shape = tuple(trial.dataset.shape)
         if "_target_" in net:
-            own = resolve_name(net["_target_"])(shape=(features,), latent=net["latent"])
-            self.encoder, self.decoder = own.encoder, own.decoder
+            own = resolve_name(net["_target_"])(shape=shape, latent=net["latent"])
+            self.encoder, self.decoder = on_flat_rows(own.encoder, own.decoder, shape)
+        elif net.get("channels"):
+            self.encoder, self.decoder = on_flat_rows(
+                *convolutional(shape, net["channels"], net["latent"]), shape
+            )
         else:
             self.encoder = mlp([features, *net["encoder"], net["latent"]], net["code_activation"])
             self.decoder = mlp([net["latent"], *net["decoder"], features])
         if self.method == "lie2":
-            shape = (net["latent"], features, self.options["rank"])
-            self.left, self.right = (nn.Parameter(torch.randn(shape) / features**0.5) for _ in range(2))
+            size = (net["latent"], features, self.options["rank"])
+            self.left, self.right = (nn.Parameter(torch.randn(size) / features**0.5) for _ in range(2))
 
     def forward(self, x: Tensor, value: Tensor | float | None = None) -> Tensor:
         """The training loss at the swept `value`; without one, the error."""

@@ -1,4 +1,4 @@
-"""Timing one contender on one work, in a process of its own."""
+"""Timing contenders on a work. Each has a process of its own, and they take turns."""
 
 import gc
 import math
@@ -8,8 +8,9 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
@@ -23,7 +24,7 @@ from benchmarks.works import Work
 
 ONE_BY_ONE = ("plain", "in_pythae", "in_jax")
 ENGINES = {"stacked": "auto", "eager": "eager"}
-LEAST_SECONDS = 3  # a shorter job is repeated, and its median is taken
+LEAST_SECONDS = 3  # a shorter job is repeated in later turns, and its median is taken
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,16 @@ class Timing:
     error: float  # the mean test error of the sampled trials, to show that all do the same job
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+def _process() -> ProcessPoolExecutor:
     """No contender inherits another's memory or settings."""
     context = get_context("forkserver")
     context.set_forkserver_preload(["benchmarks.plain", "benchmarks.stacked"])
-    with ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(function, *arguments).result()
+    return ProcessPoolExecutor(1, context)
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with _process() as process:
+        return process.submit(function, *arguments).result()
 
 
 def keep_to_one_core() -> None:
@@ -60,27 +65,65 @@ def _job(contender: str, trials: list[Trial], device: torch.device) -> Callable[
     return partial(import_module(f"benchmarks.{contender}").train, trials, device)
 
 
-def measure(contender: str, work: Work, device: torch.device, scale: float = 1) -> Timing:
-    torch.set_num_threads(1)
-    trials, brief = work.trials(scale), replace(work, epochs=1).trials(scale)
-    first = [place for place, trial in enumerate(trials) if trial.seed == 0]
-    sample = first[:: math.ceil(len(first) / work.sample)]
-    warming = sample if contender == "in_jax" else sample[:1]  # JAX compiles for each shape
-    _job(contender, [brief[place] for place in warming], device)()
-    timed = [trials[place] for place in sample] if contender in ONE_BY_ONE else trials
-    job, now, durations = _job(contender, timed, device), clock(device), list[float]()
-    gc.freeze()  # as a worker does, or one full collection would decide a short timing
-    resident = psutil.Process().memory_info().rss
-    while sum(durations) < LEAST_SECONDS:
+@dataclass(frozen=True)
+class Entrant:
+    contender: str
+    work: Work
+    device: torch.device
+    scale: float = 1  # of the work's seeds
+
+
+class _Stopwatch:
+    """An entrant's job, warmed up, and how long it has taken each time."""
+
+    def __init__(self, entrant: Entrant) -> None:
+        torch.set_num_threads(1)
+        contender, work, self.device = entrant.contender, entrant.work, entrant.device
+        trials, brief = work.trials(entrant.scale), replace(work, epochs=1).trials(entrant.scale)
+        first = [place for place, trial in enumerate(trials) if trial.seed == 0]
+        sample = first[:: math.ceil(len(first) / work.sample)]
+        warming = sample if contender == "in_jax" else sample[:1]  # JAX compiles for each shape
+        _job(contender, [brief[place] for place in warming], self.device)()
+        timed = [trials[place] for place in sample] if contender in ONE_BY_ONE else trials
+        self.job, self.trials = _job(contender, timed, self.device), len(trials)
+        self.sample = range(len(timed)) if contender in ONE_BY_ONE else sample
+        self.steps = sum(
+            work.epochs * math.ceil(t.dataset.train / t.settings["data.batch_size"]) for t in timed
+        )
+        self.durations: list[float] = []
+        gc.freeze()  # as a worker does, or one full collection would decide a short timing
+        self.resident = psutil.Process().memory_info().rss
+
+    def run(self) -> Timing:
+        now = clock(self.device)
         began = now()
-        errors = job()
-        durations.append(now() - began)
-    seconds = statistics.median(durations)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024) - resident
-    steps = sum(work.epochs * math.ceil(t.dataset.train / t.settings["data.batch_size"]) for t in timed)
-    return Timing(
-        len(trials),
-        1e6 * seconds / steps,
-        max(0, torch.cuda.max_memory_allocated() if device.type == "cuda" else peak) / 2**20,
-        statistics.mean(errors if contender in ONE_BY_ONE else [errors[place] for place in sample]),
-    )
+        errors = self.job()
+        self.durations.append(now() - began)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
+        memory = torch.cuda.max_memory_allocated() if self.device.type == "cuda" else peak - self.resident
+        step = 1e6 * statistics.median(self.durations) / self.steps
+        return Timing(
+            self.trials, step, max(0, memory) / 2**20, statistics.mean(errors[k] for k in self.sample)
+        )
+
+
+_stopwatch = cache(_Stopwatch)  # kept by the entrant's process between its turns
+
+
+def _turn(entrant: Entrant) -> tuple[Timing, bool]:
+    """The timing so far, and whether it is final."""
+    stopwatch = _stopwatch(entrant)
+    return stopwatch.run(), sum(stopwatch.durations) >= LEAST_SECONDS
+
+
+def measure(*entrants: Entrant) -> list[Timing]:
+    """They take turns, so that a change in the machine's load falls on all alike."""
+    timings: dict[Entrant, Timing] = {}
+    with ExitStack() as processes:
+        running = {entrant: processes.enter_context(_process()) for entrant in entrants}
+        while running:
+            for entrant, process in list(running.items()):
+                timings[entrant], final = process.submit(_turn, entrant).result()
+                if final:
+                    running.pop(entrant).shutdown()
+    return [timings[entrant] for entrant in entrants]

@@ -1,7 +1,7 @@
 """The sweeps that are timed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -19,7 +19,8 @@ from aebench.sweep.single import configs_in
 class Work:
     name: str
     overrides: str
-    targets: dict[str, float]  # by rival, how many times as fast aebench is to be; 0 where it is only shown
+    # By rival, how many times as fast aebench is to be; 0 where it is only shown.
+    targets: dict[str, float] = field(hash=False)
     epochs: int = 30
     sample: int = 3  # of the first seed's trials, for a contender that trains one after another
 
@@ -43,8 +44,10 @@ QUICK = "search=quick seed=0,1,2"
 SMALL = f"{SHORT} net.encoder=[] net.latent=50 net.code_activation=true"
 MEDIUM = f"{SHORT} net.encoder=[128,64] net.decoder=[128]"
 LARGE = f"{LONG} net.encoder=[256,64] net.decoder=[256]"
+DIGITS = "data=mnist data.train_size=2000 data.val_fraction=0.004 data.test_size=500"
 
 GRID = {"in_pythae": 0, "ensemble": 0, "in_jax": 1, "eager": 0}
+CONVOLUTIONS = {"plain": 0, "in_jax": 1, "eager": 2.5}
 
 WORKS = {
     "quick": Work(
@@ -83,6 +86,15 @@ WORKS = {
         {"plain": 4, "eager": 0},
         sample=2,
     ),
+    "series": Work(
+        "dae, a user's strided network with batch norm",
+        f"{NOISES} net=strided {LONG} seed=0",
+        CONVOLUTIONS,
+        epochs=10,
+        sample=1,
+    ),
+    "images": Work("dae, net=conv on MNIST", f"{NOISES} net=conv {DIGITS} seed=0", CONVOLUTIONS, 4, 1),
+    "temporal": Work("dae, net=temporal", f"{NOISES} net=temporal {LONG} seed=0", {"eager": 2.5}, 10),
 }
 
 # The Group autoencoder's step against a plain one, at the default widths, as the series get longer.

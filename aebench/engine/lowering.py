@@ -13,7 +13,7 @@ OPTIMIZERS = (
 )
 TILE = 8  # most rows of a gradient that `descend` holds at once
 WINDOWS = ("convolve", "correlate", "mix", "max_pool", "unpool")
-NOT_ELEMENTWISE = ("product", "descend", "solve", "sample", "torch", *WINDOWS)
+NOT_ELEMENTWISE = ("product", "descend", "solve", "sample", "gather", "torch", *WINDOWS)
 Operand = tuple[int, int, tuple[int, ...]]  # source, offset and strides
 Instruction = tuple[str, int, tuple[int, ...], list[Operand]]  # kernel, option, sizes and operands
 UNUSED: Operand = (0, 0, ())
@@ -116,7 +116,7 @@ def instructions(call: KernelCall) -> Iterator[Instruction]:
     elif kernel == "correlate":
         yield kernel, 0, (*values[3].shape[:2], *values[2].shape[1:]), operands
     elif kernel in WINDOWS:
-        yield kernel, call.option, (*values[0].shape[:2], *values[2].shape[1:]), [*operands, ABSENT, ABSENT]
+        yield kernel, 0, (*values[0].shape[:2], *values[2].shape[1:]), operands
     elif kernel == "product":
         yield kernel, 0, (*values[0].shape, values[1].shape[2]), [*operands, ABSENT][:4]
     elif kernel == "descend" and len(values) == 1 + OPTIMIZERS:

@@ -78,6 +78,12 @@ def _stack(t: Tape, parts: Sequence[Value], dim: int = 0) -> Value:
     return _cat(t, [x.reshape(*x.shape[:axis], 1, *x.shape[axis:]) for x in parts], axis)
 
 
+def _repeat(t: Tape, x: Value, counts: Sequence[int]) -> Value:
+    x = x.expand((1,) * (len(counts) - len(x.shape)) + x.shape)
+    shape = [length for pair in zip(counts, x.shape, strict=True) for length in pair]
+    return x.view(shape, [stride for own in x.strides for stride in (0, own)])
+
+
 def _roll(t: Tape, x: Value, shifts: Sequence[int], dims: Sequence[int] = ()) -> Value | None:
     for shift, dim in zip(shifts, dims, strict=False):
         if moved := shift % (n := x.shape[dim]):
@@ -118,21 +124,40 @@ def _log_softmax(t: Tape, x: Value, dim: int, _: bool) -> Value:
     return shifted - t.map("log", _sum(t, t.map("exp", shifted), dim))
 
 
-def _one_hot(t: Tape, x: Value, dim: int, index: Value) -> Value | None:
-    """Where `index` points in x, if it picks one place on the last axis for each row."""
-    if _axes(x, dim) != [len(x.shape) - 1] or index.shape != (*x.shape[:-1], 1):
-        return None
-    return t.map("eq", index, t.constant(range(x.shape[-1])))
+def _indexed(t: Tape, kernel: str, whole: Value, dim: int, index: Value, part: Value) -> None:
+    """Between each element of `part` and the place on an axis of `whole` that `index` has for it."""
+    strides = [0 if axis in _axes(whole, dim) else stride for axis, stride in enumerate(whole.strides)]
+    extent = t.integers(np.array([whole.strides[dim], whole.shape[dim]])).view(
+        index.shape, [0] * len(strides)
+    )
+    starts, part = whole.view(index.shape, strides), part.view(index.shape, part.strides)
+    out, x = (part, starts) if kernel == "gather" else (starts, part)
+    t.calls.append(KernelCall(kernel, [out, index, x, extent]))
 
 
 def _gather(t: Tape, x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value | None:
-    hot = _one_hot(t, x, dim, index)
-    return hot and _sum(t, t.map("where", hot, x, 0), dim)
+    if not x.shape or not index.shape:
+        return None
+    _indexed(t, "gather", x, dim, index, out := t.new_like(index.shape, [x]))
+    return out
 
 
-def _scatter_add(t: Tape, x: Value, dim: int, index: Value, added: Value) -> Value | None:
-    hot = _one_hot(t, x, dim, index)
-    return x + t.map("where", hot, added, 0) if hot and added.shape == index.shape else None
+def _index_select(t: Tape, x: Value, dim: int, index: Value) -> Value | None:
+    if not x.shape or x.shape[dim] == 1:  # such as a member's own part
+        return x
+    shape, strides = list(x.shape), [0] * len(x.shape)
+    shape[dim], strides[dim] = math.prod(index.shape), sum(index.strides)
+    return _gather(t, x, dim, index.view(shape, strides))
+
+
+def _scatter(
+    kernel: str, t: Tape, x: Value, dim: int, index: Value, part: Value | float, reduce: str | None = None
+) -> Value | None:
+    if reduce or not x.shape or not index.shape:
+        return None
+    part = part if isinstance(part, Value) else t.constant(part).expand(index.shape)
+    _indexed(t, kernel, out := t.copy(t.new_like(x.shape, [x, part]), x), dim, index, part)
+    return out
 
 
 def _first_extreme(
@@ -146,6 +171,11 @@ def _first_extreme(
     places = t.constant(np.arange(length).reshape(-1, *[1] * (len(x.shape) - 1 - axes[0])))
     extreme = t.map("eq", x, t.reduce(kernel, x, axes)) + t.map("ne", x, x)
     return t.reduce("minimum", t.map("where", extreme, places, length - 1), axes)
+
+
+def _extreme(kernel: str, t: Tape, x: Value, dim: int | None = None, keepdim: bool = False) -> list[Value]:
+    """`max` or `min`, which along an axis give its place too."""
+    return [t.reduce(kernel, x, _axes(x, dim)), _first_extreme(kernel, t, x, dim) or t.constant(0)]
 
 
 def _softplus(t: Tape, x: Value, beta: float = 1, threshold: float = 20) -> Value:
@@ -195,6 +225,44 @@ def _layer_norm_backward(
     normed, inner = (x - mean) * inverse, _scaled(g, weight or 1)
     change = (inner - _mean(t, inner, axes) - normed * _mean(t, inner * normed, axes)) * inverse
     return [change, t.reduce("add", g * normed, rows), t.reduce("add", g, rows)]
+
+
+def _in_groups(x: Value | None, groups: int, axes: int) -> Any:
+    """A map as (row, group, channel, *image), or a value for each channel, to broadcast to that."""
+    if x is None:
+        return None
+    x = x.reshape(1, *x.shape, *[1] * (axes - 2)) if len(x.shape) == 1 else x
+    size, stride = x.shape[1] // groups, x.strides[1]
+    return x.view((x.shape[0], groups, size, *x.shape[2:]), (x.strides[0], size * stride, *x.strides[1:]))
+
+
+def _of_groups(x: Value) -> Value:
+    rows, groups, size, *image = x.shape
+    if 1 not in (groups, size) and x.strides[1] != size * x.strides[2]:
+        x = x.contiguous()
+    return x.view((rows, groups * size, *image), (x.strides[0], x.strides[1 + (size > 1)], *x.strides[3:]))
+
+
+def _group_norm(t: Tape, x: Value, weight: Any, bias: Any, *sizes: Any) -> list[Value]:
+    *_, groups, eps = sizes
+    x, weight, bias = (_in_groups(each, groups, len(x.shape)) for each in (x, weight, bias))
+    y, mean, inverse = _layer_norm(t, x, x.shape[2:], weight, bias, eps)
+    return [_of_groups(y), mean, inverse]
+
+
+def _group_norm_backward(
+    t: Tape, g: Value, x: Value, mean: Value, inverse: Value, weight: Any, *sizes: Any
+) -> list[Value]:
+    *_, groups, _ = sizes
+    g, x, weight = (_in_groups(each, groups, len(x.shape)) for each in (g, x, weight))
+    mean, inverse = (each.reshape(*each.shape, *[1] * (len(x.shape) - 2)) for each in (mean, inverse))
+    change, *_ = _layer_norm_backward(t, g, x, x.shape[2:], mean, inverse, weight)
+    others = [0, *range(3, len(x.shape))]
+    return [
+        _of_groups(change),
+        t.reduce("add", g * ((x - mean) * inverse), others),
+        t.reduce("add", g, others),
+    ]
 
 
 def _solve(t: Tape, a: Value, b: Value, left: bool = True, check_errors: bool = False) -> list[Value] | None:
@@ -279,6 +347,8 @@ RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split
     "std": lambda t, *arguments, **options: t.map("sqrt", _var(t, *arguments, **options)),
     "amax": lambda t, x, dim=None, keepdim=False: t.reduce("maximum", x, _axes(x, dim)),
     "amin": lambda t, x, dim=None, keepdim=False: t.reduce("minimum", x, _axes(x, dim)),
+    "max": partial(_extreme, "maximum"),
+    "min": partial(_extreme, "minimum"),
     "linalg_vector_norm": lambda t, x, ord=2, dim=None, keepdim=False, dtype=None: (
         t.map("sqrt", _sum(t, x * x, dim)) if ord == 2 else None
     ),
@@ -286,13 +356,15 @@ RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split
     "_log_softmax_backward_data": lambda t, g, y, dim, _: g - t.map("exp", y) * _sum(t, g, dim),
     "native_layer_norm": _layer_norm,
     "native_layer_norm_backward": _layer_norm_backward,
-    "index_select": lambda t, x, dim, index: (
-        x if x.shape and x.shape[dim] == 1 else None
-    ),  # a member's own part
+    "native_group_norm": _group_norm,
+    "native_group_norm_backward": _group_norm_backward,
+    "index_select": _index_select,
     "gather": _gather,
-    "scatter_add": _scatter_add,
+    "scatter": partial(_scatter, "scatter"),
+    "scatter_add": partial(_scatter, "scatter_add"),
     "cat": _cat,
     "stack": _stack,
+    "repeat": _repeat,
     "roll": _roll,
     "flip": _flip,
     "constant_pad_nd": _pad,

@@ -55,8 +55,7 @@ class Conv(Layer):
             self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(bias)
         self.shape, self.padding, self.stride, self.dilation = shape, padding, stride, dilation
-        reach = [dilation[i] * (self.kernel.shape[3 + i] - 1) + 1 for i in (0, 1)]
-        height, width = ((shape[1 + i] + 2 * padding[i] - reach[i]) // stride[i] + 1 for i in (0, 1))
+        height, width = (math.ceil(room / step) for room, step in zip(self._room(), stride, strict=True))
         self.output_shape: Shape = (bias.shape[1], height, width)
 
     @classmethod
@@ -90,13 +89,17 @@ class Conv(Layer):
 
     def pull(self, u: Tensor, state: Tensor | None) -> Tensor:
         images = _grouped(_as_images(u, self.output_shape))
-        reach = [self.dilation[i] * (self.kernel.shape[3 + i] - 1) + 1 for i in (0, 1)]
-        unread = [(self.shape[1 + i] + 2 * self.padding[i] - reach[i]) % self.stride[i] for i in (0, 1)]
+        unread = [(room - 1) % stride for room, stride in zip(self._room(), self.stride, strict=True)]
         kernel = self.kernel.flatten(0, 1)
         pulled = torch.conv_transpose2d(
             images, kernel, None, self.stride, self.padding, unread, len(u), self.dilation
         )
         return _as_rows(_ungrouped(pulled, len(u)), u)
+
+    def _room(self) -> list[int]:
+        """How many places the window could take along each axis."""
+        axes = zip(self.shape[1:], self.padding, self.dilation, self.kernel.shape[3:], strict=True)
+        return [length + 2 * padding - dilation * (size - 1) for length, padding, dilation, size in axes]
 
     def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
         images = _as_images(x, self.shape)

@@ -58,17 +58,20 @@ def batch_norm(
         share = (
             real.repeat_interleave(len(x) // len(real)) if real is not None and known else x.new_ones(len(x))
         )
-        count, share = share.sum() * cells.shape[2], share.view(-1, 1, 1)
-        mean = (cells * share).sum((0, 2)) / count
-        variance = ((cells - mean.unsqueeze(1)).square() * share).sum((0, 2)) / count
+        count, share = share.sum() * cells.shape[2], share.unsqueeze(1)
+        mean = (cells.sum(2) * share).sum(0) / count
         if running_mean is not None:
-            enough = count > 1
-            mean, variance = mean.where(enough, running_mean), variance.where(enough, running_var)
+            mean = mean.where(count > 1, running_mean)
+    centred = cells - mean.unsqueeze(1)
+    if training:
+        variance = ((centred * centred).sum(2) * share).sum(0) / count
+        if running_mean is not None:
+            variance = variance.where(count > 1, running_var)
             unbiased = variance.detach() * count / (count - 1).clamp_min(1)
             running_mean.add_(momentum * (mean.detach() - running_mean))
             running_var.add_(momentum * (unbiased - running_var))
-    normal = (cells - mean.unsqueeze(1)) * (variance + eps).rsqrt().unsqueeze(1)
-    return _by_channel(normal, weight, bias).reshape(x.shape)
+    scale = (variance + eps).rsqrt()
+    return _by_channel(centred, scale if weight is None else scale * weight, bias).reshape(x.shape)
 
 
 def _by_channel(cells: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:

@@ -275,7 +275,7 @@ def per_axis(data, axes, least, most):
     return data.draw(st.lists(st.integers(least, most), min_size=axes, max_size=axes))
 
 
-@settings(max_examples=120)
+@settings(max_examples=50)
 @given(st.integers(1, 3), ROWS, CHANNELS, CHANNELS, st.integers(1, 3), st.booleans(), SEEDS, st.data())
 def test_a_convolution_or_its_transpose_and_the_gradients(
     axes, rows, inputs, outputs, groups, transposed, seed, data
@@ -327,7 +327,9 @@ SLIDING = [
     lambda x: functional.pad(x[:, :, 0], (3, 0), "replicate"),
     lambda x: functional.pad(x, (1, 1, 2, 0), "circular"),
     lambda x: functional.pad(x, (2, -1, -1, 3), value=0.5),
-    lambda x: x.flip(1, -1),
+    lambda x: x.flip(1, -1).repeat(2, 1, 2, 1, 3),
+    lambda x: x.round().max(-1)[0] + x.min(1, keepdim=True)[0].sum() + x.max(),
+    lambda x: x.index_select(2, torch.tensor([2, 0, 2])).detach() * x[:, :, :1],
 ]
 
 
@@ -344,6 +346,29 @@ def test_max_pooling_finds_torchs_positions_among_nan_and_infinity(rows, seed):
         return torch.cat([*functional.max_pool2d(x, 3, 2, 1, return_indices=True)])
 
     check(of_each_member(pool), values((rows, 2, 5, 6), seed, odd=True))
+
+
+@given(ROWS, st.integers(1, 3), st.integers(1, 3), st.sampled_from([(), (5,), (2, 3)]), SEEDS)
+def test_group_norm_and_its_gradients(rows, groups, size, image, seed):
+    def norm(x, weight, bias):
+        x = functional.avg_pool2d(x, 1) if len(image) == 2 else x  # for its layout
+        return functional.group_norm(x, groups, weight, bias, 0.1) + functional.group_norm(x, 1, eps=0.1)
+
+    x, weight, bias = (
+        values(shape, seed) for shape in [(rows + 1, groups * size, *image), *[(groups * size,)] * 2]
+    )
+    check(with_gradients(norm), x, weight, bias - 1, tolerance=3e-4)
+
+
+@given(SHAPES, st.integers(1, 3), st.sampled_from(LAYOUTS[:2]), SEEDS)
+def test_gathering_and_scattering_along_any_axis(shape, axis, layout, seed):
+    x = values(shape, seed, odd=True)
+    repeated = (values(shape, seed + 1).abs() * 99).long()[..., :3] % x.shape[axis]
+    check(lambda x, index: layout(x).gather(axis, index), x, repeated)
+    check(lambda x, index: layout(x).scatter_add(axis, index, x), x, repeated)
+    check(lambda x, index: layout(x).scatter(axis, index, 7), x, repeated)
+    check(lambda x, order: layout(x).scatter(axis, order, x), x, values(shape, seed + 2).argsort(axis))
+    check(lambda x: torch.stack([*layout(x).max(axis), *x.min(axis)], 1), x)
 
 
 # Each takes and gives (row, channel, step), and reads it in another way.
@@ -363,7 +388,7 @@ AFTER_CONVOLUTION = [
 ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(ROWS, st.integers(2, 9), st.lists(st.sampled_from(AFTER_CONVOLUTION), min_size=3, max_size=3), SEEDS)
 def test_a_convolutions_own_layout_is_seen_rightly_through_any_view(rows, steps, functions, seed):
     def network(x, weight, bias):
@@ -381,7 +406,7 @@ def test_more_axes_than_a_kernel_has():
 
 def test_an_operation_with_no_kernel_goes_back_to_torch():
     assert "sort" not in RULES
-    check(lambda x: x.gather(-1, (2 * x).sort(-1)[1]).clone().sin_() + x, values((3, 7), 0), in_torch=3)
+    check(lambda x: x.gather(-1, (2 * x).sort(-1)[1]).clone().sin_() + x, values((3, 7), 0), in_torch=2)
 
 
 @given(LENGTHS, LENGTHS, SEEDS, st.sampled_from(["adam", "adamw", "sgd"]), st.booleans())

@@ -7,6 +7,7 @@ typedef struct { float *base; const Int *index; Int member_stride, step_stride; 
 typedef struct { Int source, offset, stride[4]; } Operand;
 typedef struct { Int code, option, size[4]; Operand operand[9]; } Instruction;
 typedef struct { double adam, momentum, beta2, epsilon, decay; } Optimizer;
+typedef int32_t __attribute__((may_alias)) Entry; /* of a table that lies among floats */
 
 #define AT(k) (bases[op->operand[k].source] + op->operand[k].offset)
 #define STRIDE(k, axis) op->operand[k].stride[axis]
@@ -241,9 +242,27 @@ KERNEL(sample) {
     }
 }
 
+/* Operand 1 holds places on an axis that operand 3 gives the stride and the length of. */
+#define INDEXED(name, action) KERNEL(name) {                                                             \
+    const Int stride = ((const Entry *)AT(3))[0], n = op->size[3];                                       \
+    const Int next[] = {STRIDE(0, 3), STRIDE(1, 3), STRIDE(2, 3)};                                       \
+    const float length = ((const Entry *)AT(3))[1];                                                      \
+    EACH(i, op->size[0]) EACH(j, op->size[1]) EACH(row, op->size[2]) {                                   \
+        float *out = ROW(0) + row * STRIDE(0, 2), *index = ROW(1) + row * STRIDE(1, 2), *x = ROW(2) + row * STRIDE(2, 2); \
+        for (Int l = 0; l < n; l++, out += next[0], index += next[1], x += next[2]) {                    \
+            const int inside = *index >= 0 && *index < length;                                           \
+            action;                                                                                      \
+        }                                                                                                \
+    }                                                                                                    \
+}
+INDEXED(gather, *out = inside ? x[(Int)*index * stride] : NAN)
+INDEXED(scatter, if (inside) out[(Int)*index * stride] = *x)
+INDEXED(scatter_add, if (inside) out[(Int)*index * stride] += *x)
+
 #include "windows.h"
 
-#define OTHERS(X) X(rearrange) X(product) X(solve) X(sample) X(convolve) X(correlate) X(mix) X(max_pool) X(unpool)
+#define OTHERS(X) X(rearrange) X(product) X(solve) X(sample) X(gather) X(scatter) X(scatter_add) \
+    X(convolve) X(correlate) X(mix) X(max_pool) X(unpool)
 #define MAP_NAME(name, ...) " " #name
 #define FOLD_NAME(name, ...) " fold_" #name
 #define MAP_ENTRY(name, ...) map_##name,

@@ -5,11 +5,9 @@
    is operand 1, with a line for each position of the result: that position, then the one that each tap of
    the window reads there, or -1. Sizes are (position, channel of the result, channel read, row). */
 
-typedef int32_t __attribute__((may_alias)) Entry;
 #define TAPS (STRIDE(1, 0) - 1)
 #define LINE(p) ((const Entry *)AT(1) + (p) * STRIDE(1, 0))
 #define POSITION(k, p) (AT(k) + (p) * STRIDE(k, 0))
-#define PRESENT(k) (STRIDE(k, 0) >= 0)
 
 /* Up to WIDTH rows of the batch, from `row` on, at the position that a line of the table is for. */
 typedef struct { const Entry *line; Int row; } Column;
@@ -31,11 +29,8 @@ INLINE void convolve_tile(const Instruction *op, float *const *bases, const Colu
         }
     }
     EACH_VECTOR {
-        const Int at = *columns[v].line * STRIDE(0, 0) + first * rows + columns[v].row, n = rows - columns[v].row;
-        float *out = AT(0) + at;
-        if (PRESENT(5)) EACH_CHANNEL sum[c][v] += load(AT(5) + at + c * rows, WIDTH);
-        if (op->option) EACH_CHANNEL sum[c][v] = larger(sum[c][v], splat(0));
-        if (PRESENT(6)) EACH_CHANNEL sum[c][v] = pick(load(AT(6) + at + c * rows, WIDTH) <= 0, splat(0), sum[c][v]);
+        const Int n = rows - columns[v].row;
+        float *out = POSITION(0, *columns[v].line) + first * rows + columns[v].row;
         if (n < WIDTH) EACH_CHANNEL store_first(out + c * rows, sum[c][v], n);
         else EACH_CHANNEL store(out + c * rows, sum[c][v], WIDTH);
     }
@@ -55,8 +50,7 @@ static int same_taps(const Entry *a, const Entry *b, Int taps) {
     return 1;
 }
 
-/* Operands are (out, table, x, weights, bias, addend, gate), with weights (output, input, tap). With the
-   option, the sum passes a ReLU. The result is 0 where the gate is not positive, as a ReLU's gradient is. */
+/* Operands are (out, table, x, weights, bias), with weights (output, input, tap). */
 KERNEL(convolve) {
     for (Int p = 0, row = 0; p < op->size[0];) {
         Column columns[SPAN];

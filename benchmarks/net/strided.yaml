@@ -1,0 +1,2 @@
+_target_: benchmarks.strided.Strided
+latent: 10

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from aebench.nets.chain import Chain, States
-from aebench.nets.layers import Dense, Diagonal, times
+from aebench.nets.layers import Dense, Diagonal, Layer, times
+from aebench.nets.temporal.maps import MapChain
 
 
 class _Gram(torch.autograd.Function):
@@ -116,6 +117,9 @@ def jacobian_in(chain: Chain, states: States, like: Tensor, kept: Tensor | None 
     members, rows = like.shape[:2]
     code = chain.inputs if chain.decodes else chain.outputs
     steps = list(zip(chain.layers, states, strict=True))[:: 1 if chain.decodes else -1]
+    if isinstance(chain, MapChain) and code > min(chain.inputs, chain.outputs):
+        product = _from_features(chain, steps[::-1], like).mT.expand(-1, rows, -1, -1)
+        return Jacobian(product if kept is None else product * kept.unsqueeze(-1))
 
     def outward(layer: Dense) -> Tensor:
         return layer.matrix if chain.decodes else layer.matrix.mT
@@ -152,6 +156,15 @@ def jacobian_in(chain: Chain, states: States, like: Tensor, kept: Tensor | None 
         product = torch.cat([product, identity.expand(-1, rows, -1, -1)], -1)
         basis = torch.cat([basis, outward(chain.skip)], 1)
     return Jacobian(product if kept is None else product * kept.unsqueeze(-1), basis)
+
+
+def _from_features(chain: Chain, steps: list[tuple[Layer, Tensor | None]], like: Tensor) -> Tensor:
+    """(member, row, feature, code), which is the cheaper way where the code is the wider side."""
+    features = min(chain.inputs, chain.outputs)
+    product = torch.eye(features, dtype=like.dtype, device=like.device).expand(len(like), 1, -1, -1)
+    for layer, state in steps:
+        product = layer.pull(product, state) if chain.decodes else layer.push(product, state)
+    return product
 
 
 def affine_map(chain: Chain, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import Chain
 from aebench.nets.layers import Dense, Gate, Gelu, Layer, Sigmoid, Silu, Switch
 from aebench.nets.spatial import Conv
+from aebench.nets.temporal.maps import MapLayer
 from aebench.nets.wrapped import Wrapped
 
 CHUNK = 512  # probes at a time
@@ -41,9 +42,9 @@ def rank(values: Tensor) -> Tensor:
 def jacobian_bound(encoder: Chain) -> Tensor | None:
     """The product of the layers' Frobenius norms, which no |A_E|_F exceeds (section 3.3): (member,).
 
-    A user's module is wired in ways that we do not know, and has none.
+    A user's module is wired in ways that we do not know, and has none. Nor has net=temporal.
     """
-    if isinstance(encoder.layers[0], Wrapped):
+    if isinstance(encoder.layers[0], Wrapped | MapLayer):
         return None
     bound = torch.stack(torch.broadcast_tensors(*map(_gain, encoder.layers))).prod(0)
     return bound + _gain(encoder.skip) if encoder.skip else bound

@@ -9,6 +9,7 @@ from aebench.inspection.drawing import INK, by_width, label_of, picture, profile
 from aebench.inspection.subject import Finding, Skipped, Subject, statistics
 from aebench.nets.layers import Dense
 from aebench.nets.spatial import Conv
+from aebench.nets.temporal import Temporal
 from aebench.report.figures.style import colour
 from aebench.report.numbers import number
 
@@ -81,6 +82,8 @@ def _first_layer(subject: Subject) -> Tensor:
         return first.kernel[0]
     if isinstance(first, Dense):
         return first.matrix[0].T.unflatten(1, shape)
+    if isinstance(subject.net, Temporal):  # the finest scale's filters, where they read the series itself
+        return next(subject.net.encoder.parameters())[0, :, : shape[0]]
     for (weight,) in first.parameters():  # of a user's module: the first that can read a row
         if weight.shape[1:] == (subject.net.features,):
             return weight.unflatten(1, shape)

@@ -10,6 +10,7 @@ VERSIONS = {
     "base": 1,
     "cae": 1,
     "cae_h": 1,
+    "contrastive": 1,
     "dae": 1,
     "ddae_com": 1,
     "ddae_sep": 1,

@@ -22,6 +22,7 @@ blocks:
   - ["model=pca,dae", data=shapes, data.generated=true, data.train_size=200, data.test_size=100]
   - ["model=pca,dae", data=adbench, data.name=wine, net.latent=2]
   - ["model=pca,dae", data=skab]
+  - [net=temporal, "model=masked,contrastive", metric=probe, data.name=GunPoint]
   - [model=ae, data=images, net=conv]
   - ["model=lie1,lie2", data=orbit, net.latent=1, "model.generators=low_rank,dense,none"]
   - ["model=pca,ae", data=file, "data.path=${oc.env:AEBENCH_DATA}/table.csv", data.label=kind, net.latent=2]

@@ -17,7 +17,7 @@ CONFIGS = {
 NETWORKS = [
     name
     for name, config in CONFIGS.items()
-    if config.get("uses") != [] and ".references." not in config["_target_"]
+    if config.get("uses") not in ([], ["net"]) and ".references." not in config["_target_"]
 ]
 
 SERIES, IMAGE, TABLE = (1, 10), (1, 5, 4), (10,)

@@ -43,6 +43,9 @@ class Contrastive(CPAAutoencoder):
             x = self.warps.flow(x + self.origin, theta) - self.origin
         return corrupted(x, "gaussian", self.noise, self.random, "view noise")
 
+    def trained_on(self) -> list[str]:
+        return ["shift", "warp"] * bool(self.warps and self.warp.any()) + ["noise"] * bool(self.noise.any())
+
     def loss(self, x: Tensor) -> Tensor:
         views = self.corrupt(torch.cat([x, x], 1))
         codes, rows = self.net.encode(views), x.shape[1]

@@ -1,5 +1,7 @@
 """How useful the codes are. Whatever is fitted to them sees training rows only."""
 
+from collections.abc import Callable
+
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
@@ -15,6 +17,17 @@ from aebench.metrics.ridge import ridge_classifier, standardiser
 
 NEIGHBOURS = 5
 MOST_RANKED = 2000  # trustworthiness ranks all pairs of rows, so a larger part is thinned evenly
+
+
+def _on_labelled(found: Predictions, function: Callable[[Coded, Coded], float]) -> Tensor:
+    """Training rows may have no label, which -1 marks. Nothing is fitted to those."""
+
+    def measure(training: Coded, scored: Coded) -> float:
+        if not (kept := found.labels[training.rows] >= 0).all():
+            training = training._replace(codes=training.codes[kept], rows=training.rows[kept])
+        return function(training, scored)
+
+    return found.each_code(measure)
 
 
 def _comparable(found: Predictions, training: Coded, scored: Coded) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +47,7 @@ def knn(found: Predictions) -> Tensor:
         known, new = _comparable(found, training, scored)
         return model.fit(known, y[training.rows]).score(new, y[scored.rows])
 
-    return found.each_code(accuracy)
+    return _on_labelled(found, accuracy)
 
 
 def probe(found: Predictions) -> Tensor:
@@ -48,7 +61,7 @@ def probe(found: Predictions) -> Tensor:
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
         return model.fit(training.codes, y[training.rows]).score(scored.codes, y[scored.rows])
 
-    return found.each_code(accuracy)
+    return _on_labelled(found, accuracy)
 
 
 def cluster(found: Predictions) -> Tensor:
@@ -60,7 +73,7 @@ def cluster(found: Predictions) -> Tensor:
         model = KMeans(len(np.unique(y[training.rows])), n_init=4, random_state=0).fit(known)
         return normalized_mutual_info_score(y[scored.rows], model.predict(new))
 
-    return found.each_code(agreement)
+    return _on_labelled(found, agreement)
 
 
 def trustworthiness(found: Predictions) -> Tensor:

@@ -16,7 +16,9 @@ each_half = pytest.mark.parametrize("half", ["encoder", "decoder"])
 
 def by_autograd(chain, x):
     """(row, output, input), and differentiable. No row affects another, so their sum has all."""
-    total = torch.autograd.functional.jacobian(lambda x: chain(x).sum(1)[0], x, create_graph=True, vectorize=True)
+    total = torch.autograd.functional.jacobian(
+        lambda x: chain(x).sum(1)[0], x, create_graph=True, vectorize=True
+    )
     return total[:, 0].transpose(0, 1)
 
 
@@ -30,7 +32,9 @@ def test_the_jacobian_and_its_gradient(form, half, activation):
     wanted = wanted.mT if chain.decodes else wanted
     torch.testing.assert_close(found, wanted)
     parameters = list(chain.parameters())
-    gradients = [torch.autograd.grad(a.sin().sum(), parameters, materialize_grads=True) for a in (found, wanted)]
+    gradients = [
+        torch.autograd.grad(a.sin().sum(), parameters, materialize_grads=True) for a in (found, wanted)
+    ]
     torch.testing.assert_close(*gradients)
 
 
@@ -58,7 +62,9 @@ def test_a_ray_keeps_its_region_up_to_the_crossing(form, half):
     assert torch.equal(region_code(chain, x + (1 - 1e-6) * step), region_code(chain, x))
     past = x + (1 + 1e-6) * step
     assert (region_code(chain, past) != region_code(chain, x)).any(-1).all()
-    torch.testing.assert_close(jacobian_in(chain, crossing.beyond, x).matrix(), jacobian(chain, past).matrix())
+    torch.testing.assert_close(
+        jacobian_in(chain, crossing.beyond, x).matrix(), jacobian(chain, past).matrix()
+    )
 
 
 @each_form

@@ -35,6 +35,7 @@ class Temporal(Autoencoder):
         self.unscale.prepare(x, *rows.units)
         if isinstance(self.encoder, Pyramid):
             self.encoder.prepare(x)
+            self.encoder.calibrate(rows)
 
     def errors(self, code: Tensor, target: Tensor) -> Tensor:
         return (self.decoder(code) - target).abs() if self.absolute else super().errors(code, target)

@@ -1,12 +1,13 @@
 """The form that describes a series: convolutions at every time scale, pooled over time."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
+from aebench.datamodules.loader import Loader
 from aebench.nets import layers
 from aebench.nets.layers import Dense, Layer
 from aebench.nets.streams import Streams
@@ -16,8 +17,11 @@ COARSEST = 12  # a series is halved until it has fewer steps
 SEGMENTS = 4  # of each scale, whose means the code is made from
 TAPS = 3  # of every convolution but the first
 LEVEL_FILTERS = 8  # one filter in so many starts with a response to the series' level
-SHARPNESS = 8.0  # of the ramp that stands for "above a threshold", so that features are continuous
-THRESHOLDS = (-1.4, -0.7, 0.7, 1.4)  # besides 0, in deviations of an untrained filter's response
+THRESHOLDS = 6  # of a filter, for its pooled features
+GOLDEN = (math.sqrt(5) - 1) / 2  # spreads the filters' quantiles evenly
+RAMP = 0.04  # "above a threshold" rises over this share of the values on each side, and is continuous
+NARROWEST = 1e-3  # of a ramp, where an untrained filter's response has deviation 1
+CALIBRATED_ROWS, SORTED = 48, 1024  # the rows, and about how many of their values, that quantiles come from
 POOLED_AT_ONCE = 1 << 14  # values of the rows, so that their maps stay in cache
 
 
@@ -110,18 +114,16 @@ class Means(MapLayer):
         super().__init__(sizes, [(width, min(SEGMENTS, steps)) for width, steps in sizes])
 
     def on_maps(self, maps: Maps, offset: bool = True) -> Maps:
-        return [
-            _by_segment(torch.mean, x, count) for x, (_, count) in zip(maps, self.output_sizes, strict=True)
-        ]
+        return [_segment_means(x, count) for x, (_, count) in zip(maps, self.output_sizes, strict=True)]
 
 
-def _by_segment(reduce: Callable[[Tensor, int], Tensor], x: Tensor, count: int) -> Tensor:
+def _segment_means(x: Tensor, count: int) -> Tensor:
     """From (..., step) to (..., count). Segments overlap where `count` does not divide the steps."""
     steps = x.shape[-1]
     if steps % count == 0:
-        return x if steps == count else reduce(x.unflatten(-1, (count, -1)), -1)
+        return x if steps == count else x.unflatten(-1, (count, -1)).mean(-1)
     parts = [x[..., i * steps // count : math.ceil((i + 1) * steps / count)] for i in range(count)]
-    return torch.stack([reduce(part, -1) for part in parts], -1)
+    return torch.stack([part.mean(-1) for part in parts], -1)
 
 
 class Expand(MapLayer):
@@ -140,6 +142,9 @@ class Expand(MapLayer):
 class Pyramid(MapChain):
     """An encoder that also describes a series by many more features than its code has."""
 
+    thresholds: Tensor  # (member, convolution, filter, threshold)
+    slopes: Tensor  # of the ramp at each
+
     def __init__(
         self, streams: Streams, size: Size, widths: Sequence[int], taps: int, latent: int, activation: str
     ) -> None:
@@ -155,6 +160,9 @@ class Pyramid(MapChain):
         ]
         super().__init__(steps, math.prod(size), latent, decodes=False)
         self.size = size
+        shape = (streams.members, len(means.sizes) * len(widths), max(widths), THRESHOLDS)
+        self.register_buffer("thresholds", torch.zeros(shape))
+        self.register_buffer("slopes", torch.ones(shape))
 
     def prepare(self, x: Tensor) -> None:
         """Scale each filter to a response of deviation 1 on these rows, with a threshold among its values.
@@ -175,36 +183,67 @@ class Pyramid(MapChain):
                 filters.weight /= deviation[..., None, None]
             maps = [activation(part) for part in conv.on_maps(maps)]
 
+    @torch.no_grad()
+    def calibrate(self, rows: Loader) -> None:
+        """Put each filter's thresholds at quantiles of its response to training rows, as MiniRocket does.
+
+        Training moves the responses, so this is done again after it.
+        """
+        x = rows.sample(CALIBRATED_ROWS, "train")
+        offsets = (torch.arange(self.thresholds.shape[2], device=x.device) * GOLDEN % 1).unsqueeze(1)
+        shares = (torch.arange(THRESHOLDS, device=x.device) + offsets) / THRESHOLDS
+        for place, response in enumerate(self._responses(x)):
+            values, width = response.transpose(1, 2).flatten(2), response.shape[2]
+            stride = 2 * (values.shape[-1] // (2 * SORTED)) + 1
+            values = values[..., ::stride].sort().values
+            spots = [
+                (shares[:width] + step).clamp(0, 1) * (values.shape[-1] - 1) for step in (-RAMP, 0, RAMP)
+            ]
+            low, middle, high = (values.gather(-1, at.long().expand(len(x), -1, -1)) for at in spots)
+            self.thresholds[:, place, :width] = middle
+            self.slopes[:, place, :width] = 2 / (high - low).clamp_min(NARROWEST)
+
     def pooled(self, x: Tensor) -> Tensor:
         """What each filter finds in a row, and roughly where: (member, row, feature)."""
         if torch.compiler.is_exporting():
             return self._pooled(x)
-        return torch.cat(
-            [self._pooled(rows) for rows in x.split(1 + POOLED_AT_ONCE // x[:, 0].numel(), 1)], 1
-        )
+        pieces = x.split(1 + POOLED_AT_ONCE // x[:, 0].numel(), 1)
+        return torch.cat([self._pooled(rows) for rows in pieces], 1)
 
     def _pooled(self, x: Tensor) -> Tensor:
+        found: Maps = []
+        for place, response in enumerate(self._responses(x)):
+            own = (part[:, None, place, : response.shape[2]] for part in (self.thresholds, self.slopes))
+            found += _statistics(response, *own)
+        return torch.cat([part.flatten(2) for part in found], -1)
+
+    def _responses(self, x: Tensor) -> Iterator[Tensor]:
+        """Of every convolution before its activation, scale by scale."""
         unscale, bank, activation, *upper, _, _ = self.layers
         assert isinstance(unscale, Unscale) and isinstance(bank, Bank)
-        (series,), found = unscale.on_maps([x.unflatten(-1, self.size)]), []
+        (series,) = unscale.on_maps([x.unflatten(-1, self.size)])
         for scale, (response, density) in enumerate(bank.finely(series)):
-            found += _statistics(response)
+            yield response
             for conv in upper[::2]:
                 assert isinstance(conv, EachScale)
                 response = conv.filters[scale](activation(response), stride=2, dilation=density)
-                found += _statistics(response)
-        return torch.cat([part.flatten(2) for part in found], -1)
+                yield response
 
 
-def _statistics(response: Tensor) -> Maps:
-    """How often a response is above some thresholds, and how large it is, overall and in segments."""
-    ramp = response * (2 * SHARPNESS)
-    shares = [(ramp - 2 * SHARPNESS * level).clamp_(-1, 1).mean(-1, keepdim=True) for level in THRESHOLDS]
-    above = _by_segment(torch.mean, ramp.clamp(-1, 1), 2 * SEGMENTS)
-    size = _by_segment(torch.mean, response.relu(), SEGMENTS)
-    peaks = _by_segment(torch.amax, response, SEGMENTS)
-    overall = [above.mean(-1, keepdim=True), size.mean(-1, keepdim=True), peaks.amax(-1, keepdim=True)]
-    return [*shares, *overall, above, size, peaks]
+def _statistics(response: Tensor, thresholds: Tensor, slopes: Tensor) -> Maps:
+    """A response's size, how often it is above each threshold, and in which segments it is above one."""
+
+    def above(threshold: Tensor, slope: Tensor) -> Tensor:
+        return (response - threshold).mul_(slope).clamp_(-1, 1)
+
+    pairs = zip(thresholds.split(1, -1), slopes.split(1, -1), strict=True)
+    shares = [above(*pair).mean(-1, keepdim=True) for pair in pairs]
+    # The filters take turns, so that segments are described at every quantile.
+    number = torch.arange(response.shape[2], device=response.device).unsqueeze(1)
+    turn = number // 2 % THRESHOLDS == torch.arange(THRESHOLDS, device=response.device)
+    own = above((thresholds * turn).sum(-1, keepdim=True), (slopes * turn).sum(-1, keepdim=True))
+    sizes = response.relu().mean(-1, keepdim=True), response.amax(-1, keepdim=True)
+    return [*shares, *sizes, _segment_means(own, 2 * SEGMENTS)]
 
 
 def decoder(streams: Streams, size: Size, width: int, latent: int, activation: str) -> MapChain:

@@ -91,6 +91,8 @@ class Classification(Task):
             loader = Encoded(unlabelled, encoders) if encoders else unlabelled
             method = training.start(index, loader)
             pretrain_once(training, f"pretrain-{index}", method, loader)
+            if isinstance(method.net.encoder, Pyramid):
+                method.net.encoder.calibrate(loader)
             if index == 0:
                 geometry = diagnostics.geometry(method.net, loader)
                 first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
@@ -107,6 +109,8 @@ class Classification(Task):
         fit = training.fit_to_best if self.validates(training.config) else training.fit_to_end
         trained = fit("finetune", classifier, classifier, Classified)
         classifier.mover = None
+        if isinstance(encoders[0], Pyramid):
+            encoders[0].calibrate(unlabelled)
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
         if pretrained and getattr(training.config.net, "head", None) == "ridge":
             _fit_ridge(trained, training, [pretrained, encoders[0]])

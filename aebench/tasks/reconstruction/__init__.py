@@ -102,6 +102,7 @@ def _fit_pooled(training: Training, method: CPAAutoencoder, encoder: Pyramid) ->
     only_last = training.config.last_epoch and training.trials[0].metric.takes == "codes"
     fit = training.fit_to_end if only_last else training.fit_to_best
     trained = fit("train", method, method.net, lambda model, *rows: Rebuilt(pooled(model), *rows))
+    encoder.calibrate(training.loader)
     trained.score_anew(pooled(trained.model))
     return trained
 

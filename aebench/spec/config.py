@@ -92,7 +92,7 @@ class Data(Section):
     path: Annotated[str | None, RUN_ONLY] = None
     test_path: Annotated[str | None, RUN_ONLY] = None
     batch_size: Annotated[Count, ALWAYS | NETWORK] = 32
-    val_fraction: Annotated[Fraction | None, ALWAYS] = None
+    val_fraction: Annotated[Share | None, ALWAYS] = None
     train_size: Annotated[Several | None, ALWAYS | PROBLEM] = None
     scaling: Annotated[Literal["none", "global", "standard", "minmax", "auto"], ALWAYS] = "auto"
     normal: Annotated[Labels, must_be("a label, or a list of them"), PROBLEM] = 0

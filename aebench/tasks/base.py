@@ -49,6 +49,7 @@ class Task:
     scored_halves: tuple[str, ...] = ("encoder", "decoder")  # of the network, which a method must train
     compresses = False  # whether a code as wide as the data would make the task trivial
     projects = False  # whether it can do `net.project`
+    validation_optional = False  # whether it can do `data.val_fraction=0`
     baseline_output = "predict"  # the method of a baseline that gives what a network would
     apply_writes = ""  # what `aebench-apply` writes for each row, for its help
     # Further flags of `aebench-apply`, each with its arguments for argparse. `Model.apply` gets their values.
@@ -82,6 +83,8 @@ class Task:
     def cut(self, dataset: Dataset, config: Config, seed: int, fold: int | None, **options: Any) -> Split:
         """The usual split, with any further options of `splits.split`."""
         share, size = config.data.val_fraction, config.data.train_size
+        if share == 0 and self.validation_optional:  # all rows train, and `val` is watched for divergence
+            share, options["refit"] = None, True
         return split(
             dataset,
             seed=seed,

@@ -16,6 +16,7 @@ from aebench.spec.config import Block, Config, OwnNet
 from aebench.spec.preview import Preview
 from aebench.tasks.base import Task
 from aebench.tasks.classification import labels
+from aebench.tasks.reconstruction import require_code
 
 if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
@@ -32,12 +33,14 @@ class Classification(Task):
     metrics = ("error", "balanced_error", "auroc", "f1", "mcc", *OF_CODES)
     trivial = "aebench.methods.references.Majority"
     scored_halves = ("encoder",)
+    validation_optional = True
     baseline_output = "logits"
     apply_writes = "the class, and each class's probability"
 
     def check(self, dataset: Dataset, config: Config) -> None:
         if dataset.y is None or len(dataset.classes) < 2:
             raise UserError(f"{dataset.name} has no classes to tell apart. For a file, set data.label.")
+        require_code(config)
 
     def validates(self, config: Config) -> bool:
         return labels.leaves_validation(config)
@@ -91,14 +94,15 @@ class Classification(Task):
             loader = Encoded(unlabelled, encoders) if encoders else unlabelled
             method = training.start(index, loader)
             pretrain_once(training, f"pretrain-{index}", method, loader)
-            if isinstance(method.net.encoder, Pyramid):
-                method.net.encoder.calibrate(loader)
+            pooled = method.net.encoder if isinstance(method.net.encoder, Pyramid) else None
+            if pooled:
+                pooled.calibrate(loader)
             if index == 0:
-                geometry = diagnostics.geometry(method.net, loader)
+                geometry = {} if pooled else diagnostics.geometry(method.net, loader)
                 first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
             encoders.append(method.net.encoder)
 
-        pretrained = deepcopy(encoders[0]) if isinstance(encoders[0], Pyramid) else None
+        pretrained = deepcopy(pooled)
         classes = len(training.loader.dataset.classes)
         classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
         if training.config.model.moves_in_finetuning:
@@ -109,8 +113,8 @@ class Classification(Task):
         fit = training.fit_to_best if self.validates(training.config) else training.fit_to_end
         trained = fit("finetune", classifier, classifier, Classified)
         classifier.mover = None
-        if isinstance(encoders[0], Pyramid):
-            encoders[0].calibrate(unlabelled)
+        if pooled:
+            pooled.calibrate(unlabelled)
         trained.diagnostics, trained.weights = geometry, first | classifier.state_dict(prefix="classifier.")
         if pretrained and getattr(training.config.net, "head", None) == "ridge":
             _fit_ridge(trained, training, [pretrained, encoders[0]])
@@ -129,10 +133,12 @@ class Classification(Task):
     def robustness(self, model: Predictor, loader: Loader, trial: Trial) -> Stress:
         from aebench.tasks.classification import attacks
         from aebench.tasks.classification.network import Classifier
+        from aebench.tasks.classification.ridge import Ridge
 
         stress = super().robustness(model, loader, trial)
-        if isinstance(model.output, Classifier):  # a baseline has no gradient to attack by
+        if isinstance(model.output, Classifier | Ridge):  # a baseline has no gradient to attack by
             attacks.add_attack(stress, model.output)
+        if isinstance(model.output, Classifier):
             attacks.add_distances(stress, model.output)
         return stress
 

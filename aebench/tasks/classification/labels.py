@@ -14,6 +14,8 @@ from aebench.spec.config import Config
 def leaves_validation(config: Config) -> bool:
     """Whether the budget is large enough to set at least one label a class aside."""
     budget = config.data.labels
+    if config.data.val_fraction == 0:
+        return False
     return budget is None or bool(_validates(np.arange(budget), config).any())
 
 
@@ -52,7 +54,7 @@ def budget_notes(dataset: Dataset, config: Config, parts: Split) -> list[str]:
         notes.append(
             f"With data.labels={budget}, {short} of the {len(counts)} classes have fewer rows, and use all."
         )
-    if not leaves_validation(config):
+    if not leaves_validation(config) and config.data.val_fraction != 0:
         notes.append(
             f"With data.labels below {_smallest(config)}, no label is left to choose on. "
             "Every method keeps its last epoch, and has its default setting in place of a search. "

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aebench.datamodules.dataset import Dataset
+from aebench.errors import UserError
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.config import Config
 from aebench.spec.metric import Metric
@@ -32,7 +33,16 @@ SAMPLE_ROWS = 2000
 class Reconstruction(Task):
     metrics = ("mse", "nmse", "mae", "nmae", *OF_CODES)
     apply_writes = "the code"
-    compresses = projects = True
+    compresses = projects = validation_optional = True
+
+    def check(self, dataset: Dataset, config: Config) -> None:
+        require_code(config)
+
+    def validates(self, config: Config) -> bool:
+        return config.data.val_fraction != 0
+
+    def searches(self, config: Config) -> bool:
+        return self.validates(config)
 
     def warnings(self, dataset: Dataset, metric: Metric) -> list[str]:
         return dominant_columns(dataset) if metric.name == "mse" else []
@@ -43,11 +53,11 @@ class Reconstruction(Task):
         from aebench.training import diagnostics
 
         method, loader = training.start(), training.loader
-        at_start = diagnostics.biorthogonality(method.net, loader)
         if isinstance(method.net.encoder, Pyramid):
-            trained = _fit_pooled(training, method, method.net.encoder)
-        else:
-            trained = training.fit_to_best("train", method, method.net, Rebuilt)
+            return self._train_pooled(training, method, method.net.encoder)
+        at_start = diagnostics.biorthogonality(method.net, loader)
+        fit = training.fit_to_best if self.validates(training.config) else training.fit_to_end
+        trained = fit("train", method, method.net, Rebuilt)
         trained.diagnostics = diagnostics.geometry(method.net, loader) | diagnostics.known_orbit(
             method, loader
         )
@@ -55,6 +65,23 @@ class Reconstruction(Task):
         trained.weights = method.state_dict(prefix="method.")
         if steps := training.config.net.project:
             _project(trained, training, method.net, steps)
+        return trained
+
+    def _train_pooled(self, training: Training, method: CPAAutoencoder, encoder: Pyramid) -> Trained:
+        """Metrics of codes judge the pooled features. Diagnostics of Jacobians would cost too much."""
+        from aebench.metrics.rows import Rebuilt
+
+        def pooled(model: Predictor) -> Predictor:
+            return model._replace(encode=encoder.pooled, pooled=True)
+
+        config = training.config
+        # A metric of codes is slow, so it is not drawn as a curve over epochs that choose nothing.
+        scores_epochs = not (config.last_epoch and training.trials[0].metric.takes == "codes")
+        fit = training.fit_to_best if scores_epochs and self.validates(config) else training.fit_to_end
+        trained = fit("train", method, method.net, lambda model, *rows: Rebuilt(pooled(model), *rows))
+        encoder.calibrate(training.loader)
+        trained.score_anew(pooled(trained.model))
+        trained.weights = method.state_dict(prefix="method.")
         return trained
 
     def predictions(self, model: Predictor, loader: Loader, part: Part, config: Config) -> Predictions:
@@ -92,19 +119,12 @@ class Reconstruction(Task):
         return Reconstructor(weights)
 
 
-def _fit_pooled(training: Training, method: CPAAutoencoder, encoder: Pyramid) -> Trained:
-    """Metrics of codes judge the pooled features. They are slow, so they skip epochs that choose nothing."""
-    from aebench.metrics.rows import Rebuilt
-
-    def pooled(model: Predictor) -> Predictor:
-        return model._replace(encode=encoder.pooled, pooled=True)
-
-    only_last = training.config.last_epoch and training.trials[0].metric.takes == "codes"
-    fit = training.fit_to_end if only_last else training.fit_to_best
-    trained = fit("train", method, method.net, lambda model, *rows: Rebuilt(pooled(model), *rows))
-    encoder.calibrate(training.loader)
-    trained.score_anew(pooled(trained.model))
-    return trained
+def require_code(config: Config) -> None:
+    if getattr(config.net, "form", None) == "dilated":
+        raise UserError(
+            f"net.form=dilated starts as a copy of its input, so task={config.task} learns nothing from "
+            "it. Use net.form=pyramid."
+        )
 
 
 def _project(trained: Trained, training: Training, net: Autoencoder, steps: int) -> None:

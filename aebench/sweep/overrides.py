@@ -16,7 +16,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from aebench.errors import UserError, one_of, unknown
-from aebench.spec.flat import Flat, flatten, nest
+from aebench.metrics.catalog import OF_CODES
+from aebench.spec.flat import Flat, as_list, flatten, nest, under
 from aebench.sweep import quoting
 
 LONGEST_AXIS = 1_000_000
@@ -40,6 +41,12 @@ class Point:
     pinned: frozenset[str]  # the keys that an override sets
     seeds: list[Any]
     folds: list[Any]
+
+    @property
+    def judges_pooled_features(self) -> bool:
+        metrics = [self.config["metric"], *as_list(self.config["metrics"])]
+        return self.config.get("net.form") == "pyramid" and any(name in OF_CODES for name in metrics)
+
     network: str = ""  # the name of its file in `net/`
 
 
@@ -130,6 +137,18 @@ class Expander:
         return blocks or [typed]
 
     def points(self, blocks: list[dict[str, Axis]], most: int) -> Iterator[Point]:
+        """Random convolutions describe a series well, so pooled features are never judged without them."""
+        pooled = False
+        for point in self._points(blocks, most):
+            pooled |= point.judges_pooled_features
+            yield point
+        if pooled:
+            untrained = {"model": Axis("model", ["untrained"], group=True, adds=False)}
+            rest = [{k: axis for k, axis in block.items() if not under(k, ("model",))} for block in blocks]
+            added = self._points([block | untrained for block in rest], most)
+            yield from (point for point in added if point.judges_pooled_features)
+
+    def _points(self, blocks: list[dict[str, Axis]], most: int) -> Iterator[Point]:
         """A key is swept only over the configs that have it; one that none has is an error."""
         bases = [
             (block, self.compose(choices), self._networks[tuple(group_overrides(choices))])

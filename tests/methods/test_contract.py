@@ -24,6 +24,7 @@ OPTIONS = {
     "sparse": {"alternatives": {"form": "l1"}},
     "aae": {"detached": ["net.encoder"]},
     "vq": {"detached": ["net"], "alternatives": {"parts": 3}},
+    "contrastive": {"detached": ["net.encoder"]},  # the decoder's term sends it no gradient
     "masked": {"alternatives": {"patch": 2}},
 }
 

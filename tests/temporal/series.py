@@ -8,7 +8,6 @@ from aebench.nets.build import build_autoencoder
 from aebench.nets.streams import Streams
 from aebench.sweep.plan import Planner
 from aebench.sweep.single import shipped_configs
-from aebench.sweep.untrained import points_with_untrained
 
 FORMS = {
     "pyramid": {"form": "pyramid", "channels": [4, 3], "kernel": 5, "latent": 3},
@@ -47,4 +46,4 @@ def twin_sensors(count=500):
 def plan(overrides):
     expander = shipped_configs()
     blocks = expander.blocks(expander.parse(overrides.split()), [])
-    return Planner(expander, 1000).trials(points_with_untrained(expander, blocks, 1000))
+    return Planner(expander, 1000).trials(expander.points(blocks, 1000))

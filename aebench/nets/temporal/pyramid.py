@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,11 +19,12 @@ SEGMENTS = 4  # of each scale, whose means the code is made from
 TAPS = 3  # of every convolution but the first
 LEVEL_FILTERS = 8  # one filter in so many starts with a response to the series' level
 THRESHOLDS = 6  # of a filter, for its pooled features
+PLACES = 8  # segments of time in which pooled features place a pattern
 GOLDEN = (math.sqrt(5) - 1) / 2  # spreads the filters' quantiles evenly
 RAMP = 0.04  # "above a threshold" rises over this share of the values on each side, and is continuous
 NARROWEST = 1e-3  # of a ramp, where an untrained filter's response has deviation 1
 CALIBRATED_ROWS, SORTED = 48, 1024  # the rows, and about how many of their values, that quantiles come from
-POOLED_AT_ONCE = 1 << 14  # values of the rows, so that their maps stay in cache
+POOLED_AT_ONCE = 1 << 13  # values of the rows, so that their maps stay in cache
 
 
 def halved(steps: int) -> int:
@@ -117,13 +119,17 @@ class Means(MapLayer):
         return [_segment_means(x, count) for x, (_, count) in zip(maps, self.output_sizes, strict=True)]
 
 
+def _segments(steps: int, count: int) -> list[slice]:
+    """Stretches that cover the steps. They overlap where `count` does not divide them."""
+    return [slice(i * steps // count, math.ceil((i + 1) * steps / count)) for i in range(count)]
+
+
 def _segment_means(x: Tensor, count: int) -> Tensor:
-    """From (..., step) to (..., count). Segments overlap where `count` does not divide the steps."""
+    """From (..., step) to (..., count)."""
     steps = x.shape[-1]
     if steps % count == 0:
         return x if steps == count else x.unflatten(-1, (count, -1)).mean(-1)
-    parts = [x[..., i * steps // count : math.ceil((i + 1) * steps / count)] for i in range(count)]
-    return torch.stack([part.mean(-1) for part in parts], -1)
+    return torch.stack([x[..., part].mean(-1) for part in _segments(steps, count)], -1)
 
 
 class Expand(MapLayer):
@@ -232,18 +238,15 @@ class Pyramid(MapChain):
 
 def _statistics(response: Tensor, thresholds: Tensor, slopes: Tensor) -> Maps:
     """A response's size, how often it is above each threshold, and in which segments it is above one."""
-
-    def above(threshold: Tensor, slope: Tensor) -> Tensor:
-        return (response - threshold).mul_(slope).clamp_(-1, 1)
-
-    pairs = zip(thresholds.split(1, -1), slopes.split(1, -1), strict=True)
-    shares = [above(*pair).mean(-1, keepdim=True) for pair in pairs]
+    above = (response.unsqueeze(-2) - thresholds.unsqueeze(-1)).mul_(slopes.unsqueeze(-1)).clamp_(-1, 1)
     # The filters take turns, so that segments are described at every quantile.
-    number = torch.arange(response.shape[2], device=response.device).unsqueeze(1)
-    turn = number // 2 % THRESHOLDS == torch.arange(THRESHOLDS, device=response.device)
-    own = above((thresholds * turn).sum(-1, keepdim=True), (slopes * turn).sum(-1, keepdim=True))
+    turns = np.eye(THRESHOLDS)[np.arange(response.shape[2]) // 2 % THRESHOLDS, None]
+    averages = np.zeros((response.shape[-1], PLACES))
+    for place, steps in enumerate(_segments(len(averages), PLACES)):
+        averages[steps, place] = 1 / (steps.stop - steps.start)
+    shares = above @ response.new_tensor(averages)
     sizes = response.relu().mean(-1, keepdim=True), response.amax(-1, keepdim=True)
-    return [*shares, *sizes, _segment_means(own, 2 * SEGMENTS)]
+    return [shares.mean(-1), *sizes, (shares * response.new_tensor(turns).mT).sum(-2)]
 
 
 def decoder(streams: Streams, size: Size, width: int, latent: int, activation: str) -> MapChain:

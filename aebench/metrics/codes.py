@@ -81,7 +81,7 @@ def trustworthiness(found: Predictions) -> Tensor:
 
     def kept(_: Coded, scored: Coded) -> float:
         thinned = slice(None, None, 1 + (len(scored.rows) - 1) // MOST_RANKED)
-        rows = scored.scaler.transform(found.loader.dataset.x[scored.rows[thinned]])
+        rows = scored.scaler.rows(found.loader.dataset, scored.rows[thinned])
         neighbours = min(NEIGHBOURS, (len(rows) - 1) // 2)
         return kept_neighbours(rows, scored.codes[thinned], n_neighbors=neighbours) if neighbours else np.nan
 

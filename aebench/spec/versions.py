@@ -5,6 +5,7 @@ pins them. A refactoring leaves it alone. `base` stands for all that a user's ow
 """
 
 VERSIONS = {
+    "aae": 1,
     "ae": 1,
     "ae_wd": 1,
     "base": 1,
@@ -28,6 +29,7 @@ VERSIONS = {
     "series": 1,
     "sparse": 2,
     "vae": 1,
+    "vq": 1,
     "wae": 2,
 }
 

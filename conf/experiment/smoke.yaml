@@ -5,12 +5,12 @@ trainer:
   max_epochs: 3
 
 blocks:
-  - - model=mean,pca,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie1,lie2,orbit,geometric,isometric,vae,wae,sparse,masked
+  - - model=mean,pca,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie1,lie2,orbit,geometric,isometric,vae,wae,sparse,masked,aae,vq,contrastive
     - data.name=GunPoint
     - search=quick
     - seed=0,1
   - - task=classification
-    - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,vae,wae,sparse,masked
+    - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,vae,wae,sparse,masked,aae,vq,contrastive
     - data=uci
     - data.name=banknote
     - folds=2

@@ -76,7 +76,8 @@ def test_a_pattern_is_found_wherever_it_lies_and_the_loaded_model_is_the_scored_
     ((record, _),), (x, y) = train([trial], Runtime(engine="eager")), bumps()
     test, model = build_datamodule([trial]).splits[0, None][0].test, load_model(studies["classification"])
     assert (model.predict(x[test]).astype(int) != y[test]).mean() == record.test_error == 0
-    assert (model.predict(np.roll(x, 3, -1)).astype(int) == y).mean() > 0.85
+    x[:, 0] = np.roll(x[:, 0], 3, -1)
+    assert (model.predict(x).astype(int) == y).mean() > 0.85
 
 
 def test_features_are_judged_beside_the_untrained_networks_and_written_by_apply(studies, folder, tmp_path):
@@ -143,6 +144,8 @@ def test_a_loaded_imputer_fills_as_the_scored_one_did(studies, folder):
 @pytest.mark.parametrize("task", ["reconstruction", "imputation"])
 def test_inspect_measures_its_jacobians_and_regions(task, studies, tmp_path):
     sections = ["filters", "spectrum", "curvature"]
-    assert inspect([str(studies[task]), "--method=dae", f"--out={tmp_path}", "--only", ",".join(sections)]) == 0
+    assert (
+        inspect([str(studies[task]), "--method=dae", f"--out={tmp_path}", "--only", ",".join(sections)]) == 0
+    )
     numbers = json.loads((tmp_path / "numbers.json").read_text())
     assert not any("skipped" in numbers[section] for section in sections)

@@ -97,12 +97,12 @@ class Classification(Task):
             pooled = method.net.encoder if isinstance(method.net.encoder, Pyramid) else None
             if pooled:
                 pooled.calibrate(loader)
+            pretrained = deepcopy(pooled)
             if index == 0:
                 geometry = {} if pooled else diagnostics.geometry(method.net, loader)
                 first = deepcopy(method.state_dict(prefix="method."))  # fine-tuning changes them in place
-            encoders.append(method.net.encoder)
+            encoders.append(method.as_used().encoder)
 
-        pretrained = deepcopy(pooled)
         classes = len(training.loader.dataset.classes)
         classifier = Classifier(encoders, classes, training.streams("classifier"), training.config.probe)
         if training.config.model.moves_in_finetuning:

@@ -8,6 +8,8 @@ ARGS ?=
 BIN := "$(abspath $(VENV))/bin"
 # One venv may serve several checkouts in turn, so the stamp says what was installed from where.
 INSTALLED := $(VENV)/.aebench-$(shell echo '$(CURDIR) $(EXTRAS)' | cat - pyproject.toml $(wildcard setup.py aebench/engine/library.py aebench/engine/kernels/*.[ch]) | cksum | cut -d' ' -f1)
+# A file's tests stay in one process, so that they share their fixtures.
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 STUDIES ?= $(filter-out demo,$(notdir $(wildcard multirun_outputs/reference/*)))
 FLOORS ?= build/floors
 EVERY_EXTRA := dev,ray,bench
@@ -15,7 +17,7 @@ EVERY_EXTRA := dev,ray,bench
 SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))'
 NEEDED := aebench needs Python 3.11 to 3.13
 
-.PHONY: help install demo test test-gpu lint smoke floors regress wheel bench bench-gpu reproduce
+.PHONY: help install demo test test-slow test-gpu lint docs smoke floors regress wheel bench bench-gpu reproduce
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -37,8 +39,11 @@ demo: install ## Compare five methods on series that sktime ships, and write the
 	$(BIN)/aebench experiment=demo output_dir=$(OUT)/demo $(ARGS)
 	@$(BIN)/aebench-report $(OUT)/demo
 
-test: install ## Run the tests; with AEBENCH_DATA set, also those on the real data sets
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+test: install ## Run the quick tests, which cover every package
+	$(PYTEST) -m 'not slow and not real_data' $(ARGS)
+
+test-slow: install ## Run the others; with AEBENCH_DATA set, also those on the real data sets
+	$(PYTEST) -m 'slow or real_data' $(ARGS)
 
 test-gpu: install ## Run the tests that need CUDA
 	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('CUDA finds no GPU.')"
@@ -52,6 +57,9 @@ lint: install ## Check style and types
 	ln -s $(abspath $(wildcard aebench/*) conf datamodules) build/typed/aebench
 	ln -s $(abspath $(wildcard hydra_plugins benchmarks)) build/typed
 	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache *
+
+docs: install ## Build the manual into build/site; a broken link fails
+	$(BIN)/mkdocs build --strict $(ARGS)
 
 smoke: install ## Run every method and data family briefly, on small generated files
 	rm -rf $(OUT)/smoke

@@ -8,6 +8,8 @@ from pathlib import Path
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 extras = [requirement for extra in project["optional-dependencies"].values() for requirement in extra]
 for requirement in [*project["dependencies"], *extras]:
+    if ";" in requirement:  # a higher floor for one system
+        continue
     if floor := re.match(r"([\w.-]+)(?:\[.*\])?[>=]=([\w.]+)", requirement):
         print(f"{floor[1]}=={floor[2]}")
     elif not requirement.startswith(f"{project['name']}["):

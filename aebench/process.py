@@ -21,13 +21,18 @@ def claim_process() -> None:
     global _claimed_by
     _claimed_by = os.getpid()
     gc.set_threshold(GC_THRESHOLD)  # by default, collections take a fifth of the time to import Lightning
-    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe or file may lack a letter such as λ
-        sys.stdout.reconfigure(errors="backslashreplace")
+    print_any_letter()
     if platform.libc_ver()[0] == "glibc":
         # By default each step's gradients go back to the kernel, and the next step faults them in again.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 512 << 20)
+
+
+def print_any_letter() -> None:
+    """For a command. On Windows, output to a pipe or file is in an encoding that lacks letters such as λ."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def is_claimed() -> bool:

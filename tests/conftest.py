@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,11 @@ from hypothesis import settings
 os.environ |= {"AEBENCH_OFFLINE": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 REAL_DATA = os.environ.pop("AEBENCH_DATA", None)
+
+# These send signals, fork or need a POSIX shell. Control groups exist on Linux alone.
+NEED_POSIX = ["test_makefile.py", *(f"sweep/test_{name}.py" for name in ("faults", "process", "slurm"))]
+collect_ignore = NEED_POSIX if sys.platform == "win32" else []
+collect_ignore += [] if sys.platform == "linux" else ["sweep/test_containers.py"]
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")

@@ -62,4 +62,5 @@ def test_every_dependency_has_a_floor_that_it_admits():
     floors = dict(line.split("==") for line in printed.split())
     for requirements in (project["dependencies"], *project["optional-dependencies"].values()):
         for requirement in map(Requirement, requirements):
-            assert requirement.name == "aebench" or floors[requirement.name] in requirement.specifier
+            if requirement.name != "aebench" and not requirement.marker:
+                assert floors[requirement.name] in requirement.specifier

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aebench.errors import UserError, at_least, one_of
 from aebench.inspection.choice import folder_name, matching, names, with_members
+from aebench.process import print_any_letter
 from aebench.results.choosing import find_model
 from aebench.results.records import Record
 from aebench.sweep.own_code import importable
@@ -74,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    print_any_letter()
     options = _parser().parse_args(argv)
     try:
         with importable(options.config_dir):

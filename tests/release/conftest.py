@@ -1,14 +1,12 @@
 import pkgutil
 import shutil
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
-from sweep.harness import Shell
+from sweep.harness import SCRIPTS, Shell
 
 HERE = Path(__file__).parent
-SCRIPTS = tomllib.loads((HERE.parents[1] / "pyproject.toml").read_text("utf-8"))["project"]["scripts"]
 
 
 @pytest.fixture

@@ -1,15 +1,17 @@
-"""The real `aebench` command, in forks of one process that has already imported Lightning."""
+"""The real commands and users' scripts, in forks of one process that has already imported torch."""
 
 import atexit
 import importlib
 import json
 import multiprocessing
 import os
+import pkgutil
 import runpy
 import signal
 import sys
 import threading
 import time
+import tomllib
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -18,10 +20,12 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-CONTEXT = multiprocessing.get_context("forkserver")
+POSIX = sys.platform != "win32"
+CONTEXT = multiprocessing.get_context("forkserver" if POSIX else "spawn")
 CONTEXT.set_forkserver_preload(["sweep.preload"])
 OWN = Path(__file__).with_name("own")  # a user's --config-dir
 ROUNDING = 1e-5  # of float32, after a few epochs
+SCRIPTS = tomllib.loads((OWN.parents[2] / "pyproject.toml").read_text("utf-8"))["project"]["scripts"]
 PATIENCE = 180  # seconds, only so that a hang ends
 
 TINY = {
@@ -37,7 +41,8 @@ TINY = {
 
 
 def _main(arguments, folder, environment, mock, streams):
-    os.setsid()  # so that a test can signal the command and its workers, as a terminal does
+    if POSIX:
+        os.setsid()  # so that a test can signal the command and its workers, as a terminal does
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -47,14 +52,13 @@ def _main(arguments, folder, environment, mock, streams):
         getattr(importlib.import_module("sweep.mocks"), mock)()
         paths = [OWN.with_name("startup"), OWN.parents[1], *filter(None, [os.environ.get("PYTHONPATH")])]
         os.environ.update(MOCK=mock, PYTHONPATH=os.pathsep.join(map(str, paths)))
-    from aebench.cli import main
-
-    sys.argv = ["aebench", *arguments]
+    named = bool(arguments) and arguments[0] in SCRIPTS
+    sys.argv = list(arguments) if named else ["aebench", *arguments]
     try:
         if arguments and arguments[0].endswith(".py"):  # a user's script
             runpy.run_path(arguments[0], run_name="__main__")
         else:
-            main()
+            sys.exit(pkgutil.resolve_name(SCRIPTS[sys.argv[0]])())
     finally:  # as Python does at its end, and multiprocessing does not
         threading._shutdown()
         atexit._run_exitfuncs()
@@ -88,19 +92,23 @@ class Run:
 
     def signal(self, number, group=False):
         with suppress(ProcessLookupError):
-            (os.killpg if group else os.kill)(self.process.pid, number)
+            (os.killpg if group and POSIX else os.kill)(self.process.pid, number)
         return self
 
     def wait(self):
         self.process.join(PATIENCE)
         self.status = self.process.exitcode
-        self.out, self.err = (file.read_text() for file in self.streams)
+        self.out, self.err = (file.read_text("utf-8", "replace") for file in self.streams)
         assert self.status is not None, self.err
         return self
 
 
 class Shell:
-    """A working folder to type commands in. Overrides that are not given come from TINY."""
+    """A working folder to type commands in.
+
+    A command is the arguments of `aebench`, a script's name, or any of our programs with its arguments.
+    With `tiny`, the overrides that are not given come from TINY.
+    """
 
     def __init__(self, folder):
         self.folder, self.study = folder, folder / "study"
@@ -124,7 +132,7 @@ class Shell:
     def close(self):
         for run in self.runs:
             if run.process.is_alive():
-                run.signal(signal.SIGKILL, group=True).process.join()
+                run.signal(signal.SIGKILL if POSIX else signal.SIGTERM, group=True).process.join()
 
     def table(self, name="results", study="study"):
         return pd.read_csv(self.folder / study / f"{name}.csv", dtype={"trial": str, "parent": str})

@@ -138,6 +138,12 @@ def test_track_test_and_all_weights_train_again_what_lacks_them(aebench):
     assert before.keys() <= aebench.files("weights").keys()
 
 
+def test_a_name_is_printed_although_the_outputs_encoding_lacks_its_letters(aebench):
+    script = "import sys, aebench.cli; sys.stdout.reconfigure(encoding='cp1252'); del sys.argv[1:2]"
+    (aebench.folder / "windows.py").write_text(f"{script}; aebench.cli.main()")
+    assert "u03bb" in aebench(["windows.py", "model=mean", "model.name='λ'"]).out
+
+
 def test_folds_and_refits(aebench):
     write_all(aebench.folder / "root")
     command = (

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from aebench.errors import UserError
 from aebench.nets.lending import seeded_by
 
-Run = Callable[[nn.Module], Sequence[Tensor]]  # always with the same inputs and the same tensors
+FixedCall = Callable[[nn.Module], Sequence[Tensor]]  # always with the same inputs and the same tensors
 LATER = (10, 1001, 100_000, 10_000_000)  # calls, for which a counter is moved ahead
 PLAIN = (int, float, str, list, tuple, np.ndarray, np.generic)
 
@@ -28,7 +28,9 @@ def attributes_kept(module: nn.Module) -> Iterator[None]:
             attributes.update(kept)
 
 
-def require_same_for_all_seeds(module: nn.Module, others: Sequence[nn.Module], run: Run, title: str) -> None:
+def require_same_for_all_seeds(
+    module: nn.Module, others: Sequence[nn.Module], run: FixedCall, title: str
+) -> None:
     """`others` were constructed as `module` was, but under other seeds."""
 
     def outputs(of: nn.Module) -> Sequence[Tensor]:
@@ -45,7 +47,7 @@ def require_same_for_all_seeds(module: nn.Module, others: Sequence[nn.Module], r
             )
 
 
-def require_same_on_every_call(module: nn.Module, run: Run, title: str) -> None:
+def require_same_on_every_call(module: nn.Module, run: FixedCall, title: str) -> None:
     """A counter may take effect only later, so it is tried at later values too."""
     with attributes_kept(module):
         start = _values(module)
@@ -67,7 +69,7 @@ def require_same_on_every_call(module: nn.Module, run: Run, title: str) -> None:
 
 
 @torch.no_grad()
-def _seeded(run: Run, module: nn.Module) -> Sequence[Tensor]:
+def _seeded(run: FixedCall, module: nn.Module) -> Sequence[Tensor]:
     with seeded_by(0):
         return run(module)
 

@@ -37,7 +37,7 @@ SHARED = (type(None), bool, int, float, str, torch.dtype, torch.device, nn.Modul
 
 
 @dataclass(eq=False)
-class Origin:
+class LayerOrigin:
     """Where a layer of a second network comes from."""
 
     name: str  # its path in the method
@@ -51,7 +51,7 @@ class Origin:
 class SecondNetwork(nn.Module):
     """The first base of each layer's subclass. The second is the layer's own class."""
 
-    _origin: Origin
+    _origin: LayerOrigin
 
     def flatten_parameters(self) -> None:
         """A recurrent layer would hand its stacked weights to cuDNN."""
@@ -66,7 +66,7 @@ def stack_in_place(name: str, module: nn.Module, twins: Sequence[nn.Module], str
         if not isinstance(layer, SecondNetwork):
             own_twins = [twin.get_submodule(path) for twin in twins]
             layer.__class__ = _subclass(type(layer))
-            vars(layer)["_origin"] = Origin(f"{name}.{path}".removesuffix("."), streams, own_twins)
+            vars(layer)["_origin"] = LayerOrigin(f"{name}.{path}".removesuffix("."), streams, own_twins)
 
 
 def require_stacked(name: str, module: nn.Module) -> None:
@@ -220,7 +220,7 @@ class _Runner(Lender):
         return _refilled(found[0], stacked, torch.is_tensor)
 
 
-_RUNNERS: WeakKeyDictionary[Origin, dict[Any, _Runner | None]] = WeakKeyDictionary()
+_RUNNERS: WeakKeyDictionary[LayerOrigin, dict[Any, _Runner | None]] = WeakKeyDictionary()
 
 
 def _changing(module: nn.Module) -> list[str]:
@@ -241,7 +241,9 @@ def _refilled(values: Any, tensors: Sequence[Tensor], wanted: Callable[[Any], bo
     return mapped(lambda leaf: next(waiting) if wanted(leaf) else leaf, values)
 
 
-def _tried(layer: nn.Module, function: Callable[..., Any], arguments: Any, origin: Origin) -> _Runner | None:
+def _tried(
+    layer: nn.Module, function: Callable[..., Any], arguments: Any, origin: LayerOrigin
+) -> _Runner | None:
     """Find how to run the function, on copies of the first member. None runs it on the whole stack."""
     title, name = f"self.{origin.name}", f"{origin.streams.scope} {origin.name}"
     recurrent = any(isinstance(each, nn.RNNBase) for each in layer.modules())

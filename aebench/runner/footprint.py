@@ -1,8 +1,10 @@
 """Building a trial before the sweep starts, to refuse bad settings early and to measure its size."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -14,7 +16,9 @@ from aebench.datamodules.scaling import in_unit_interval, keeps_unit_interval
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
 from aebench.methods.references import Baseline
+from aebench.methods.unscored import unscored_change
 from aebench.methods.untouched import require_trained
+from aebench.nets.step import training_on
 from aebench.spec.config import Block, Net
 from aebench.spec.flat import as_list
 from aebench.spec.trial import Trial
@@ -24,6 +28,7 @@ from aebench.training.transfer import start_from_source
 
 COPIES = 6  # of the weights: themselves, gradients, two moments, the best so far and a checkpoint
 MODEST = 2048  # features, units or channels
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,9 @@ def measure(trial: Trial) -> Footprint:
         4 * size + 2 * _activations(method, rows) for size, method in zip(weights, methods, strict=True)
     ]
     with _refusals_only():
+        if warning := unscored_change(methods[0], _batch(methods[0], rows)):
+            _warn_once(warning)
+    with _refusals_only():
         require_trained(methods[0], _batch(methods[0], rows), scored)
     steps = config.trainer.max_steps or config.trainer.max_epochs * facts.train / rows
     width = 2 if config.trainer.precision == "64-true" else 1
@@ -111,7 +119,7 @@ def _refusals_only() -> Iterator[None]:
 
 def _batch(method: CPAAutoencoder, rows: int) -> Batch:
     x = torch.rand(1, rows, method.net.features, generator=torch.Generator().manual_seed(0))
-    return Batch(x, None, torch.full((1, rows), 1 / rows))
+    return Batch(x, torch.arange(rows).unsqueeze(0) % 2, torch.full((1, rows), 1 / rows))
 
 
 def _bytes(method: CPAAutoencoder) -> int:
@@ -145,7 +153,8 @@ def _activations(method: CPAAutoencoder, rows: int) -> int:
         return tensor.detach()
 
     batch = _batch(method, rows)
-    with _refusals_only(), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+    saving = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
+    with _refusals_only(), training_on(batch.weight, batch.y), saving:
         losses = [objective(batch) for objective in method.objectives()]  # alive, so no address is reused
         del losses
     own = {parameter.untyped_storage().data_ptr() for parameter in method.parameters()}

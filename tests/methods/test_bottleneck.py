@@ -163,8 +163,8 @@ def noise(method, code):
         (changing(lambda m, z: torch.eye(LATENT).double()[(z + noise(m, z)).argmax(-1)]), {}, True),
         (changing(lambda m, z: z + noise(m, z)), {}, False),
         (changing(lambda _, z: z.clone()), {}, False),
-        (Variational, {"beta": 1}, False),
-        (Wasserstein, {"lam": 1}, False),
+        (type("Mine", (Variational,), {"__module__": __name__}), {"beta": 1}, False),
+        (type("Mine", (Wasserstein,), {"__module__": __name__}), {"lam": 1}, False),
         (Squashed, {}, False),
     ],
 )

@@ -4,27 +4,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from aebench.inspection.drawing import by_width, sheet
 from aebench.inspection.subject import Finding, Subject, evenly
 from aebench.nets.autoencoder import principal_components
-from aebench.report.figures.style import SPARE_MARKERS
+from aebench.report.figures.style import NAMED_CLASSES, class_look
 
-DOTS, NAMED_CLASSES = 2000, 12
-COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#222222",
-    "#999933",
-    "#882255",
-    "#999999",
-)
+DOTS = 2000
 
 
 def codes(subject: Subject) -> Finding:
@@ -48,10 +35,9 @@ def codes(subject: Subject) -> Finding:
         figure, (ax,) = sheet(width, 1, 1, by_width(width, 2.9, 4.0))
         size = float(np.clip(by_width(width, 2500, 5000) / len(rows), 4, 16))
         for i, name in enumerate(names):
-            few = len(names) <= NAMED_CLASSES
-            shade = COLOURS[i % len(COLOURS)] if few else colormaps["turbo"](i / (len(names) - 1))
-            look = {"color": shade, "marker": SPARE_MARKERS[i % len(SPARE_MARKERS)], "label": name}
-            ax.scatter(*points[places == i].T, s=size, lw=0, alpha=0.85, **look)
+            ax.scatter(
+                *points[places == i].T, s=size, lw=0, alpha=0.85, label=name, **class_look(i, len(names))
+            )
         ax.set(xlabel=titles[0], ylabel=titles[1])
         if latent == 1:
             ax.set_yticks(*((range(len(names)), names) if len(names) <= NAMED_CLASSES else ([],)))

@@ -1,5 +1,7 @@
 """Reconstructions beside their inputs, and the first layer's filters."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -7,10 +9,12 @@ from torch import Tensor
 
 from aebench.inspection.drawing import INK, by_width, label_of, picture, profile, sheet
 from aebench.inspection.subject import Finding, Skipped, Subject, statistics
+from aebench.metrics.previews import example, spread_of
 from aebench.nets.layers import Dense
 from aebench.nets.spatial import Conv
 from aebench.nets.temporal import Temporal
 from aebench.report.figures.style import colour
+from aebench.report.figures.written import Passage, is_written, written_figure
 from aebench.report.numbers import number
 
 NAMED_COLUMNS = 24  # the most that fit along an axis
@@ -24,8 +28,12 @@ def reconstructions(subject: Subject) -> Finding:
     images, table = dataset.kind == "image", dataset.kind == "table"
     count = min(10 if images else 6, len(errors))
     shown = errors.argsort()[np.linspace(0, len(errors) - 1, count).round().astype(int)]
-    if table:  # its columns have units of their own
-        given, rebuilt = (given - subject.scaler.shift) / subject.scaler.scale, outputs.numpy()
+    spread = spread_of(dataset, subject.test_rows)
+    examples = [example(dataset, subject.test_rows[i], rebuilt[i], spread, channel=0) for i in shown]
+    headings = {i: f"{label_of(dataset, subject.test_rows[i])}, error {number(errors[i], 2)}" for i in shown}
+    passages = [
+        Passage(heading, {"rebuilt": own}) for heading, own in zip(headings.values(), examples, strict=True)
+    ]
 
     def pictures(width: float) -> Figure:
         picks = by_width(width, _some(shown, 5), shown)
@@ -48,26 +56,25 @@ def reconstructions(subject: Subject) -> Finding:
         for ax, i in zip(axes, picks, strict=True):
             profile(ax, dataset, given[i], color=INK, label="input")
             profile(ax, dataset, rebuilt[i], color=shade, label="rebuilt")
-            ax.set_title(
-                f"{label_of(dataset, subject.test_rows[i])}, error {number(errors[i], 2)}", loc="left", size=8
-            )
+            ax.set_title(headings[i], loc="left", size=8)
         for ax in axes[-across:]:
             ax.set_xlabel("column" if table else "time")
             if named:
                 ax.set_xticks(
                     range(len(dataset.columns)), [n[:14] for n in dataset.columns], rotation=90, size=7
                 )
+        figure.supylabel("value, in the data's own units", size=9)
         figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
         return figure
 
     caption = (
         "Test rows and their reconstructions, from the best to the worst, with their mean squared errors."
     )
-    caption += " Columns are scaled as in training." * table
     numbers = {"rows": len(errors), "error": statistics(torch.from_numpy(errors))}
     numbers["shown"] = subject.test_rows[shown].tolist()
     summary = f"mean squared error {errors.mean():.4g} on {len(errors)} test rows"
-    return Finding(summary, numbers, pictures if images else lines, caption)
+    draw = partial(written_figure, passages) if is_written(examples) else pictures if images else lines
+    return Finding(summary, numbers, draw, caption)
 
 
 def _some(shown: np.ndarray, most: int) -> np.ndarray:
@@ -128,7 +135,7 @@ def filters(subject: Subject) -> Finding:
             ax.locator_params("x", integer=True, nbins=3)
         for ax in axes[-across:]:
             ax.tick_params(labelbottom=True)
-        figure.supxlabel("time", size=9)
+        figure.supxlabel("place" if dataset.alphabet else "time", size=9)
         figure.supylabel("weight", size=9)
         return figure
 

@@ -19,6 +19,7 @@ SEARCHED, CANDIDATES = (
     500,
     24,
 )  # rows among which the typical ones are sought, and how many are kept in reserve
+ALIKE = 0.2  # the median column's spread over the largest, above which columns seem to share a unit
 SMALL_IMAGE = 1024  # values, up to which more rows are shown
 
 
@@ -31,6 +32,8 @@ def rebuilt_rows(found: Predictions, members: Sequence[int], *, filled: bool = F
     """
     dataset, (split, scaler) = found.loader.dataset, found.loader.member_splits[members[0]]
     rows = getattr(split, found.part)
+    spread = spread_of(dataset, rows)
+    unit = _unit(dataset, spread)
     candidates = _by_typicality(dataset, rows, scaler)
     seen: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by place: the scored cells, and members' outputs
     errors, start = np.full((len(members), len(rows)), -np.inf), 0
@@ -39,16 +42,15 @@ def rebuilt_rows(found: Predictions, members: Sequence[int], *, filled: bool = F
             part[list(members), : len(rows) - start].cpu().numpy() for part in found.pair(batch)
         )
         scored, stop = np.isfinite(truth[0]), start + truth.shape[1]
-        squares = np.square((outputs - truth) / scaler.scale).sum(-1, where=scored)
+        squares = np.square((outputs - truth) / unit).sum(-1, where=scored)
         np.divide(squares, scored.sum(-1), out=errors[:, start:stop], where=scored.any(-1))
         for place in {*candidates, *errors.argmax(1)} & set(range(start, stop)):
             seen[place] = scored[place - start], outputs[:, place - start].copy()
         start = stop
 
     usable = [place for place in candidates if seen[place][0].any()]
-    count = 4 if dataset.kind == "image" and dataset.x.shape[1] <= SMALL_IMAGE else 2
+    count = 3 if dataset.kind == "image" and dataset.x.shape[1] <= SMALL_IMAGE else 2
     typical = _of_several_classes(dataset, rows, usable)[:count]
-    spread = _spread(dataset, rows)
 
     def shown(member: int, place: int, channel: int | None) -> dict:
         scored, outputs = seen[place]
@@ -83,8 +85,15 @@ def _of_several_classes(dataset: Dataset, rows: np.ndarray, places: list[int]) -
     return list(dict.fromkeys([*(places[i] for i in firsts), *places]))
 
 
-def _spread(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+def spread_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     return Scaler.fit(dataset.x[rows[_evenly(rows, SEARCHED)]], "standard", "table").scale
+
+
+def _unit(dataset: Dataset, spread: np.ndarray) -> np.ndarray | float:
+    """Of the errors that pick the worst row: the data's own, unless its columns differ much in size."""
+    sizes = spread.reshape(dataset.shape[0], -1).mean(1)
+    alike = dataset.kind == "image" or np.median(sizes) > ALIKE * sizes.max()
+    return 1.0 if alike else np.repeat(sizes, len(spread) // len(sizes))
 
 
 def _label(dataset: Dataset, row: int) -> str:

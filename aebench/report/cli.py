@@ -127,9 +127,11 @@ def _report(options: argparse.Namespace) -> int:
 
 def _show(contents: "Contents") -> None:
     """In the terminal, methods go by the names that options and overrides take."""
+    from aebench.report.breakdown import by_problem
     from aebench.report.tables.comparisons import focus_tables
+    from aebench.report.tables.layout import verdict_of
     from aebench.report.tables.terminal import paragraphs, table_text, terminal_text
-    from aebench.report.verdict import ORACLE, verdict
+    from aebench.report.verdict import ORACLE
     from aebench.report.warnings import study_warnings
 
     def say(*texts: str) -> None:
@@ -141,9 +143,9 @@ def _show(contents: "Contents") -> None:
     say(*[ORACLE] * contents.oracle)
     print(terminal_text(tasks, warnings), end="\n\n")
     say(*contents.notes)
-    for findings in (findings for findings in tasks if findings.has_scores):
+    for findings in tasks:
         for table in focus_tables(findings, []):
             print(table_text(table), end="\n\n")
-        headline, evidence = verdict(findings)
-        say(headline, *(f"- {line}" for line in evidence))
+        if said := verdict_of(findings, by_problem(tasks)):
+            say(said.headline, *(f"- {line}" for line in said.evidence))
     say(*(warning.line() for warning in warnings if not warning.grave))  # the table has said the others

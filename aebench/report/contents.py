@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from aebench.errors import UserError, one_of, unknown
+from aebench.report.breakdown import by_problem
 from aebench.report.findings import by_task
 from aebench.report.warnings import study_warnings
 from aebench.report.wording import display_names
@@ -64,6 +65,7 @@ class Contents:
         )
         shown = display_names(self.rows) | self.overrides
         self.tasks = by_task(self.rows, self.oracle, self.focus, shown)
+        self.breakdowns = by_problem(self.tasks)
         self.warnings = study_warnings(self.rows, shown)
         self.notes = []
         if missing := len(self.honest) - len(self.rows):

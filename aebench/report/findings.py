@@ -12,8 +12,9 @@ import numpy as np
 from aebench.report.numbers import Format, formats
 from aebench.report.summary import Summary
 from aebench.report.wording import Names
+from aebench.results.footing import with_network_names
 from aebench.results.paired import Standing, mean_cost, mean_difference, mean_error, standings
-from aebench.results.pairwise import Comparison, best_variant, compare
+from aebench.results.pairwise import Comparison, best_variant, compare, matched_pairs
 from aebench.results.problems import by_condition
 from aebench.results.ranking import MethodKey, Ranking, method_key, rank
 from aebench.results.selection import Row
@@ -64,8 +65,13 @@ class Findings:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Beating a constant prediction is no finding, and would only weaken the other tests."""
-        return compare([row for row in self.rows if not is_trivial(row)], self.focus) if self.focus else []
+        """The focus against each other method, the strongest first.
+
+        Beating a constant prediction is no finding, and would only weaken the other tests.
+        """
+        rows = [row for row in self.rows if not is_trivial(row)]
+        found = compare(rows, matched_pairs(rows, self.focus[0])) if self.focus else []
+        return sorted(found, key=lambda pair: -pair.mean)
 
     @cached_property
     def formats(self) -> dict[str, Format]:
@@ -115,6 +121,15 @@ class Findings:
     def name(self, who: MethodKey) -> str:
         return self.names.of(*who)
 
+    def name_of(self, variants: list[MethodKey]) -> str:
+        """Of one method: with its variant, unless there are several."""
+        return self.name(variants[0] if len(set(variants)) == 1 else (variants[0][0], ""))
+
+    def of(self, rows: list[Row], condition: str | None = None) -> "Findings":
+        """Other rows, with the same names and focus."""
+        focus, condition = self.focus[0] if self.focus else "", condition or self.condition
+        return Findings(rows, self.names, oracle=self.oracle, focus=focus, condition=condition)
+
     def renamed(self, shown: Mapping[str, str]) -> "Findings":
         """The same findings, and the statistics computed so far, under other names."""
         other = copy(self)
@@ -128,7 +143,9 @@ def by_task(
     rows: list[Row], oracle: bool = False, focus: str = "", shown: Mapping[str, str] | None = None
 ) -> list[Findings]:
     """One for each task, or several where the metric, or a data set's content or split, differs."""
-    tasks = [by_condition(list(part)) for _, part in groupby(rows, key=lambda row: row.task)]
+    tasks = [
+        by_condition(list(part)) for _, part in groupby(with_network_names(rows), key=lambda row: row.task)
+    ]
     names = Names((row for conditions in tasks for part in conditions.values() for row in part), shown)
     return [
         Findings(part, names, oracle=oracle, focus=focus, condition=condition, place=place)

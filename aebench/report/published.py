@@ -9,7 +9,7 @@ import yaml
 
 from aebench.results.selection import Row
 
-OTHER_SPLIT = ("folds", "data.train_size", "data.test_size", "data.digit")
+OTHER_SPLIT = ("folds", "data.train_size", "data.test_size", "data.digit", "data.labels")
 
 
 class Published(NamedTuple):

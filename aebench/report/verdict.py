@@ -1,18 +1,27 @@
 """What the results support, in words."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from statistics import fmean
 from typing import NamedTuple
 
+from aebench.report.breakdown import Breakdown, by_metric, by_setting
+from aebench.report.corrupted import corrupted
 from aebench.report.findings import Findings, is_network
 from aebench.report.numbers import change_text, p_value
-from aebench.report.wording import count, listing
+from aebench.report.wording import brief, capital, count, listing
+from aebench.results.ablation import ablations
+from aebench.results.footing import unequal_keys
 from aebench.results.paired import ALPHA, MIN_PAIRS, Difference, difference, mean_cost, mean_error
-from aebench.results.pairwise import Comparison
+from aebench.results.pairwise import Comparison, compare
+from aebench.results.problems import ALL, LABELS
 from aebench.results.ranking import TWINS, MethodKey, method_key, sets_needed
 from aebench.results.selection import Row
 from aebench.spec.metric import Metric
 
-PLAIN = "ae"  # what a regularizer has to beat
+PLAIN = ("ae", "mlp")  # what a regularizer, and any pre-training, has to beat
 ORACLE = (
     "Oracle: the epoch and the setting were chosen on test rows. "
     "These scores are too good to report as results."
@@ -26,9 +35,13 @@ class Verdict(NamedTuple):
 
 def verdict(findings: Findings) -> Verdict:
     headline, evidence = _overall(findings)
-    if findings.focus and findings.comparisons:
-        answer, reasons = _answer(findings, findings.focus)
+    if breakdown := by_setting(findings):
+        evidence = [f"With {own.condition}: {_overall(own).headline}" for own in breakdown.columns.values()]
+        headline, evidence = _leaders(breakdown), [*evidence, f"Of all combinations, {headline}"]
+    if findings.comparisons:
+        answer, reasons = _answer(findings)
         headline, evidence = answer, [*reasons, headline, *_left_out(findings)]
+    evidence += _further(findings)
     said = " ".join([headline, *evidence])
     tags = [
         f"{tag} stands for {variant}." for tag, variant in findings.names.legend.items() if f" {tag}" in said
@@ -36,6 +49,92 @@ def verdict(findings: Findings) -> Verdict:
     return Verdict(
         f"With {findings.condition}: {headline}" if findings.condition else headline, evidence + tags
     )
+
+
+def breakdown_verdict(breakdown: Breakdown) -> Verdict:
+    """One verdict on findings that differ only in their labels or their metric."""
+    evidence = []
+    for value, findings in breakdown.columns.items():
+        said = _answer(findings) if findings.comparisons else _overall(findings)
+        under = capital(_under(breakdown, [value]))
+        evidence.append(
+            " ".join([f"{under}: {said.headline}", *_against_plain(findings), *_further(findings)])
+        )
+    headline = _leaders(breakdown)
+    return Verdict(f"With {breakdown.condition}: {headline}" if breakdown.condition else headline, evidence)
+
+
+def _under(breakdown: Breakdown, values: list[str]) -> str:
+    if breakdown.key == LABELS:
+        return f"with {listing(values)} label{'s' * (values != ['1'])}{' a class' * (ALL not in values)}"
+    return f"with {listing(values)}" if "=" in values[0] else f"with {breakdown.key}={listing(values)}"
+
+
+def _leaders(breakdown: Breakdown) -> str:
+    """Who comes first in each column."""
+    led = defaultdict(list)
+    for value, findings in breakdown.columns.items():
+        ranks = dict(zip(findings.ranking.methods, findings.ranking.ranks, strict=True))
+        first = [findings.name(who) for who, rank in ranks.items() if rank == min(ranks.values())]
+        if len(ranks) > 1:
+            led[first[0] if len(first) == 1 else f"a tie of {listing(first, 3)}"].append(value)
+    if not led:
+        ran = listing(own.name(who) for own in breakdown.columns.values() for who in own.methods)
+        return f"{ran} ran alone, {_under(breakdown, list(breakdown.columns))}."
+    places = "; ".join(f"{name} {_under(breakdown, own)}" for name, own in led.items())
+    proven = [value for value, findings in breakdown.columns.items() if _leads_significantly(findings)]
+    if len(proven) == len(breakdown.columns):
+        return f"First is {places}. Every lead is significant."
+    proof = (
+        f"The lead is significant only {_under(breakdown, proven)}" if proven else "No lead is significant"
+    )
+    return f"First is {places}. {proof}."
+
+
+def _leads_significantly(findings: Findings) -> bool:
+    ranking = findings.ranking
+    if len(ranking.data) > 1:
+        return len(ranking.methods) > 1 and all(ranking.differ(0, j) for j in range(1, len(ranking.methods)))
+    others = [s for s in findings.standings if s.best and s.best is not s.row]
+    return bool(others) and all(s.behind and not s.marked for s in others)
+
+
+def _against_plain(findings: Findings) -> list[str]:
+    """The focus, or else the first of the other networks, against the one with no pre-training."""
+    trained = {method_key(row) for row in findings.rows if is_network(row)}
+    networks = [who for who in findings.nontrivial if who in trained]
+    plain = [who for name in reversed(PLAIN) for who in networks if who[0] == name][:1]
+    others = [who for who in networks if who not in plain][:1]
+    pairs = compare(findings.rows, list(zip(others, plain, strict=False)))
+    return [_comparison(findings, pair, start=f"{findings.name(pair.ours)} against") for pair in pairs]
+
+
+def _further(findings: Findings) -> Iterator[str]:
+    """On ablations, and on corrupted rows."""
+    for ablation in ablations(findings.rows):
+        pairs = compare(ablation.rows, ablation.pairs)
+        sides = defaultdict(list)
+        for pair in (pair for pair in pairs if pair.significant):
+            sides["worse" if pair.mean > 0 else "better"].append(brief(pair.ours[1]))
+        found = [f"significantly {side} with {'; with '.join(own)}" for side, own in sides.items()]
+        full = findings.name(ablation.full)
+        if found:
+            yield f"Against the full method, {full}, the result is {', and '.join(found)}."
+        elif any(pair.p is not None for pair in pairs):
+            yield f"No ablation differs significantly from the full method, {full}."
+    if (noisy := corrupted(findings)) and len(noisy.ranking.methods) > 1:
+        yield f"On corrupted rows, {_overall(noisy).headline}"
+
+
+def why_at_odds(tests: list[tuple[Difference | None, float | None]], by_rank: bool = False) -> list[str]:
+    """A sentence, if any interval seems to say the opposite of its p-value."""
+    if not any(own and p is not None and (own.low * own.high > 0) != (p < ALPHA) for own, p in tests):
+        return []
+    ranks = " and uses only the ranks of the data sets' differences" * by_rank
+    return [
+        f"An interval and its test disagree here because p is adjusted for the number of comparisons{ranks}, "
+        "while the interval describes one mean difference on its own."
+    ]
 
 
 def span(metric: Metric, interval: Difference | None) -> str:
@@ -46,9 +145,12 @@ def span(metric: Metric, interval: Difference | None) -> str:
     return f"{change_text(metric, start).removesuffix(' pt')} to {change_text(metric, end)}"
 
 
-def _answer(findings: Findings, focus: MethodKey) -> Verdict:
+def _answer(findings: Findings) -> Verdict:
     """Is the focus better?"""
-    comparisons, ours = findings.comparisons, findings.name(focus)
+    comparisons = findings.comparisons
+    variants = {method_key(row): row for row in findings.rows if row.method == comparisons[0].ours[0]}
+    used = [variants[pair.ours] for pair in comparisons]
+    ours = findings.name_of(list(map(method_key, used)))
 
     def rivals(chosen: list[Comparison]) -> str:
         if len(chosen) == len(comparisons) > 2:
@@ -77,38 +179,41 @@ def _answer(findings: Findings, focus: MethodKey) -> Verdict:
         _comparison(findings, comparisons[0], ", the strongest of the others" * (len(comparisons) > 1))
     ]
     evidence += [
-        _comparison(findings, pair) for pair in comparisons[1:] if pair.other in _baselines(findings)
+        _comparison(findings, pair) for pair in comparisons[1:] if pair.other in yardsticks(findings)
     ]
     if 1 < len(data) < (needed := sets_needed(len(comparisons))):
         evidence.append(
             "So few data sets cannot give a significant result: "
             f"against {count(len(comparisons), 'method')}, that takes {needed}."
         )
-    if len({row.variant for row in findings.rows if row.method == focus[0]}) > 1:
-        how = (
-            "was chosen among its variants on validation rows"
-            if findings.validated
-            else "is the first of its variants"
-        )
-        evidence.append(f"{ours} {how}.")
+    tests = [(pair.interval, pair.p) for pair in comparisons]
+    evidence += why_at_odds(tests, by_rank=len(data) > 1)
+    if keys := {key for row in used for key in unequal_keys(row, used[0])}:
+        where += f", at equal {listing(sorted(keys))}"
+    elif any(unequal_keys(row, used[0]) for row in variants.values()):
+        evidence.append(f"{ours} is the variant that was trained most like the other methods.")
+    elif len(variants) > 1:
+        chosen = "was chosen among its variants on validation rows"
+        evidence.append(f"{ours} {chosen if findings.validated else 'is the first of its variants'}.")
     return Verdict(f"{where}, {ours} is {places}, {proof}.", evidence)
 
 
-def _comparison(findings: Findings, pair: Comparison, aside: str = "") -> str:
+def _comparison(findings: Findings, pair: Comparison, aside: str = "", start: str = "Against") -> str:
     wins, ties, losses = pair.tally
     interval = f" ({1 - ALPHA:.0%} interval {span(findings.metric, pair.interval)})" if pair.interval else ""
     return (
-        f"Against {findings.name(pair.other)}{aside}: {change_text(findings.metric, pair.mean)} "
+        f"{start} {findings.name(pair.other)}{aside}: {change_text(findings.metric, pair.mean)} "
         f"in test {findings.metric.title}{interval}; it wins {wins}, ties {ties} and loses {losses} "
         f"of {count(len(pair.differences), 'data set' if len(pair.data) > 1 else 'split')}."
     )
 
 
-def _baselines(findings: Findings) -> list[MethodKey]:
-    """The plain autoencoder, and the best of the baselines."""
+def yardsticks(findings: Findings) -> list[MethodKey]:
+    """The plain networks, and the best of the baselines."""
     networks = {method_key(row) for row in findings.rows if is_network(row)}
     others = [who for who in findings.nontrivial if who != findings.focus]
-    return [who for who in others if who[0] == PLAIN][:1] + [who for who in others if who not in networks][:1]
+    plain = [[who for who in others if who[0] == name][:1] for name in PLAIN]
+    return [*chain(*plain), *[who for who in others if who not in networks][:1]]
 
 
 def _score(findings: Findings, row: Row) -> str:
@@ -120,16 +225,31 @@ def _overall(findings: Findings) -> Verdict:
     if not ranking.methods:
         return Verdict("No trial has finished with a result.", [])
     if len(ranking.methods) == 1:
-        shown = [
-            f"{findings.names(row)} on {row.data}: {_score(findings, row)}"
-            for row in findings.rows
-            if row.errors
-        ]
-        return Verdict(
-            "No data set has two methods to compare.", [f"Test {findings.metric.title} of {listing(shown)}."]
-        )
+        return _alone(findings)
     headline, evidence = _within(findings) if len(ranking.data) == 1 else _across(findings)
     return Verdict(headline, evidence + _best_network(findings) + _left_out(findings))
+
+
+def _alone(findings: Findings) -> Verdict:
+    """Where no data set has two methods: what was measured."""
+    rows, title = [row for row in findings.rows if row.errors], findings.metric.title
+    advice = "No data set has two methods to compare. Name several, as in model=ae,dae."
+    if len(rows) > 1:
+        shown = [f"{findings.names(row)} on {row.data}: {_score(findings, row)}" for row in rows]
+        ran = f"{listing(map(findings.names, rows))} ran on {count(len(findings.data), 'data set')}."
+        return Verdict(ran, [f"Test {title} of {listing(shown)}.", advice])
+    (row,) = rows
+    further = [
+        f"{own.metric.title} {_score(own, own.on(row.data)[0])}"
+        for own in by_metric(findings).columns.values()
+        if own is not findings
+    ]
+    evidence = [f"By the other metrics: {listing(further)}."] * bool(further)
+    floors = [floor for r in row.scored.values() if (floor := r.metrics.get("mean_error")) is not None]
+    if floors:
+        evidence.append(f"A constant prediction scores {findings.formats[row.data].alone(fmean(floors))}.")
+    mean = f"{_score(findings, row)} on {row.data}, over {count(len(row.errors), 'split')}"
+    return Verdict(f"{findings.names(row)} has a test {title} of {mean}.", [*evidence, advice])
 
 
 def _within(findings: Findings) -> Verdict:
@@ -151,7 +271,7 @@ def _within(findings: Findings) -> Verdict:
             f"that takes {MIN_PAIRS} distinct splits in common."
         )
     for s in rivals:
-        if method_key(s.row) in _baselines(findings) and (change := difference(best.row, s.row)):
+        if method_key(s.row) in yardsticks(findings) and (change := difference(best.row, s.row)):
             interval = f"{1 - ALPHA:.0%} interval {span(metric, change)}, not adjusted"
             evidence.append(f"Against {name(s.row)}: {change_text(metric, change.mean)} ({interval}).")
     prize = f"the {'highest' if metric.higher_is_better else 'lowest'} test {metric.title} on {data}"
@@ -176,7 +296,7 @@ def _across(findings: Findings) -> Verdict:
     ]
     mean = "geometric mean" if metric.scale == "log" else "mean"
     for place, who in enumerate(ranking.methods):
-        if place and who in _baselines(findings):
+        if place and who in yardsticks(findings):
             change = ranking.change(0, place)
             evidence.append(
                 f"Against {names[place]}: {change_text(metric, change.mean())} in test {metric.title} "

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from aebench.report.findings import is_network, is_trivial
 from aebench.report.numbers import number
 from aebench.report.wording import Names, count, listing
+from aebench.results.footing import with_network_names
 from aebench.results.frames import settings_tried
 from aebench.results.problems import content_keys, problem
 from aebench.results.records import Record
@@ -205,6 +206,7 @@ def _incomparable_on_one_set(rows: list[Row], names: Names) -> Iterator[str]:
 
 def study_warnings(rows: list[Row], shown: Mapping[str, str] | None = None) -> list[StudyWarning]:
     """Each kind of warning that applies, gravest first, with its cases."""
+    rows = with_network_names(rows)
     names = Names(rows, shown)
 
     def each(check: Callable[[Row], Iterator[str]]) -> list[Case]:

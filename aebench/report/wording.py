@@ -1,8 +1,9 @@
 """How methods, data sets and settings are spelled in every table and figure."""
 
+import math
 import re
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
@@ -12,6 +13,8 @@ import yaml
 
 from aebench.results.frames import searched
 from aebench.results.selection import Row
+
+MOST_TIED = 4  # settings that are spelled out
 
 
 def brief(setting: str) -> str:
@@ -23,13 +26,29 @@ def brief(setting: str) -> str:
 
 
 def choice(row: Row) -> str:
-    """The setting chosen most often, with its share unless every split chose it."""
-    setting, share = row.usual_setting()
+    """The setting chosen most often, with its share unless every split chose it; or the settings that tie."""
+    settings, share = row.usual_settings()
     if any(record.members for record in row.chosen.values()):
-        return setting
+        return settings[0]
     shown = ("model.", *(f"{key}=" for key in searched(row)))  # not a learning rate that never varied
-    short = brief(" ".join(part for part in setting.split(" ") if part.startswith(shown)))
-    return f"{short} ({share:.0%})" if 0 < share < 1 else short
+    short = in_order(brief(" ".join(p for p in own.split(" ") if p.startswith(shown))) for own in settings)
+    if len(short) < 2:
+        return "".join(short) + f" ({share:.0%})" * (0 < share < 1)
+    values: dict[str, list[str]] = defaultdict(list)
+    for key, _, value in (part.partition("=") for own in short for part in own.split(" ")):
+        values[key] += [value] * (value not in values[key])
+    if len(short) <= MOST_TIED and math.prod(map(len, values.values())) == len(short):
+        return "tie: " + " ".join(f"{key}={','.join(own)}" for key, own in values.items())
+    return f"tie of {len(short)}, such as {short[0]}"
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """Numbers by size, and lists such as [64,32] by their numbers."""
+
+    def size(value: str) -> tuple[list[float], str]:
+        return [float(n) for n in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", value)], value
+
+    return sorted(set(values), key=size)
 
 
 def count(n: int, noun: str) -> str:

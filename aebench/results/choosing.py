@@ -42,7 +42,7 @@ def find_model(
     rows = _only(rows, "data", data)
     if method is not None or not winner:
         rows = _only(rows, "method", method)
-    named = [row for row in rows if set((variant or "").split()) <= {row.task, *row.variant.split()}]
+    named = [row for row in rows if set((variant or "").split()) <= _words(row)]
     several_methods = len({row.method for row in named}) > 1
     if len(named) != 1 and not (several_methods and len(set(map(problem, named))) == 1):
         options = ", ".join(dict.fromkeys(f"'{row.variant or row.task}'" for row in rows))
@@ -52,6 +52,11 @@ def find_model(
         who = "No method has a" if several_methods else f"{named[0].method} on {named[0].data} has no"
         raise UserError(f"{who} finished trial for that seed and fold.")
     return _winner(Study(study), found) if several_methods and needs_weights else (found[0][1], "")
+
+
+def _words(row: Row) -> set[str]:
+    """What a variant may be named by. Reports name a network by its file."""
+    return {row.task, *row.variant.split(), f"net={row.records[0].network}"}
 
 
 def _only(rows: list[Row], name: str, wanted: str | None) -> list[Row]:
@@ -87,6 +92,5 @@ def _winner(study: Study, found: list[tuple[Row, Record]]) -> tuple[Record, str]
     best, overall = min(kept, key=cost), min(found, key=cost)
     reason = f"It has the best {best[0].metric.name} on validation rows"
     beaten = cost(overall) < cost(best)
-    return best[
-        1
-    ], f"{reason}, but for {overall[0].method}, which kept no weights." if beaten else f"{reason}."
+    exception = f", but for {overall[0].method}, which kept no weights" if beaten else ""
+    return best[1], f"{reason}{exception}."

@@ -6,6 +6,15 @@ import numpy as np
 
 from aebench.results.records import Record
 
+SCORES = ("val_error", "test_error")
+OURS = (*SCORES, "train_loss", "reconstruction", "penalty")
+
+
+def curve_names(records: Iterable[Record]) -> list[str]:
+    """Ours, and then those that methods have logged."""
+    found = {name for record in records for name in record.curves}
+    return [*(name for name in OURS if name in found), *sorted(found - set(OURS))]
+
 
 def band(records: Iterable[Record], name: str) -> np.ndarray:
     """The mean, lowest and highest value of a curve at each epoch: (3, epoch), NaN where none is known.

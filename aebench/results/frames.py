@@ -21,6 +21,7 @@ SUMMARY_COLUMNS = (
     *("task", "data", "method", "variant", "mean", "std", "n", "failed", "diverged"),
     *("setting", "share", "settings_tried", "metric"),
 )
+CORRUPTED = "test_corrupted"  # among the metrics of a trial with robustness=true
 SETTING_COLUMNS = ("task", "data", "method", "variant", "setting", "mean", "std", "n", "metric")
 
 
@@ -75,6 +76,7 @@ def settings_tried(row: Row) -> int:
 
 def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
     """One row per task, data set, method and variant. `std` is the sample deviation over seeds and folds."""
+    rows = list(rows)
     lines = [
         (
             *(row.task, row.data, row.method, row.variant, *mean_and_std(row), len(row.errors)),
@@ -83,7 +85,14 @@ def summary_frame(rows: Iterable[Row]) -> pd.DataFrame:
         )
         for row in rows
     ]
-    return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
+    frame = pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
+    if any(CORRUPTED in record.metrics for row in rows for record in row.scored.values()):
+        scores = [
+            pd.Series([r.metrics.get(CORRUPTED) for r in row.scored.values()], dtype=float) for row in rows
+        ]
+        frame[CORRUPTED] = [own.mean() for own in scores]
+        frame[f"{CORRUPTED}_std"] = [own.std() for own in scores]
+    return frame
 
 
 def settings_frame(rows: Iterable[Row]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""One method against each of the others: the question of a paper that proposes it."""
+"""Pairwise comparisons that were named beforehand: a method against each other one, or against its parts."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from aebench.results.footing import unequal_keys
 from aebench.results.paired import (
     ALPHA,
     MIN_PAIRS,
@@ -20,9 +21,12 @@ from aebench.results.paired import (
 from aebench.results.ranking import MethodKey, method_key, repeated, sets_needed, wilcoxon
 from aebench.results.selection import Row
 
+MethodPair = tuple[MethodKey, MethodKey]
+
 
 @dataclass(frozen=True)
 class Comparison:
+    ours: MethodKey
     other: MethodKey
     data: list[str]  # the sets on which both have a result
     differences: np.ndarray  # our cost minus the other's: on each data set or, if there is one, in each split
@@ -46,21 +50,46 @@ class Comparison:
         wins, _, losses = self.tally
         return self.p is not None and self.p < ALPHA and (wins - losses) * self.mean < 0
 
+    def numbers(self) -> dict[str, float | None]:
+        """As the CSV files name them."""
+        low, high = (self.interval.low, self.interval.high) if self.interval else (None, None)
+        tally = dict(zip(("wins", "ties", "losses"), self.tally, strict=True))
+        test = {"gap": self.mean, "gap_low": low, "gap_high": high, "p_holm": self.p}
+        return {"data_sets": len(self.data), **tally, **test}
 
-def compare(rows: list[Row], focus: MethodKey) -> list[Comparison]:
-    """Each uses all the data sets that the two share. The strongest of them comes first.
 
-    The focus was named before the results were seen, so Holm's adjustment need only cover its own pairs.
+def matched_pairs(rows: list[Row], method: str) -> list[MethodPair]:
+    """Each other method's variants, with the variant of `method` that was trained most like them.
+
+    So `net.latent=8` meets `net.latent=8`. Among variants that match as well, validation rows choose.
+    """
+    variants = {method_key(row): row for row in rows if row.errors}
+    ours, best = {who: row for who, row in variants.items() if who[0] == method}, best_variant(rows, method)
+    if not best:
+        return []
+    pairs = [(best, who) for who, row in ours.items() if who != best and not unequal_keys(ours[best], row)]
+    for name in dict.fromkeys(name for name, _ in variants if name != method):
+        theirs = [who for who in variants if who[0] == name]
+        apart = {(a, b): len(unequal_keys(ours[a], variants[b])) for a in ours for b in theirs}
+        for other in theirs:
+            nearest = [who for who in ours if apart[who, other] == min(apart.values())]
+            if partner := best_variant([row for row in rows if method_key(row) in nearest], method):
+                pairs.append((partner, other))
+    return pairs
+
+
+def compare(rows: list[Row], pairs: list[MethodPair]) -> list[Comparison]:
+    """Each uses all the data sets that the two share.
+
+    The pairs were named before the results were seen, so Holm's adjustment need cover only them.
     """
     results: dict[MethodKey, dict[str, Row]] = defaultdict(dict)
     for row in rows:
         if row.errors:
             results[method_key(row)][row.data] = row
-    ours = results.pop(focus, {})
-    found = [_comparison(ours, theirs) for theirs in results.values() if ours.keys() & theirs.keys()]
+    found = [_comparison(results[a], results[b]) for a, b in pairs if results[a].keys() & results[b].keys()]
     adjusted = iter(holm([pair.p for pair in found if pair.p is not None]))
-    found = [pair if pair.p is None else replace(pair, p=next(adjusted)) for pair in found]
-    return sorted(found, key=lambda pair: -pair.mean)
+    return [pair if pair.p is None else replace(pair, p=next(adjusted)) for pair in found]
 
 
 def _comparison(ours: dict[str, Row], theirs: dict[str, Row]) -> Comparison:
@@ -71,13 +100,15 @@ def _comparison(ours: dict[str, Row], theirs: dict[str, Row]) -> Comparison:
     if len(data) > 1:
         interval = t_test(differences) if len(data) >= MIN_PAIRS else None
         p = wilcoxon(differences)[1] if len(data) >= sets_needed() else None
-        return Comparison(method_key(other), data, differences, interval, p)
+        return Comparison(method_key(row), method_key(other), data, differences, interval, p)
     if pairs := [
         (error, other.errors[split]) for split, error in row.errors.items() if split in other.errors
     ]:
         differences = np.subtract(*tied(row.metric.costs(pairs), row.metric).T)
     interval = difference(row, other)
-    return Comparison(method_key(other), data, differences, interval, interval.p if interval else None)
+    return Comparison(
+        method_key(row), method_key(other), data, differences, interval, interval.p if interval else None
+    )
 
 
 def best_variant(rows: list[Row], method: str) -> MethodKey | None:

@@ -9,6 +9,7 @@ from aebench.results.selection import DIGEST, SAME_CONTENT, Row, in_several_vers
 from aebench.spec.config import Config
 from aebench.spec.fields import Role
 
+LABELS, ALL = "data.labels", "all"  # a trial that uses all labels has no such setting
 METRIC_CODE = "metric.code"
 SPLIT_KEYS = (*Config.names(Role.PROBLEM), "data.test_size")
 
@@ -61,7 +62,9 @@ def by_condition(rows: list[Row]) -> dict[str, list[Row]]:
 
     def condition(row: Row) -> dict[str, Any]:
         return {
-            key: value for key, value in (row.fixed | {"metric": row.metric.name}).items() if key in telling
+            key: value
+            for key, value in ({LABELS: ALL} | row.fixed | {"metric": row.metric.name}).items()
+            if key in telling
         }
 
     digests = defaultdict(set)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from aebench.errors import one_of
+from aebench.results.frames import CORRUPTED
 from aebench.results.records import Record
 from aebench.results.selection import Row, preference
 from aebench.spec.metric import Metric
@@ -55,7 +56,9 @@ def _in_terms_of(record: Record, metric: Metric) -> Record | None:
         test is None or (val is None and record.val_error is not None and not record.parent)
     ):
         return None
-    # The curves, and the score of a constant prediction, are in the old metric.
-    others = {key: value for key, value in record.metrics.items() if key != "mean_error"}
+    # Curves, scores on corrupted rows and the score of a constant prediction are in the old metric.
+    others = {key: value for key, value in record.metrics.items() if key not in ("mean_error", CORRUPTED)}
     scoring = (metric, *(own for own in record.scoring if own.name != metric.name))
-    return replace(record, scoring=scoring, val_error=val, test_error=test, curves={}, metrics=others)
+    return replace(
+        record, scoring=scoring, val_error=val, test_error=test, curves={}, metrics=others, robustness={}
+    )

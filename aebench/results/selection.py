@@ -32,7 +32,6 @@ class Row:
     """One method and variant on one data set. Validation rows choose a setting in each split."""
 
     chosen_by: ClassVar[str] = "validation"  # as `table.csv` says it
-    rule: ClassVar[str] = "Each split's epoch and setting were chosen on validation rows."
     task: str
     data: str
     method: str
@@ -57,12 +56,20 @@ class Row:
 
     @property
     def chooses_epoch(self) -> bool:
-        return not self.fixed.get("last_epoch")
+        return self.validated and not self.fixed.get("last_epoch")
 
     @property
     def validated(self) -> bool:
         """Whether its results have a score on validation rows."""
         return any(record.val_error is not None for record in self.chosen.values())
+
+    @property
+    def rule(self) -> str:
+        """How its results were chosen, as a sentence."""
+        if self.chosen and not self.validated:
+            return "Nothing was chosen: with no validation score, each method keeps its last epoch."
+        what = "epoch and setting were" if self.chooses_epoch else "setting was"
+        return f"Each split's {what} chosen on validation rows."
 
     @property
     def finished(self) -> dict[SplitKey, list[Record]]:
@@ -99,10 +106,16 @@ class Row:
             return f"pool of {len(record.members)}"
         return label({key: record.settings[key] for key in self.tuning if key in record.settings})
 
-    def usual_setting(self) -> tuple[str, float]:
-        """The setting chosen most often, and the share of splits that chose it."""
+    def usual_settings(self) -> tuple[list[str], float]:
+        """The settings that were chosen most often, and the share of splits that chose each."""
         counts = Counter(sorted(self.setting(record) for record in self.chosen.values()))
-        return next(((setting, n / counts.total()) for setting, n in counts.most_common(1)), ("", 0.0))
+        most = max(counts.values(), default=0)
+        return [setting for setting, n in counts.items() if n == most], most / (counts.total() or 1)
+
+    def usual_setting(self) -> tuple[str, float]:
+        """The first of them."""
+        settings, share = self.usual_settings()
+        return "".join(settings[:1]), share
 
     def choices(self) -> Iterator[tuple[SplitKey, Record]]:
         for split, candidates in self.finished.items():
@@ -126,7 +139,10 @@ class EnsembleRow(Row):
     """Nothing is chosen: all settings of a split act as one model, which is a trial of its own."""
 
     chosen_by = "pool"
-    rule = "Nothing was chosen: each method pools its settings, as they were after the last epoch."
+
+    @property
+    def rule(self) -> str:
+        return "Nothing was chosen: each method pools its settings, as they were after the last epoch."
 
     @property
     def chooses_epoch(self) -> bool:

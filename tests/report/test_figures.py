@@ -1,16 +1,18 @@
-from itertools import product
+from dataclasses import replace
+from itertools import combinations, product
 
-import matplotlib.style
 import numpy as np
 import pytest
-from matplotlib.text import Text
+from matplotlib.colors import to_rgb
+from report.drawn import assert_readable
 from report.synthetic import record, study
 
-from aebench.report.figures.learning import learning_curves
+from aebench.report.dashboard.payloads import history
+from aebench.report.figures.learning import learning_curves, logged_curves
 from aebench.report.figures.overview import critical_difference, focus, overview
 from aebench.report.figures.profiles import budget_plots, key_plots
 from aebench.report.figures.sensitivity import heat_maps
-from aebench.report.figures.style import COLUMN, PAGE, THEME, colour
+from aebench.report.figures.style import COLUMN, PAGE, colour, looks
 from aebench.report.findings import by_task
 from aebench.report.wording import choice
 from aebench.results.budget import expected_best, expected_curves
@@ -52,7 +54,7 @@ def test_a_heat_map_outlines_the_setting_in_the_table():
         for seed, error in enumerate(errors[cell])
     )
     (heat,) = heat_maps(*by_task(rows))
-    (ax,) = heat.draw(PAGE).axes
+    ax, _ = heat.draw(PAGE).axes
     assert choice(*rows) == "lam=1 noise=0.1 (67%)"
     assert (ax.patches[0].get_xy().min(0).tolist(), ax.texts[1].get_text()) == ([0, 0], "0")
     assert "need not be the cell with the best mean" in heat.caption
@@ -93,7 +95,7 @@ def test_random_draws_make_no_heat_map_and_keep_their_distances():
 def test_many_panels_are_averaged_over_data_sets():
     (findings,) = by_task(select(study(data=map(str, range(25)), seeds=1, epochs=2)))
     plots = [*heat_maps(findings), *key_plots(findings), *budget_plots(findings)]
-    assert [len(plot.draw(PAGE).axes) for plot in plots] == [1, 1, 1, 1]
+    assert [len(plot.draw(PAGE).axes) for plot in plots] == [2, 1, 1, 1]  # the heat map has a colour bar
 
 
 @pytest.mark.parametrize("width", [COLUMN, PAGE])
@@ -104,11 +106,7 @@ def test_all_type_is_readable_and_inside_the_figure(width):
     (findings,) = by_task(select(records), focus="dae", shown={"dae": "Denoising autoencoder, masking noise"})
     kinds = overview, focus, critical_difference, learning_curves, budget_plots, heat_maps
     for plot in (plot for kind in kinds for plot in kind(findings)):
-        with matplotlib.style.context(THEME):
-            figure = plot.draw(width)
-            ink = figure.get_tightbbox()
-        assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
-        assert max(*-ink.min, *ink.max - figure.get_size_inches()) < 0.01, plot.stem
+        assert_readable(plot, width)
 
 
 def test_the_overview_averages_all_methods_over_the_same_data_sets():
@@ -124,3 +122,59 @@ def test_the_overview_averages_all_methods_over_the_same_data_sets():
     (plot,) = overview(*by_task(rows, focus="own"))
     dots = next(line for line in plot.draw(PAGE).axes[0].lines if line.get_color() == colour("ae"))
     assert list(dots.get_xdata()) == [1, 1]
+
+
+def test_a_heat_map_has_a_bar_on_which_a_trifle_stays_pale():
+    keys = ["model.lam", "model.noise"]
+    records = [
+        record(
+            "lie2",
+            0.1 + 0.0003 * i,
+            task="classification",
+            settings=dict(zip(keys, cell, strict=True)),
+            tuning=keys,
+        )
+        for i, cell in enumerate(product((1, 10), (0.1, 0.3)))
+    ]
+    ax, bar = next(heat_maps(*by_task(select(records)))).draw(PAGE).axes
+    (mesh,) = ax.collections
+    assert "percentage points" in bar.get_xlabel()
+    assert mesh.get_array().max() == pytest.approx(0.09) and mesh.norm(0.09) < 0.1
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [("ae", "vae", "mine", "yours", "own"), ("knn", "pca", "lof"), ("dae", "masked", "logistic", "wae")],
+)
+def test_lines_differ_in_colour_and_in_grey(methods):
+    for a, b in combinations(looks((method, "") for method in methods).values(), 2):
+        assert a["marker"] != b["marker"]
+        apart = np.linalg.norm(np.subtract(to_rgb(a["color"]), to_rgb(b["color"])))
+        assert apart > 0.25 or a["linestyle"] != b["linestyle"]
+
+
+def test_a_curve_over_lambda_has_the_plain_autoencoder_as_a_level():
+    records = study(data=["a"], seeds=1)
+    by_lam, _ = key_plots(*by_task(select(records)))
+    assert set(drawn(by_lam, "ae")) == {next(r.test_error for r in records if r.method == "ae")}
+
+
+def test_the_ranges_of_five_learning_curves_do_not_hide_each_other():
+    (plot,) = learning_curves(
+        *by_task(select(study(data=["a"], grids={m: [{}] for m in "vwxyz"}, epochs=100)))
+    )
+    epochs = [bar[0, 0] for bars in plot.draw(PAGE).axes[0].collections for bar in bars.get_segments()]
+    assert len(epochs) == len(set(epochs)) == 15
+
+
+def test_logged_curves_reach_the_report_and_the_dashboard():
+    logged = {"penalty": [None, 0, 0], "$critic$": [None, 0.5, 0.7]}
+    records = [
+        replace(r, curves=r.curves | logged)
+        for r in study(data=["a"], seeds=1, grids={"ae": [{}]})
+        if r.curves
+    ]
+    figure = assert_readable(*logged_curves(*by_task(select(records))), COLUMN)
+    assert [ax.get_title() for ax in figure.axes] == ["train_loss", "$critic$"]
+    assert list(figure.axes[1].lines[0].get_ydata()[1:]) == [0.5, 0.7]
+    assert list(history(records))[2]["curves/$critic$"] == 0.7

@@ -1,6 +1,7 @@
 """Records keep a few test rows and codes, and the report shows them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from report.drawn import assert_readable, texts
+from report.synthetic import record as made_up
 from training.trials import CLASSIFY, clusters, loaded, plan, save, train
 
+import aebench
 from aebench.bookkeeping.state import StudyState
+from aebench.report.figures.codes import code_plots
+from aebench.report.figures.examples import example_plots
+from aebench.report.figures.style import COLUMN, PAGE
+from aebench.report.findings import by_task
 from aebench.results.packing import pack
 from aebench.results.records import Study
 from aebench.results.selection import select
@@ -57,7 +65,8 @@ def test_rows_are_the_models_own_in_the_datas_units(trained):
         for own in (*shared, worst):
             assert own.given == pytest.approx(X[own.row], rel=1e-5)
             assert own.output == pytest.approx(rebuilt[own.row], rel=1e-4)
-        assert worst.row == 40 + np.square((rebuilt - X) / weights.scaler.scale)[40:].sum(1).argmax()
+        unit = 1 if np.median(worst.scale) > 0.2 * worst.scale.max() else worst.scale
+        assert worst.row == 40 + np.square((rebuilt - X) / unit)[40:].sum(1).argmax()
         assert {own.label for own in shared} == {"0", "1"}
         typical.add(tuple(own.row for own in shared))
     assert len(typical) == 1
@@ -80,10 +89,10 @@ def test_filled_cells_are_marked(tmp_path):
     ((record, _),) = train(plan(data, "task=imputation data.hidden=0.3"))
     for own in examples(record):
         assert own.kind == "series"
-        assert own.given == pytest.approx(X[own.row], abs=np.ptp(X[own.row]) / 250)
+        assert own.given == pytest.approx(X[own.row], abs=float(np.ptp(X[own.row])) / 250)
         assert own.hidden.any()
         shown = own.hidden == 0
-        assert own.output[shown] == pytest.approx(own.given[shown], abs=np.ptp(X) / 100)
+        assert own.output[shown] == pytest.approx(own.given[shown], abs=float(np.ptp(X)) / 100)
 
 
 @pytest.mark.parametrize("encoding", ["one_hot", "scalar"])
@@ -112,3 +121,62 @@ def test_previews_can_be_switched_off_and_removed(table, trained, tmp_path):
 def test_a_pack_holds_rows_only_on_request(trained, tmp_path, keep_rows, kept):
     pack([record for record, _ in trained], tmp_path, keep_rows)
     assert [set(r.preview) for r in Study(tmp_path).records().values() if r.preview] == [kept, kept]
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_a_pack_with_no_weights_shows_its_data(trained, tmp_path):
+    pack([record for record, _ in trained], tmp_path, keep_rows=True)
+    page = aebench.make_report(tmp_path).read_text(encoding="utf-8")
+    assert "typical and worst rows" in page and "codes by class" in page
+
+
+def shown(kind, given, hidden=False, **fields):
+    """Findings in which three methods each add their own amount to a row."""
+    mask = (np.arange(given.size).reshape(given.shape) % 3 == 0).astype(float) if hidden else None
+    codes = CodeMap(X[:, :2], Y, ("<a>", "$b$"), 0.5).stored()
+    records = []
+    for i, method in enumerate(["ae", "pca", "a_method_with_a_long_name"], 1):
+        output = (given + i) % 4 if kind == "letters" else given + i
+        own = [
+            Example(kind, row, "x", given, output, mask, worst=row == 2, **fields).stored()
+            for row in range(3)
+        ]
+        records.append(replace(made_up(method, i), preview={"examples": own, "codes": codes}))
+    return by_task(select(records))[0]
+
+
+KINDS = {
+    "series": ("series", np.linspace(100, 200, 50), {"names": ("flow",)}),
+    "alike columns": ("table", np.linspace(100, 200, 50), {"scale": np.full(50, 20.0), "names": ("a",) * 50}),
+    "mixed columns": (
+        "table",
+        np.array([0.25, 5120]),
+        {"scale": np.array([0.1, 90]), "names": ("ph", "$a$")},
+    ),
+    "letters": ("letters", np.arange(60.0) % 4, {"names": tuple("ACGT")}),
+    "image": ("image", np.arange(48.0).reshape(3, 4, 4), {}),
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(("width", "hidden"), [(COLUMN, False), (PAGE, True)])
+def test_every_kind_of_row_fits_its_figure(name, width, hidden):
+    kind, given, fields = KINDS[name]
+    assert_readable(*example_plots(shown(kind, given, hidden, **fields)), width)
+
+
+def test_figures_are_in_the_datas_own_units_and_letters():
+    def figure(name):
+        kind, given, fields = KINDS[name]
+        return next(example_plots(shown(kind, given, **fields))).draw(PAGE)
+
+    data, output = figure("alike columns").axes[0].lines
+    assert (data.get_ydata()[-1], output.get_ydata()[-1]) == (200, 201)
+    assert {"ph", "0.250", "5120", "5121"} <= texts(figure("mixed columns"))
+    assert {"ACGT" * 15, "CGTA" * 15} <= texts(figure("letters"))
+
+
+def test_codes_are_drawn_by_class():
+    (plot,) = code_plots(shown("series", X[0], names=("",)))
+    figure = assert_readable(plot, COLUMN)
+    assert [len(dots.get_offsets()) for dots in figure.axes[0].collections] == np.bincount(Y).tolist()

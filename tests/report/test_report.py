@@ -45,7 +45,16 @@ def test_the_page_stands_alone_and_opens_on_the_verdict(report):
 
 
 def test_every_figure_comes_at_both_widths_as_png_and_pdf(report):
-    stems = ["overview", "ranks", "curves-1", "budget", "grid-1", "by-model.lam", "by-model.noise"]
+    stems = [
+        "overview",
+        "ranks",
+        "curves-1",
+        "budget",
+        "grid-1",
+        "by-model.lam",
+        "by-model.noise",
+        "time",
+    ]
     files = {file.name: file.read_bytes() for file in (report / "figures").iterdir()}
     assert len(files) == 4 * len(stems)
     for stem, (ending, inches) in product(stems, [("", 6.3), ("-column", 3.15)]):
@@ -70,8 +79,8 @@ def test_any_text_survives_markdown(text):
 
 
 def test_methods_differ_in_look_and_a_new_one_keeps_its_colour():
-    looks = [look for method, look in LOOKS.items() if method not in ("majority", "svm")]
-    assert len({ink for ink, _ in looks}) == len(looks)
+    inks = [ink for method, (ink, _) in LOOKS.items() if method not in ("majority", "svm")]
+    assert len(set(inks)) == len(inks)
     assert colour("mine") == "#8C510A"
 
 

@@ -245,9 +245,9 @@ def test_nothing_wins_across_different_data(data, first, second, condition):
         records += runs("ae", [0.5, 0.51, 0.52], data=name, settings=first)
         records += runs("dae", [0.005, 0.0051, 0.0053], data=name, settings=second, dataset={"digest": "new"})
     rows = select(records)
-    verdicts = [verdict(findings).headline for findings in by_task(rows)]
-    assert all(headline.endswith("No data set has two methods to compare.") for headline in verdicts)
-    assert verdicts[1].startswith(f"With {condition}:")
+    verdicts = [verdict(findings) for findings in by_task(rows)]
+    assert all("two methods to compare" in evidence[-1] for _, evidence in verdicts)
+    assert verdicts[1].headline.startswith(f"With {condition}:")
     assert "not comparable: a: the data's content differs" in " ".join(terminal_table(rows).split())
 
 

@@ -9,14 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from aebench.results.curves import band
+from aebench.results.curves import band, curve_names
 from aebench.results.frames import summary_frame, trials_frame, write_csvs
 from aebench.results.paired import mean_cost
 from aebench.results.problems import problem
 from aebench.results.records import Record
 from aebench.results.selection import label, preference, select
-
-CURVES = ("val_error", "test_error", "train_loss")
 
 
 def setting_name(record: Record) -> str:
@@ -57,10 +55,10 @@ def history(records: list[Record]) -> Iterator[dict[str, float]]:
     finished = [r for r in records if r.status == "ok" and not r.parent]
     columns = {
         f"curves/{name}{suffix}": values.tolist()
-        for name in CURVES
+        for name in curve_names(finished)
         for suffix, values in zip(("", "_min", "_max"), band(finished, name), strict=True)
     }
-    for epoch in range(max(map(len, columns.values()))):
+    for epoch in range(max(map(len, columns.values()), default=0)):
         known = {key: values[epoch] for key, values in columns.items() if epoch < len(values)}
         yield {"epoch": epoch} | {key: value for key, value in known.items() if math.isfinite(value)}
 
@@ -98,7 +96,7 @@ def log_study(run: Any, records: list[Record]) -> None:
         cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
         media[key] = wandb.Table(columns=list(frame.columns), data=cells, allow_mixed_types=True)
     with TemporaryDirectory() as folder:
-        for png, title, caption in headline_images(rows, Path(folder)):
+        for png, title, caption, _ in headline_images(rows, Path(folder)):
             media[f"figures/{png.stem}"] = wandb.Image(str(png), caption=f"{title}. {caption}")
         run.log(media)
         write_csvs(folder, records)

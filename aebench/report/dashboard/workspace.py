@@ -3,7 +3,7 @@
 from typing import Any
 
 from aebench.errors import UserError
-from aebench.report.dashboard.payloads import CURVES
+from aebench.results.curves import SCORES, curve_names
 from aebench.results.selection import Row
 
 
@@ -16,19 +16,18 @@ def build_workspace(rows: list[Row], *, group: str, project: str, entity: str) -
     except ImportError:
         raise UserError("--workspace needs another package: pip install wandb-workspaces") from None
 
-    recorded = {name for row in rows for record in row.chosen.values() for name in record.curves}
+    recorded = curve_names(record for row in rows for record in row.chosen.values())
     curves = [
         wr.LinePlot(
             title=f"{name}: median and range of each method's settings",
             x="epoch",
             y=[f"curves/{name}"],
-            log_y=all(row.metric.scale == "log" for row in rows),
+            log_y=name in (*SCORES, "train_loss") and all(row.metric.scale == "log" for row in rows),
             groupby=wr.Config("method"),
             groupby_aggfunc="median",
             groupby_rangefunc="minmax",
         )
-        for name in CURVES
-        if name in recorded
+        for name in recorded
     ]
     axes: list[Any] = [
         wr.Config(key) for key in ("data.name", "method", *sorted({k for row in rows for k in row.tuning}))

@@ -11,12 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from aebench.report.figures.panels import LETTER, Plot, difference_unit, is_column, plain_ticks, score_label
-from aebench.report.figures.style import colour, marker
+from aebench.report.figures.style import INK, colour, marker
 from aebench.report.findings import Findings
 from aebench.results.paired import ALPHA
 from aebench.results.ranking import MethodKey, method_key
-
-INK = "#222222"
 
 
 class Spread(NamedTuple):
@@ -123,7 +121,7 @@ def focus(findings: Findings) -> Iterator[Plot]:
     """The focus against each other method, as in its table."""
     if not findings.focus or not findings.comparisons:
         return
-    ours, log = findings.name(findings.focus), findings.metric.scale == "log"
+    ours, log = findings.name_of([pair.ours for pair in findings.comparisons]), findings.metric.scale == "log"
     spreads = {
         pair.other: _changes(
             findings, pair.differences, (own.low, own.high) if (own := pair.interval) else None

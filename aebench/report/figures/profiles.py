@@ -3,37 +3,38 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import offset_copy
 
 from aebench.report.figures.panels import (
     LETTER,
     MOST_PANELS,
-    Look,
     Plot,
     difference_unit,
+    draw_bars,
     in_difference_unit,
-    looks,
     panels,
     plain_ticks,
     score_axis,
     score_label,
+    standard_error,
     tick,
 )
+from aebench.report.figures.style import Look, looks
 from aebench.report.findings import Findings, is_trivial
-from aebench.report.wording import capital
+from aebench.report.verdict import yardsticks
+from aebench.report.wording import capital, in_order
 from aebench.results.budget import expected_curves
 from aebench.results.frames import searched
-from aebench.results.problems import named_settings
+from aebench.results.problems import LABELS, named_settings
 from aebench.results.ranking import MethodKey, method_key
 from aebench.results.records import Record
 from aebench.results.selection import CODE, DIGEST, Row, label, preference
@@ -42,6 +43,7 @@ from aebench.spec.metric import Metric
 
 POOLED = "Mean over data sets"
 BUDGET = "settings tried"
+LEVEL = ""  # in place of a value, for a method that has none on the axis
 
 Profile = dict[
     MethodKey, dict[str, list[float]]
@@ -55,15 +57,6 @@ def winners(row: Row, *keys: str) -> dict[tuple[str, ...], list[Record]]:
     for r in sorted(finished, key=preference):
         best[tuple(text(r.settings[key]) for key in keys)].setdefault((r.seed, r.fold), r)
     return {values: list(splits.values()) for values, splits in best.items()}
-
-
-def in_order(values: Iterable[str]) -> list[str]:
-    """Numbers by size, and lists such as [64,32] by their numbers."""
-
-    def size(value: str) -> tuple[list[float], str]:
-        return [float(n) for n in re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", value)], value
-
-    return sorted(set(values), key=size)
 
 
 def value_tick(value: str) -> str:
@@ -88,7 +81,7 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
                     r.test_error for r in records if r.test_error is not None
                 ]
         named = named_settings(row)
-        for key in named.keys() - {DIGEST, CODE}:
+        for key in named.keys() - {DIGEST, CODE, LABELS}:
             rest = label({other: value for other, value in named.items() if other != key})
             found[key][row.data][row.method, rest][text(named[key])] = list(row.errors.values())
     for key, sets in sorted(found.items()):
@@ -97,11 +90,23 @@ def key_plots(findings: Findings) -> Iterator[Plot]:
             for data, own in sets.items()
         }
         if swept := {data: profile for data, profile in swept.items() if profile}:
+            levels = [_add_levels(findings, data, profile) for data, profile in swept.items()]
             stem, title = "by-" + re.sub(r"[^\w.]", "_", key), f"Test {findings.metric.title} against {key}"
             note = "The other axes are chosen on validation rows."
             if any(row.ensembles for row in findings.rows):
                 note = "A value that is pooled over is shown on its own."
+            note += " Level lines are methods that were not run along this axis." * any(levels)
             yield _plot(findings, swept, key, "test", stem, title, note)
+
+
+def _add_levels(findings: Findings, data: str, profile: Profile) -> bool:
+    """Add the plain network and the best baseline, unless they have a line or several variants."""
+    drawn = {method for method, _ in profile}
+    wanted = {method for method, _ in yardsticks(findings)} - drawn
+    rows = [row for row in findings.on(data) if row.method in wanted]
+    levels = [row for row in rows if [other.method for other in rows].count(row.method) == 1]
+    profile |= {method_key(row): {LEVEL: list(row.errors.values())} for row in levels}
+    return bool(levels)
 
 
 def budget_plots(findings: Findings) -> Iterator[Plot]:
@@ -165,29 +170,24 @@ def _figure(
     metric, legend = findings.metric, {findings.name(who): style for who, style in styles.items()}
     figure, axes = panels(width, list(sets), key, y_label, legend)
     for ax, (name, profile) in zip(axes, sets.items(), strict=True):
-        places = _x_axis(ax, in_order(value for points in profile.values() for value in points), key)
+        places = _x_axis(
+            ax, in_order(value for points in profile.values() for value in points if value != LEVEL), key
+        )
         for place, (who, points) in enumerate(profile.items()):
             own = in_order(points)
             means = np.array([fmean(points[x]) for x in own])
-            errors = np.array(
-                [stdev(seen) / math.sqrt(len(seen)) if len(seen := points[x]) > 1 else 0 for x in own]
-            )
+            errors = np.array([standard_error(points[x]) for x in own])
             low, high = means - errors, means + errors
             if name == POOLED:
                 low, means, high = (in_difference_unit(metric, values) for values in (low, means, high))
-            x = [places[value] for value in own]
+            x = [places.get(value, max(places.values())) for value in own]
             if len(own) == 1:
                 ax.axhline(
                     means[0], linewidth=0.8, color=styles[who]["color"], linestyle=styles[who]["linestyle"]
                 )
             some = slice(None, None, 1 + len(x) // (5 if key == BUDGET else 12))
             ax.plot(x, means, markersize=3, linewidth=1, markevery=some, **styles[who])
-            # Side by side, or the last line's bars would hide all the others.
-            shift = min(1.0, 6 / len(profile)) * (place - (len(profile) - 1) / 2)
-            bars = ax.vlines(
-                x[some], low[some], high[some], color=styles[who]["color"], linewidth=0.6, alpha=0.7
-            )
-            bars.set_transform(offset_copy(ax.transData, figure, x=shift, units="points"))
+            draw_bars(ax, x[some], low[some], high[some], styles[who], place, len(profile))
         if name != POOLED and metric.scale == "log" and ax.dataLim.ymin > 0:
             ax.set_yscale("log")
         plain_ticks(ax.yaxis) if name == POOLED else score_axis(ax.yaxis, metric)

@@ -9,11 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from aebench.report.figures.panels import Plot, difference_unit, in_difference_unit, panels, runs
-from aebench.report.figures.profiles import in_order, value_tick, winners
+from aebench.report.figures.panels import Plot, difference_unit, in_difference_unit, panels, plain_ticks, runs
+from aebench.report.figures.profiles import value_tick, winners
+from aebench.report.figures.style import INK
 from aebench.report.findings import Findings
+from aebench.report.wording import in_order
 from aebench.results.frames import searched
 from aebench.results.ranking import MethodKey, method_key
 from aebench.results.selection import Row
@@ -23,12 +27,13 @@ from aebench.spec.metric import Metric
 LAM, NOISE = "model.lam", "model.noise"
 MOST_MAPS, MAPS_A_FIGURE = 24, 6  # beyond the first, data sets are averaged
 LONGEST_SIDE = 10
+BAR = 0.5  # inches, for the colour bar
 CELL = 0.3  # inches that a number needs
 
 
 class Grid(NamedTuple):
     differences: pd.Series  # costs above the best cell's, by (ε, λ)
-    named: tuple[str, ...] | None  # the cell of the setting that the tables name
+    named: set[tuple[str, ...]]  # the cells of the settings that the tables name
 
 
 def _grid(row: Row) -> Grid | None:
@@ -39,8 +44,8 @@ def _grid(row: Row) -> Grid | None:
     ):  # random draws make no grid
         return None
     costs = row.metric.costs([fmean(r.val_error or 0.0 for r in records) for records in cells.values()])
-    usual = next(r for r in row.chosen.values() if row.setting(r) == row.usual_setting()[0])
-    named = tuple(text(usual.settings.get(key)) for key in (NOISE, LAM))
+    usual = [r for r in row.chosen.values() if row.setting(r) in row.usual_settings()[0]]
+    named = {tuple(text(record.settings.get(key)) for key in (NOISE, LAM)) for record in usual}
     return Grid(pd.Series(costs - costs.min(), pd.MultiIndex.from_tuples(cells)), named)
 
 
@@ -51,8 +56,8 @@ def heat_maps(findings: Findings) -> Iterator[Plot]:
             grids[method_key(row)][findings.names.data(row.data)] = grid
     order = {findings.name(who): grids[who] for who in findings.methods if who in grids}
     outline = (
-        "The outline is the setting in the tables: the one that most splits chose. Each split chooses "
-        "for itself, so that need not be the cell with the best mean, which is 0."
+        "The outline is the setting in the tables: the one that most splits chose, or those that tie. "
+        "Each split chooses for itself, so that need not be the cell with the best mean, which is 0."
     )
     if sum(map(len, grids.values())) > MOST_MAPS:
         means = {
@@ -60,7 +65,7 @@ def heat_maps(findings: Findings) -> Iterator[Plot]:
             for name, own in order.items()
         }
         subjects = {
-            "mean over data sets": {name: Grid(differences, None) for name, differences in means.items()}
+            "mean over data sets": {name: Grid(differences, set()) for name, differences in means.items()}
         }
         outline = "Each data set chooses for itself, so the tables need not name the lightest cell."
     elif len(findings.data) == 1:
@@ -83,48 +88,38 @@ def heat_maps(findings: Findings) -> Iterator[Plot]:
 
 def _figure(metric: Metric, maps: dict[str, Grid], width: float) -> Figure:
     columns = max(grid.differences.index.get_level_values(1).nunique() for grid in maps.values())
-    figure, axes = panels(width, list(maps), LAM, NOISE, least=CELL * columns)
+    figure, axes = panels(width, list(maps), LAM, NOISE, least=CELL * columns, below=BAR)
+    # The scale spans at least 10%, or two points, so that a trifle looks like one. It stops at twice the best
+    # error, or ten points, so that a collapsed corner hides nothing.
+    least, most = (
+        (np.log(1.1), np.log(2)) if metric.scale == "log" else (0.02, 0.1 if metric.percent else np.inf)
+    )
+    worst = max(grid.differences.max() for grid in maps.values())
+    shades = ScalarMappable(Normalize(0, in_difference_unit(metric, np.clip(worst, least, most))), "Blues")
     for ax, grid in zip(axes, maps.values(), strict=True):
-        _heat_map(ax, grid, metric)
+        _heat_map(ax, grid, metric, shades)
+    height = figure.get_figheight()
+    bar = figure.add_axes((0.5 - 1 / width, 0.36 / height, 2 / width, 0.08 / height))
+    figure.colorbar(shades, bar, orientation="horizontal", extend="max" if worst > most else "neither")
+    bar.set_xlabel(f"behind the best cell ({difference_unit(metric)})", size=8, labelpad=1)
+    plain_ticks(bar.xaxis)
     return figure
 
 
-def _heat_map(ax: Axes, grid: Grid, metric: Metric) -> None:
+def _heat_map(ax: Axes, grid: Grid, metric: Metric, shades: ScalarMappable) -> None:
     table = grid.differences.unstack()
     table = table.loc[in_order(table.index), in_order(table.columns)]
-    differences = table.to_numpy(float)
-    # The scale stops at twice the best error, or ten points, so that a collapsed corner hides nothing.
-    top = min(
-        max(np.nanmax(differences), 1e-9),
-        np.log(2) if metric.scale == "log" else 0.1 if metric.percent else np.inf,
-    )
-    ax.pcolormesh(np.ma.masked_invalid(differences), cmap="Blues", vmin=0, vmax=top * 1.1)
+    differences = np.abs(in_difference_unit(metric, table.to_numpy(float)))
+    ax.pcolormesh(np.ma.masked_invalid(differences), cmap=shades.cmap, norm=shades.norm)
+    decimals = 3 if metric.scale == "linear" and not metric.percent else 1 + (np.nanmax(differences) < 1)
     for (y, x), value in np.ndenumerate(differences):
         if not np.isnan(value):
-            shown = in_difference_unit(metric, value)
-            decimals = (
-                0
-                if shown >= 10 or not shown
-                else 1
-                if in_difference_unit(metric, top) >= 1
-                else 2
-                if metric.percent
-                else 3
-            )
-            words, ink = (
-                ">999" if shown > 999 else f"{abs(shown):.{decimals}f}",
-                "white" if value > 0.6 * top else "#222222",
-            )
+            words = ">999" if value > 999 else f"{value:.{decimals if 0 < value < 10 else 0}f}"
+            ink = "white" if shades.norm(value) > 0.6 else INK
             ax.text(x + 0.5, y + 0.46, words, ha="center", va="center", size=7, color=ink)
-    if grid.named:
-        row, column = list(table.index).index(grid.named[0]), list(table.columns).index(grid.named[1])
-        ax.fill(
-            column + np.array([0, 1, 1, 0]),
-            row + np.array([0, 0, 1, 1]),
-            fill=False,
-            color="#222222",
-            clip_on=False,
-        )
+    for noise, lam in sorted(grid.named):
+        x, y = list(table.columns).index(lam), list(table.index).index(noise)
+        ax.fill([x, x + 1, x + 1, x], [y, y, y + 1, y + 1], fill=False, color=INK, clip_on=False)
     ax.set_xticks(np.arange(differences.shape[1]) + 0.5, map(value_tick, table.columns), size=7)
     ax.set_yticks(np.arange(differences.shape[0]) + 0.5, map(value_tick, table.index), size=7)
     ax.tick_params(length=0)

@@ -12,73 +12,75 @@ from aebench.report.numbers import change_text, p_value
 from aebench.report.published import published
 from aebench.report.tables.cells import Cell, Mark, ResultTable, cells
 from aebench.report.tables.scores import legend, named, titled
-from aebench.report.verdict import ranking_rules, span
+from aebench.report.verdict import ranking_rules, span, why_at_odds
 from aebench.report.warnings import StudyWarning, table_warnings
-from aebench.results.paired import ALPHA, mean_cost
-from aebench.results.pairwise import best_variant
-from aebench.results.ranking import DECIMALS, method_key
+from aebench.results.paired import ALPHA, MIN_PAIRS, mean_cost
+from aebench.results.pairwise import Comparison, best_variant
+from aebench.results.ranking import DECIMALS, method_key, sets_needed
 from aebench.results.selection import Row
+from aebench.spec.metric import Metric
+
+COMPARISON_HEADERS = cells("W/T/L", "Change", f"{1 - ALPHA:.0%} interval", "p")
 
 
-def focus_tables(findings: Findings, warnings: list[StudyWarning]) -> list[ResultTable]:
-    """The focus against each other method, the strongest first."""
-    if not findings.focus or not findings.comparisons:
-        return []
-    metric, ours, sizes = (
-        findings.metric,
-        findings.name(findings.focus),
-        {len(d.data) for d in findings.comparisons},
-    )
-    lines = [
-        [
-            named(findings, pair.other),
-            *cells(
-                "/".join(map(str, pair.tally)), change_text(metric, pair.mean), span(metric, pair.interval)
-            ),
-            Cell(p_value(pair.p), "best" if pair.significant else ""),
-        ]
-        for pair in findings.comparisons
-    ]
+def comparison_cells(metric: Metric, pair: Comparison) -> list[Cell]:
+    tally = "/".join(map(str, pair.tally))
+    p = Cell(p_value(pair.p), "best" if pair.significant else "")
+    return [*cells(tally, change_text(metric, pair.mean), span(metric, pair.interval)), p]
+
+
+def comparison_notes(pairs: list[Comparison]) -> list[str]:
+    """How they were tested."""
     across = (
         "Wins, ties and losses (W/T/L) count data sets by their means. The interval is Student's over data "
         "sets, and p is from Wilcoxon's exact signed-rank test"
     )
     within = "wins, ties and losses (W/T/L) count splits, and the interval and p are from a paired t-test"
-    rules = [across] * (max(sizes) > 1) + [f"On one data set, {within}"] * (1 in sizes)
+    several = {len(pair.data) > 1 for pair in pairs}
+    rules = [across] * (True in several) + [f"On one data set, {within}"] * (False in several)
+    notes = [f"{'. '.join(rules)}, Holm-adjusted and bold if below {ALPHA}. The intervals are not adjusted."]
+    if any(pair.p is None for pair in pairs):
+        notes.append(f"A test needs {sets_needed()} data sets or, on one, {MIN_PAIRS} splits in common.")
+    return notes * bool(pairs) + why_at_odds([(pair.interval, pair.p) for pair in pairs], True in several)
+
+
+def focus_tables(findings: Findings, warnings: list[StudyWarning]) -> list[ResultTable]:
+    """The focus against each other method, the strongest first."""
+    if not (pairs := findings.comparisons):
+        return []
+    metric, variants = findings.metric, [pair.ours for pair in pairs]
+    several = len(set(variants)) > 1
+    lines = [
+        [
+            named(findings, pair.other),
+            *[named(findings, pair.ours, words=True)] * several,
+            *comparison_cells(metric, pair),
+        ]
+        for pair in pairs
+    ]
     mean = "geometric mean" if metric.scale == "log" else "mean"
     better = "above" if metric.higher_is_better else "below"
-    used = {data for pair in findings.comparisons for data in pair.data}
     notes = [
         f"The change is the {mean} of its test {metric.title} against theirs; {better} zero it is better.",
-        f"{'. '.join(rules)}, Holm-adjusted and bold if below {ALPHA}. The intervals are not adjusted.",
+        *comparison_notes(pairs),
         *legend(findings),
     ]
+    used = {data for pair in pairs for data in pair.data}
     doubts = table_warnings(warnings, [row for row in findings.rows if row.data in used])
-    headers = cells("Against", "W/T/L", "Change", f"{1 - ALPHA:.0%} interval", "p")
-    return [
-        ResultTable(
-            "focus", titled(findings, f"{ours} against each other method"), headers, lines, notes, doubts
-        )
-    ]
+    headers = [Cell("Against"), *[Cell("Trained alike", words=True)] * several, *COMPARISON_HEADERS]
+    title = titled(findings, f"{findings.name_of(variants)} against each other method")
+    return [ResultTable("focus", title, headers, lines, notes, doubts)]
 
 
 def focus_frame(tasks: list[Findings]) -> pd.DataFrame:
-    """The same in numbers. Gaps are costs: below zero the focus is better."""
-    columns = [
-        *("task", "condition", "metric", "focus", "focus_variant", "method", "variant", "data_sets"),
-        *("wins", "ties", "losses", "gap", "gap_low", "gap_high", "p_holm"),
-    ]
-    lines = [
-        (
-            *(findings.task, findings.condition, findings.metric.name, *findings.focus, *pair.other),
-            *(len(pair.data), *pair.tally, pair.mean),
-            *(getattr(pair.interval, "low", None), getattr(pair.interval, "high", None), pair.p),
-        )
-        for findings in tasks
-        if findings.focus
-        for pair in findings.comparisons
-    ]
-    return pd.DataFrame(lines, columns=columns)
+    """The same in numbers. A `gap` is a cost: below zero the focus is better."""
+    keys = "task", "condition", "metric", "focus", "focus_variant", "method", "variant"
+    return pd.DataFrame(
+        dict(zip(keys, (f.task, f.condition, f.metric.name, *pair.ours, *pair.other), strict=True))
+        | pair.numbers()
+        for f in tasks
+        for pair in f.comparisons
+    )
 
 
 def ranking_tables(findings: Findings) -> list[ResultTable]:

@@ -6,22 +6,23 @@ from dataclasses import replace
 
 import pandas as pd
 
-from aebench.report.findings import Findings
+from aebench.report.breakdown import by_metric
+from aebench.report.findings import Findings, is_network
 from aebench.report.numbers import Format, change_text, number, p_value
 from aebench.report.published import published
 from aebench.report.tables.cells import Cell, Mark, ResultTable, cells
-from aebench.report.verdict import ORACLE, span
+from aebench.report.verdict import ORACLE, span, why_at_odds
 from aebench.report.warnings import StudyWarning, table_warnings
 from aebench.report.wording import capital, choice, count, slug
-from aebench.results.frames import settings_tried, single_settings, summary_frame
+from aebench.results.frames import CORRUPTED, settings_tried, single_settings, summary_frame
 from aebench.results.paired import ALPHA, MIN_PAIRS, Standing, mean_and_std, mean_cost, mean_error
 from aebench.results.ranking import MethodKey, method_key
-from aebench.results.rescoring import recorded, rescore
+from aebench.results.rescoring import recorded
 from aebench.results.selection import Row
 
 
-def named(findings: Findings, who: MethodKey) -> Cell:
-    return Cell(findings.name(who), method=who[0])
+def named(findings: Findings, who: MethodKey, words: bool = False) -> Cell:
+    return Cell(findings.name(who), method=who[0], words=words)
 
 
 def titled(findings: Findings, title: str) -> str:
@@ -34,9 +35,9 @@ def legend(findings: Findings) -> list[str]:
     return [f"{tag} {variant}." for tag, variant in findings.names.legend.items() if variant in used]
 
 
-def score(standing: Standing, spell: Format) -> Cell:
+def score(standing: Standing, spell: Format, papers: bool = True) -> Cell:
     row = standing.row
-    asides = [f"{figure.model} {spell(figure.error)}" for figure in published(row) if figure.same_scale]
+    asides = [f"{own.model} {spell(own.error)}" for own in published(row) if own.same_scale and papers]
     if not row.errors:
         return Cell(
             next((status for status in ("failed", "diverged") if row.count(status)), "-"), asides=asides
@@ -99,7 +100,7 @@ def main_table(findings: Findings, warnings: list[StudyWarning]) -> ResultTable:
     notes = [
         f"Mean{spread} over {splits_used(findings.rows)}; {direction} is better.",
         marking_rule(findings.standings, "Bold", "Italic"),
-        ORACLE if findings.oracle else findings.rows[0].rule,
+        ORACLE if findings.oracle else max(findings.rows, key=is_network).rule,
         *legend(findings),
     ]
     return replace(matrix(findings), notes=notes, warnings=table_warnings(warnings, findings.rows))
@@ -133,10 +134,9 @@ def ensemble_tables(findings: Findings) -> list[ResultTable]:
 def further_tables(findings: Findings) -> list[ResultTable]:
     """The same trials, scored by each further metric."""
     tables = []
-    for name in sorted(recorded(findings.rows).keys() - {findings.metric.name}):
-        if not findings.oracle and (rows := rescore(findings.rows, name, choose=False)):
-            focus = findings.focus[0] if findings.focus else ""
-            table = main_table(Findings(rows, findings.names, focus=focus, condition=findings.condition), [])
+    for name, own in by_metric(findings).columns.items():
+        if own is not findings:
+            table = main_table(own, [])
             if findings.validated:
                 table.notes[2] = f"The trials are those chosen by validation {findings.metric.title}."
             tables.append(replace(table, stem=f"metric-{slug(name)}"))
@@ -154,7 +154,7 @@ def detail_tables(findings: Findings) -> list[ResultTable]:
                 p_value(s.behind.p),
             ]
         counts = len(row.errors), row.count("diverged"), row.count("failed"), settings_tried(row)
-        own = replace(score(s, findings.formats[row.data]), asides=())
+        own = score(s, findings.formats[row.data], papers=False)
         lines[row.data].append(
             [
                 named(findings, method_key(row)),
@@ -171,8 +171,10 @@ def detail_tables(findings: Findings) -> list[ResultTable]:
             *(*cells("n", "Diverged", "Failed", "Tried"), Cell("Chosen setting", words=True)),
             *cells(f"Against the best ({1 - ALPHA:.0%} interval)", "p"),
         ]
+        tests = [(s.behind, s.behind.p) for s in findings.standings if s.behind and s.row.data == data]
+        notes = why_at_odds(tests)
         title = titled(findings, f"{data}: test {findings.metric.title}")
-        tables.append(ResultTable(f"details-{place}-{slug(data)}", title, headers, lines[data]))
+        tables.append(ResultTable(f"details-{place}-{slug(data)}", title, headers, lines[data], notes))
     return tables
 
 
@@ -194,7 +196,9 @@ def diagnostic_tables(findings: Findings) -> list[ResultTable]:
             .dropna()
             for row in findings.on(data)
         }
-        keys = sorted({key for found in means.values() for key in found.index} - {"mean_error", *scores})
+        keys = sorted(
+            {key for found in means.values() for key in found.index} - {"mean_error", CORRUPTED, *scores}
+        )
         lines = [
             [named(findings, who), *cells(*(number(means[who].get(key)) for key in keys))]
             for who in findings.methods
@@ -206,7 +210,7 @@ def diagnostic_tables(findings: Findings) -> list[ResultTable]:
 
 
 def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[StudyWarning]) -> pd.DataFrame:
-    """The summary, with each row's test against the best. Gaps are costs: above zero is worse."""
+    """The summary, with each row's test against the best. A `gap` is a cost: above zero is worse."""
     tested = {id(s.row.trials): s for findings in tasks for s in findings.standings}
     found = [tested[id(row.trials)] for row in rows]
     tests = {
@@ -221,5 +225,6 @@ def table_frame(tasks: list[Findings], rows: list[Row], warnings: list[StudyWarn
             "; ".join(f"{f.model} {f.error:.4g}" for f in published(row) if f.same_scale) for row in rows
         ],
         tied=[s.marked and not s.first for s in found],
+        settings_tied=[len(row.usual_settings()[0]) for row in rows],
         warnings=["; ".join(w.title for w in warnings if w.concerns(row)) for row in rows],
     )

@@ -9,9 +9,13 @@ from itertools import chain, zip_longest
 from tabulate import tabulate
 
 from aebench.report.advice import advice
+from aebench.report.breakdown import by_metric, by_problem
 from aebench.report.findings import Findings, by_task
 from aebench.report.numbers import LOWER, RAISED, number
+from aebench.report.tables.ablations import ablation_tables
 from aebench.report.tables.cells import Cell, ResultTable
+from aebench.report.tables.layout import all_metrics, place_of, side_by_side
+from aebench.report.tables.robustness import robustness_tables
 from aebench.report.tables.scores import (
     best_first,
     ensemble_tables,
@@ -24,17 +28,19 @@ from aebench.report.tables.scores import (
 from aebench.report.warnings import StudyWarning, study_warnings, table_warnings
 from aebench.report.wording import Names, choice, count, listing, wrapped
 from aebench.results.frames import settings_tried
+from aebench.results.ranking import method_key
 from aebench.results.regression import Change
 from aebench.results.selection import Row
 
 WIDTH, LONGEST = 100, 40  # characters of a line, and of a cell
+LEAST_ROOM = 38  # for a table's first and last columns, however many stand between them
 MARKS = {"best": "*", "tied": "~", "": " "}
 
 
 def plain(text: str) -> str:
     """Our own symbols in ASCII, which every terminal and log file can hold."""
     text = re.sub(f"[{RAISED}]+", lambda raised: "^" + raised[0].translate(LOWER), text)
-    return text.replace("×", "x").replace("±", "+-")
+    return text.replace("×", "x").replace("±", "+-").replace(" ↑", "").replace(" ↓", "")
 
 
 def terminal_table(rows: list[Row]) -> str:
@@ -48,12 +54,17 @@ def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
         if summary := findings.summary:
             blocks.append(paragraphs(summary.headline, *(f"- {line}" for line in summary.lines)))
             blocks += map(table_text, summary.tables)
-    scored = [findings for findings in tasks if findings.has_scores]
-    blocks += [_one_set(findings) if len(findings.data) == 1 else _matrix(findings) for findings in scored]
+    scored, breakdowns = [findings for findings in tasks if findings.has_scores], by_problem(tasks)
     for findings in tasks:
+        blocks += map(table_text, side_by_side(findings, breakdowns))
+        if findings.has_scores and not place_of(findings, breakdowns):
+            blocks.append(_one_set(findings) if len(findings.data) == 1 else _matrix(findings))
+            blocks += map(table_text, robustness_tables(findings))
         blocks += map(table_text, ensemble_tables(findings))
         if not any(row.errors for row in findings.rows):  # as with no labels
-            blocks += map(table_text, further_tables(findings))
+            blocks += map(table_text, [own] if (own := all_metrics(findings)) else further_tables(findings))
+        for table in ablation_tables(findings):
+            blocks.append(f"{table_text(table)}\n{paragraphs(table.notes[0])}")
     notes = [f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()]
     if rows := [row for findings in scored for row in findings.rows if row.errors]:
         spread = " +- standard deviation" * any("+-" in block for block in blocks)
@@ -104,9 +115,13 @@ def _block(table: ResultTable, sign: str, letters: int, gap: int) -> str:
         for name, *rest in table.lines
     ]
     first, *widths = (max(map(len, column)) for column in zip(*head, *body, strict=True))
+    aligns = [str.ljust if cell.words else str.rjust for cell in table.headers[1:]]
     rule = ("-" * first, *("-" * (width - 1) + " " for width in widths))
     return "\n".join(
-        name.ljust(first + gap) + (" " * gap).join(map(str.rjust, rest, widths)).rstrip()
+        name.ljust(first + gap)
+        + (" " * gap)
+        .join(align(text, width) for align, text, width in zip(aligns, rest, widths, strict=True))
+        .rstrip()
         for name, *rest in (*head, rule, *body)
     )
 
@@ -118,19 +133,30 @@ def _matrix(findings: Findings) -> str:
 
 
 def _one_set(findings: Findings) -> str:
-    (data,), spell = findings.data, findings.formats[findings.data[0]]
+    (data,) = findings.data
     troubles = [
         status for status in ("diverged", "failed") if any(row.count(status) for row in findings.rows)
     ]
-    lines = []
-    for s in sorted(findings.standings, key=best_first):
-        cell, counts = (
-            score(s, spell),
-            [len(s.row.errors), *map(s.row.count, troubles), settings_tried(s.row)],
+    columns = (
+        list(by_metric(findings).columns.values()) if any(row.errors for row in findings.rows) else [findings]
+    )
+    scores = [{method_key(s.row): score(s, own.formats[data]) for s in own.standings} for own in columns]
+    lines, sign = [], " ± " if len(columns) < 3 else "±"
+    for row in (s.row for s in sorted(findings.standings, key=best_first)):
+        found = [own.get(method_key(row), Cell("-")) for own in scores]
+        counts = [len(row.errors), *map(row.count, troubles), settings_tried(row)]
+        lines.append(
+            [
+                findings.names(row),
+                *(f"{_spelled(c, sign)} {MARKS[c.mark]}" for c in found),
+                *counts,
+                choice(row),
+            ]
         )
-        lines.append([findings.names(s.row), f"{_spelled(cell)} {MARKS[cell.mark]}", *counts, choice(s.row)])
-    heading = plain(f"test {findings.metric.name}" + f" ({spell.unit})" * bool(spell.unit))
-    table = _fitted(lines, ["method", heading, "n", *troubles, "tried", "chosen setting"])
+    units = {own.metric.name: own.formats[data].unit for own in columns}
+    between = " " if len(columns) == 1 else "\n"
+    headings = [plain(f"test {name}" + f"{between}({unit})" * bool(unit)) for name, unit in units.items()]
+    table = _fitted(lines, ["method", *headings, "n", *troubles, "tried", "chosen setting"])
     return f"{data}: {findings.title}, {findings.metric.title}\n{table}"
 
 
@@ -155,7 +181,7 @@ def regression_table(compared: list[Change], rows: list[Row], baseline: list[Row
 def _fitted(lines: list[list], headers: list[str]) -> str:
     """Wrap the first and last columns so that the table stays within WIDTH."""
     middle = tabulate([line[1:-1] for line in lines], headers[1:-1], disable_numparse=True)
-    room = WIDTH - 4 - max(map(len, middle.splitlines()))
+    room = max(LEAST_ROOM, WIDTH - 4 - max(map(len, middle.splitlines())))
     first = min(max(len(line[0]) for line in lines), room * 3 // 5)
     last = room - max(first, len(headers[0]) + 2)
     lines = [[textwrap.fill(a, first), *rest, textwrap.fill(z, last)] for a, *rest, z in lines]

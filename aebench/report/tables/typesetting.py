@@ -22,6 +22,7 @@ ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", '"': "''"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "`": r"\`{}", "\n": " ", "\0": r"\allowbreak{}"}
     | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$"}
+    | {"↑": r"$\uparrow$", "↓": r"$\downarrow$"}
     | GREEK
 )
 # In ems, and no less than in Computer Modern at 8 pt. Times is narrower.

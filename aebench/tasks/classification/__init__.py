@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from itertools import pairwise
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from aebench.inference.model import Model
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.nets.chain import Chain
+    from aebench.report.figures.panels import Plot
+    from aebench.report.findings import Findings
     from aebench.spec.trial import Trial
     from aebench.training.robustness import Stress
     from aebench.training.session import Trained, Training
@@ -141,6 +143,11 @@ class Classification(Task):
         if isinstance(model.output, Classifier):
             attacks.add_distances(stress, model.output)
         return stress
+
+    def figures(self, findings: Findings) -> Iterable[Plot]:
+        from aebench.report.figures.codes import code_plots
+
+        return code_plots(findings)
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.classification.model import ClassifierModel

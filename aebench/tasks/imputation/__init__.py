@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from aebench.datamodules.loader import Loader, Part
     from aebench.inference.model import Model
     from aebench.metrics.predictions import Predictions, Predictor
+    from aebench.report.figures.panels import Plot
+    from aebench.report.findings import Findings
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -93,6 +95,11 @@ class Imputation(Task):
         from aebench.metrics.previews import rebuilt_rows
 
         return rebuilt_rows(found, members, filled=True)
+
+    def figures(self, findings: Findings) -> Iterable[Plot]:
+        from aebench.report.figures.examples import example_plots
+
+        return example_plots(findings, "filling")
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.imputation.model import Imputer

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from aebench.metrics.predictions import Predictions, Predictor
     from aebench.nets.autoencoder import Autoencoder
     from aebench.nets.temporal import Pyramid
+    from aebench.report.figures.panels import Plot
+    from aebench.report.findings import Findings
     from aebench.training.session import Trained, Training
     from aebench.training.weights import Weights
 
@@ -112,6 +114,12 @@ class Reconstruction(Task):
 
         pairs = zip(rebuilt_rows(found, members), code_maps(found, members), strict=True)
         return [rows | codes for rows, codes in pairs]
+
+    def figures(self, findings: Findings) -> Iterable[Plot]:
+        from aebench.report.figures.codes import code_plots
+        from aebench.report.figures.examples import example_plots
+
+        return [*example_plots(findings), *code_plots(findings)]
 
     def load(self, weights: Weights) -> Model:
         from aebench.tasks.reconstruction.model import Reconstructor

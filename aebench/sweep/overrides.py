@@ -19,6 +19,7 @@ from aebench.errors import UserError, one_of, unknown
 from aebench.metrics.catalog import OF_CODES
 from aebench.spec.flat import Flat, as_list, flatten, nest, under
 from aebench.sweep import quoting
+from aebench.sweep.namesakes import prefer_users_namesakes
 
 LONGEST_AXIS = 1_000_000
 GROUPS = ("model", "data", "net", "task", "preset", "experiment")  # a user's further groups are appended
@@ -54,6 +55,7 @@ class Expander:
     """Composes once for each choice of config groups, and applies values to plain copies of that."""
 
     def __init__(self, loader: ConfigLoader, config_name: str) -> None:
+        prefer_users_namesakes(loader)
         self.loader, self.config_name = loader, config_name
         self.parser = OverridesParser.create(config_loader=loader)
         self._composed: dict[tuple[str, ...], Flat] = {}

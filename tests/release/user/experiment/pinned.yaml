@@ -16,6 +16,8 @@ blocks:
   - [model=lie1, model.lam=100]
   - ["model=vae,wae,sparse,masked"]
   - ["model=vae,wae,sparse,masked,dtw", task=classification, "net.encoder=[]", net.activation=leaky_relu, pretrain.epochs=2]
+  - ["model=aae,vq"]
+  - ["model=aae,vq", task=classification, "net.encoder=[]", net.activation=leaky_relu, pretrain.epochs=2]
   - [model=sparse, model.name=sparse.l1, model.form=l1]
   - - task=classification
     - model=majority,logistic,svm,mlp,ae,ae_wd,dae,cae,cae_h,ksparse,ddae_com,ddae_sep,lie2,orbit,geometric,isometric

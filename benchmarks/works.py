@@ -38,7 +38,7 @@ def _configs() -> Expander:
     return configs_in(Path(__file__).parent)
 
 
-SHORT, LONG = "data.name=SyntheticControl", "data.name=ShapesAll"
+SHORT, MIDDLING, LONG = "data.name=SyntheticControl", "data.name=Adiac", "data.name=ShapesAll"
 NOISES = "model=dae model.noise=0.05,0.1,0.15,0.2,0.25,0.3,0.4,0.5,0.6,0.7,0.85,1"
 QUICK = "search=quick seed=0,1,2"
 SMALL = f"{SHORT} net.encoder=[] net.latent=50 net.code_activation=true"
@@ -88,13 +88,13 @@ WORKS = {
     ),
     "series": Work(
         "dae, a user's strided network with batch norm",
-        f"{NOISES} net=strided {LONG} seed=0",
+        f"{NOISES} net=strided {MIDDLING} seed=0",
         CONVOLUTIONS,
-        epochs=10,
+        epochs=60,
         sample=1,
     ),
     "images": Work("dae, net=conv on MNIST", f"{NOISES} net=conv {DIGITS} seed=0", CONVOLUTIONS, 4, 1),
-    "temporal": Work("dae, net=temporal", f"{NOISES} net=temporal {LONG} seed=0", {"eager": 2.5}, 10),
+    "temporal": Work("dae, net=temporal", f"{NOISES} net=temporal {MIDDLING} seed=0", {"eager": 2.5}, 60),
 }
 
 # The Group autoencoder's step against a plain one, at the default widths, as the series get longer.

@@ -318,6 +318,8 @@ RULES: dict[str, Callable[..., Any]] = {name: _same(name) for name in SAME.split
     "bitwise_or": _same("maximum"),
     "bitwise_not": lambda t, x: 1 - x,
     "logical_and": lambda t, x, y: t.map("ne", x, 0) * t.map("ne", y, 0),
+    "logical_or": lambda t, x, y: t.map("ne", x, 0) + t.map("ne", y, 0),
+    "logical_not": lambda t, x: t.map("eq", x, 0),
     "masked_fill": lambda t, x, mask, value: t.map("where", mask, value, x),
     "clamp": _clamp,
     "clamp_min": _same("maximum"),

@@ -31,7 +31,7 @@ class Buffer:
 class Value:
     """A view of a buffer. Arithmetic on it adds calls to the tape."""
 
-    tape: "Tape"
+    tape: "Tape" = field(repr=False)
     buffer: Buffer
     shape: Sizes
     strides: Sizes  # 0 along an axis of length 1

@@ -13,15 +13,19 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from aebench.engine.tape import LANES, KernelCall, Sizes, Tape, Value, packed
+from aebench.engine.tape import LANES, KernelCall, Sizes, Tape, Unreplayable, Value, packed
 
 Numbers = Sequence[int]  # one for each axis of an image, or one for all
 Taps = np.ndarray  # (position of the result, tap): the position that is read, or -1
-PROBES = 256  # that `_matrix` passes through torch at once
+MOST_TAPS = 1 << 24  # in a table; a position below this is also exact as a float
+MOST_PROBED, PROBED_AT_ONCE = 1 << 30, 1 << 21  # values that `_matrix` passes through torch
 
 
 def _taps(read: Sizes, result: Sizes, *window: Numbers) -> Taps:
     """`window` is the size, the stride, the padding and the dilation."""
+    sizes = np.broadcast_to(window[0], len(read)).tolist()
+    if max(math.prod(read), math.prod(result)) * math.prod(sizes) > MOST_TAPS:
+        raise Unreplayable("it slides a very large window over a very large map")
     taps = np.zeros((1, 1), int)
     for length, count, size, stride, padding, dilation in np.broadcast(read, result, *window):
         along = (np.arange(count)[:, None] * stride + np.arange(size) * dilation - padding)[:, None]
@@ -199,10 +203,12 @@ def _matrix(name: str, image: Sizes, arguments: tuple[Any, ...]) -> tuple[sparse
 
     Torch is asked what becomes of each line of pixels, so its rules for edges and rounding hold here too.
     """
+    if math.prod(image) * sum(image) > MOST_PROBED:
+        raise Unreplayable(f"it applies {name} to a very large map")
     factors = []
     for axis, length in enumerate(image):
         others, parts = [2 + other for other in range(len(image)) if other != axis], []
-        for lines in torch.arange(length).split(PROBES):
+        for lines in torch.arange(length).split(1 + PROBED_AT_ONCE // math.prod(image)):
             hot = (lines[:, None] == torch.arange(length)).float()
             probes = hot.view(-1, 1, *[length if each == axis else 1 for each in range(len(image))])
             found = getattr(torch.ops.aten, name)(probes.expand(-1, 1, *image).contiguous(), *arguments)

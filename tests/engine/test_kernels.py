@@ -19,6 +19,7 @@ from aebench.engine import library
 from aebench.engine.program import Input, Program
 from aebench.engine.recorder import Recorder
 from aebench.engine.rules import RULES
+from aebench.engine.tape import Unreplayable
 from aebench.nets.optimizer import MemberOptimizer
 
 FILES = library.usable()
@@ -103,6 +104,7 @@ BINARY = [
     torch.le,
     torch.gt,
 ]
+BINARY += [lambda x, y: torch.logical_or(x > 0, y.logical_not())]
 BINARY += [torch.ge, torch.eq, torch.ne, torch.logical_and, lambda x, y: torch.where(x > y, x, y)]
 BINARY += [lambda x, y: (x > 0) & ~(y > 0) | (x < -1), lambda x, y: torch.addcmul(x, y, y, value=3)]
 BINARY += [
@@ -275,6 +277,7 @@ def per_axis(data, axes, least, most):
     return data.draw(st.lists(st.integers(least, most), min_size=axes, max_size=axes))
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(st.integers(1, 3), ROWS, CHANNELS, CHANNELS, st.integers(1, 3), st.booleans(), SEEDS, st.data())
 def test_a_convolution_or_its_transpose_and_the_gradients(
@@ -334,10 +337,12 @@ SLIDING = [
 
 
 @pytest.mark.parametrize("function", SLIDING)
-@FEW
+@settings(max_examples=4)
 @given(ROWS, CHANNELS, st.integers(3, 6), st.integers(3, 9), SEEDS)
 def test_pooling_resampling_and_padding_and_their_gradients(function, rows, channels, height, width, seed):
-    check(with_gradients(function), values((rows, channels, height, width), seed), tolerance=1e-4)
+    x = values((rows, channels, height, width), seed)
+    check(with_gradients(function), x, tolerance=1e-4)
+    check(of_each_member(function), x, tolerance=1e-4)  # torch may take another path with no gradient
 
 
 @given(ROWS, SEEDS)
@@ -388,6 +393,7 @@ AFTER_CONVOLUTION = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(ROWS, st.integers(2, 9), st.lists(st.sampled_from(AFTER_CONVOLUTION), min_size=3, max_size=3), SEEDS)
 def test_a_convolutions_own_layout_is_seen_rightly_through_any_view(rows, steps, functions, seed):
@@ -398,6 +404,31 @@ def test_a_convolutions_own_layout_is_seen_rightly_through_any_view(rows, steps,
 
     inputs = values((rows, 3, steps), seed), values((3, 3, 3), seed + 1) / 3, values((3,), seed + 2)
     check(with_gradients(network), *inputs, tolerance=1e-3)
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: functional.max_pool1d(x, 40_000), lambda x: functional.avg_pool1d(x, 2)]
+)
+def test_a_map_too_large_for_a_table_is_refused(function):
+    with pytest.raises(Unreplayable, match="very large"):
+        record(function, [torch.zeros(1, 1, 40_000)])
+
+
+def test_integer_state_is_counted_exactly_unless_the_step_reads_it():
+    def recorded(step):
+        count, x = torch.full((MEMBERS,), 2**40), torch.zeros(1, 3)
+        recorder, own = Recorder(MemberOptimizer([torch.zeros(1)], [0.0])), count[:1].clone()
+        recorder.add_state(count, own), recorder.add_input(x)
+        with recorder:
+            result = step(own.add_(3), x)
+        recorder.finish(result, summed=False)
+        return count, Program(recorder, BUILDS[0])
+
+    count, program = recorded(lambda count, x: (count.clone(), x + 1)[1])
+    program.run([Input(torch.zeros(MEMBERS, 5, 3), None)], torch.empty(MEMBERS, 3))
+    assert count.tolist() == [2**40 + 15] * MEMBERS
+    with pytest.raises(Unreplayable, match="count"):
+        recorded(lambda count, x: x + count)
 
 
 def test_more_axes_than_a_kernel_has():
@@ -434,6 +465,7 @@ def test_an_optimizers_steps_alone_and_fused_with_their_product(rows, columns, s
         torch.testing.assert_close(found, weights.float(), rtol=1e-4, atol=1e-4, equal_nan=True)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(bool(SANITIZED) or not shutil.which("gcc") or sys.platform != "linux", reason="needs gcc")
 def test_all_of_these_under_address_sanitizer(tmp_path):
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()

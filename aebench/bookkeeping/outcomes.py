@@ -15,7 +15,11 @@ def serves(study: Study, record: Record | None, trial: Trial, same_code: bool = 
     measured = {(metric.name, metric.code) for metric in record.scoring}
     if record.status == "ok" and not measured >= {(metric.name, metric.code) for metric in trial.scoring[1:]}:
         return False
-    if record.status == "ok" and trial.is_stressed and not record.robustness:
+    if (
+        record.status == "ok"
+        and trial.is_stressed
+        and (not record.robustness or _lacks_worst_case(record, trial))
+    ):
         return False
     if record.status == "ok" and record.epochs is not None:
         if trial.config.track_test and "test_error" not in record.curves and not record.members:
@@ -23,6 +27,10 @@ def serves(study: Study, record: Record | None, trial: Trial, same_code: bool = 
         if trial.config.weights == "all" and not study.weights_file(record.id).exists():
             return False
     return True
+
+
+def _lacks_worst_case(record: Record, trial: Trial) -> bool:
+    return trial.config.robustness is True and record.config.robustness == "corruptions"
 
 
 def failure_place(study: Study, trial: str) -> Study:

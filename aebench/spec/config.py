@@ -214,7 +214,9 @@ class Config(Section):
     init_from: Annotated[str | None, RUN_ONLY | NETWORK] = None
     init_data: Annotated[str | None, RUN_ONLY | NETWORK] = None
     init_method: Annotated[str | None, RUN_ONLY | NETWORK] = None
-    robustness: Annotated[Switch, RUN_ONLY] = False
+    robustness: Annotated[
+        Switch | Literal["corruptions"], must_be("true, false or corruptions"), RUN_ONLY
+    ] = False
     track_test: Annotated[Switch, RUN_ONLY] = False
     preview: Annotated[Switch, RUN_ONLY] = True
     weights: Annotated[Literal["chosen", "all", "none"], RUN_ONLY] = "chosen"

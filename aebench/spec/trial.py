@@ -82,7 +82,7 @@ class Trial:
     @property
     def is_stressed(self) -> bool:
         """Whether it is tested on corrupted rows. Where winners are refitted, only the refits are."""
-        return self.config.robustness and (self.parent is not None or not self.config.refit)
+        return bool(self.config.robustness) and (self.parent is not None or not self.config.refit)
 
     @property
     def codes(self) -> dict[str, str]:

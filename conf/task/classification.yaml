@@ -6,7 +6,7 @@ defaults:
 task: classification
 probe: false        # true freezes the encoder, and trains only the softmax layer
 patience: 20
-robustness: false   # also score the test rows after noise, masking, shifts, warps and an attack
+robustness: false   # also score the test rows after noise, masking, shifts, warps and an attack; corruptions: no attack
 
 data:
   labels: null      # keep only this many labels a class, validation included; null: all

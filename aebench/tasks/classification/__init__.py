@@ -138,6 +138,8 @@ class Classification(Task):
         from aebench.tasks.classification.ridge import Ridge
 
         stress = super().robustness(model, loader, trial)
+        if trial.config.robustness == "corruptions":
+            return stress
         if isinstance(model.output, Classifier | Ridge):  # a baseline has no gradient to attack by
             attacks.add_attack(stress, model.output)
         if isinstance(model.output, Classifier):

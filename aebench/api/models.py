@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aebench.inference.model import Model
-from aebench.inference.reading import stand_in_schema
+from aebench.inference.reading import file_schema
 from aebench.results.choosing import find_model
 from aebench.results.records import Record
 from aebench.sweep.own_code import importable
@@ -43,5 +43,5 @@ def load_model(
 def load_trial(study: str | Path, record: Record) -> Model:
     weights = load_weights(study, record)
     model = task_named(weights.task).load(weights)
-    model.file_schema = weights.schema or stand_in_schema(weights.columns, record)
+    model.file_schema = file_schema(weights.schema, weights.columns, record)
     return model

@@ -87,7 +87,7 @@ class Model(nn.Module):
         rows = reading.read(source, self.file_schema, machine)
         if not self.schema and self.file_schema.pixels and (most := np.nanmax(rows.x)) > 2 > self.fill.max():
             raise UserError(f"The model takes pixels from 0 to 1, and {source} has some of {most:g}.")
-        return reading.by_step(rows, self.file_schema) if self.by_step else rows
+        return reading.by_step(rows) if self.by_step else rows
 
     def results_for(self, source: str | Path | pd.DataFrame) -> pd.DataFrame:
         """What `aebench-apply` writes for a file or a data frame."""

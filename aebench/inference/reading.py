@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from aebench.datamodules.files import series, series_formats, text
-from aebench.datamodules.logs import later, pivot
+from aebench.datamodules.logs import later, pivot, steps
 from aebench.datamodules.logs.log import Log, Windows
 from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.datamodules.tables import delimited, layout, numerals, table_formats
@@ -31,6 +31,7 @@ class NewRows:
     """No row is dropped: row `i` of `x` is the file's row `i`, unless there is a `log`, which maps them."""
 
     x: np.ndarray  # (row, feature) in the data's own units, as the model takes them; for a log, `Windows`
+    schema: Schema  # that they were read by
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()  # of how the rows differ from those of training
     table: Table | None = None  # as the file has it; a .ts or .tsf file has none
@@ -66,7 +67,9 @@ def read(source: Readable, schema: Schema, machine: str | None = None) -> NewRow
         return from_table(table, schema, machine)
     file = table_formats.usable(source)
     if text.suffix(file) in (".ts", ".tsf"):
-        return NewRows(_series(file, [found.channels for found in series_formats.parse(file)], schema))
+        return NewRows(
+            _series(file, [found.channels for found in series_formats.parse(file)], schema), schema
+        )
     table, *others = table_formats.read(file, dialect, usual=schema.separator).values()
     if others:
         raise UserError(f"{file} holds several parts. Save the rows to read as its only array, x.")
@@ -87,6 +90,7 @@ def from_table(table: Table, schema: Schema, machine: str | None = None) -> NewR
         return _with_machine(table, titles, machine) if machine and titles else table
 
     if len(table.doubtful) and form:
+        pivot.check_columns(named(table), form)
         table = _without_remarks(table, [], [table.columns[find(table, "time", form.time[0])]], schema)
     elif len(table.doubtful):
         columns = aligned(named(table), schema, needed).columns
@@ -134,13 +138,23 @@ def from_table(table: Table, schema: Schema, machine: str | None = None) -> NewR
     elif schema.pixels:
         x = (x - schema.pixels[0]) / (schema.pixels[1] - schema.pixels[0])
     return NewRows(
-        x, tuple(notes), tuple(warnings), table, tuple(places), tuple(gaps), unseen, labels, log, cells.mark
+        x,
+        schema,
+        tuple(notes),
+        tuple(warnings),
+        table,
+        tuple(places),
+        tuple(gaps),
+        unseen,
+        labels,
+        log,
+        cells.mark,
     )
 
 
-def by_step(rows: NewRows, schema: Schema) -> NewRows:
+def by_step(rows: NewRows) -> NewRows:
     """As if the file had held the log's own rows: in order, pivoted and resampled."""
-    log, line = rows.log, schema.timeline
+    log, schema, line = rows.log, rows.schema, rows.schema.timeline
     if not (log and line and rows.table):
         raise UserError("--by-step is for a model of a log.")
     columns: dict[str, Column] = {}
@@ -185,7 +199,17 @@ def schema_for(frame: pd.DataFrame, features: Sequence[str], schema: Schema | No
     return known.changed(**_columns_behind(features, titles), label=None)
 
 
-def stand_in_schema(features: Sequence[str], trial: Trial) -> Schema:
+def file_schema(stored: Schema | None, features: Sequence[str], trial: Trial) -> Schema:
+    """The stored schema, with what the record can add where an earlier format lacks it."""
+    if stored is None:
+        return _stand_in(features, trial)
+    line = stored.timeline
+    if line and line.pause and not line.spacing and trial.config.data.extras.get("pause") is None:
+        return stored.changed(timeline=line.changed(spacing=line.pause / steps.LONG_PAUSE))
+    return stored
+
+
+def _stand_in(features: Sequence[str], trial: Trial) -> Schema:
     """For a study that stored none: from the features' names, or else their number."""
     data, facts = trial.config.data, trial.dataset
     first = int(data.family in LABEL_FIRST)

@@ -1,5 +1,6 @@
 """What `aebench-apply` writes: one row for each of the file's, made and written a chunk at a time."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -72,6 +73,8 @@ def kept(table: Table | None, names: Sequence[str]) -> dict[str, Column]:
 def write(output: Output, out: Path | None) -> None:
     """To a file, all of it or none; or else to standard output."""
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows it is neither UTF-8 nor raw
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
         return _write(output, sys.stdout)
     own = output.separator if output.separator in ";|" else ","
     separator = {".csv": own, ".tsv": "\t"}.get(out.suffix.lower(), output.separator)

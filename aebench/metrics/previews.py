@@ -54,7 +54,8 @@ def rebuilt_rows(found: Predictions, members: Sequence[int], *, filled: bool = F
 
     def shown(member: int, place: int, channel: int | None) -> dict:
         scored, outputs = seen[place]
-        own = example(dataset, rows[place], outputs[member], spread, scored if filled else None, channel)
+        output = scaler.in_own_units(outputs[member], dataset, rows[place])
+        own = example(dataset, rows[place], output, spread, scored if filled else None, channel)
         return replace(own, worst=channel is None).stored()
 
     return [
@@ -72,7 +73,7 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
 def _by_typicality(dataset: Dataset, rows: np.ndarray, scaler: Scaler) -> list[int]:
     """The places of the rows whose distance from the mean is nearest to the median distance."""
     places = _evenly(rows, SEARCHED)
-    x = scaler.transform(dataset.x[rows[places]])
+    x = scaler.rows(dataset, rows[places])
     distances = np.linalg.norm(x - x.mean(0), axis=1)
     return places[np.argsort(np.abs(distances - np.median(distances)), kind="stable")[:CANDIDATES]].tolist()
 

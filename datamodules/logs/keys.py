@@ -50,13 +50,13 @@ class Keys(NamedTuple):
 
 def export_of(table: Table) -> Export | None:
     """The program that wrote the table, if it is a known one."""
-    titles = {title.casefold() for title in table.titles}
+    titles = set(map(columns.heading, table.titles))
     return next((e for e in EXPORTS if {e.channel, e.value} <= titles and titles & {*e.time}), None)
 
 
 def clock_of(table: Table, keys: Sequence[object]) -> tuple[int, ...]:
     """The columns that `data.time` names. In a known export, `time` or nothing names the program's own."""
-    titles = [title.casefold() for title in table.titles]
+    titles = [*map(columns.heading, table.titles)]
     own = [titles.index(title) for export in EXPORTS for title in export.time if title in titles]
     if own and (export_of(table) if not keys else list(keys) == ["time"] and "time" not in titles):
         return (own[0],)
@@ -73,7 +73,7 @@ def find(cells: Cells, clock: np.ndarray | None, given: Keys, free: Collection[i
         return given
 
     def headed(pattern: str) -> list[int]:
-        return [place for place in free if re.fullmatch(pattern, table.titles[place], re.I)]
+        return [place for place in free if re.fullmatch(pattern, columns.heading(table.titles[place]))]
 
     def codes(places: Sequence[int]) -> np.ndarray:
         return cells.names(places)[1] if places else np.zeros(len(clock), np.int64)

@@ -9,6 +9,10 @@ from aebench.datamodules.logs.log import Log
 from aebench.errors import UserError
 
 HOUR = 3600
+WOVEN = (
+    "The rows are in order but for a few steps back, and sorting them by time weaves most of them together. "
+    "If they are of several machines, set data.group."
+)
 
 
 def in_order(
@@ -31,39 +35,17 @@ def in_order(
     if not len(rows):
         raise UserError("The log has no row with both a time and values.")
     series = 2 * machine + tested
-    rows = rows[np.argsort(series[rows], kind="stable")]
-    moves = _moves(clock, series, rows)
-    if newest_first := np.count_nonzero(moves < 0) > 9 * np.count_nonzero(moves > 0):
-        rows = rows[np.lexsort((-rows, series[rows]))]
-
-    copy_of = _copies(x, y, clock, series, rows)
-    counts["Rows dropped for repeating both the time and the values of the row before"] = np.count_nonzero(
-        copy_of[rows] != rows
-    )
-    written = rows[copy_of[rows] == rows]
-    if when is not None and when.dtype.kind == "M":
-        changes = _clock_changes(_moves(clock, series, written))
-        clock[written] += HOUR * _hours_repeated(clock[written], series[written], changes)
-        counts["Times at which the clock was put back an hour, where the file's order is kept"] = (
-            changes.sum()
-        )
-    places = np.lexsort((clock[written], series[written]))
-    source, falls = written[places], np.count_nonzero(_moves(clock, series, written) < 0)
-    counts["Rows out of order, which were sorted by time"] = len(source) if newest_first else falls
-    counts["Rows with a repeated time but other values, kept in the file's order"] = np.count_nonzero(
-        _moves(clock, series, source) == 0
-    )
-    notes = [f"{rule}: {count}." for rule, count in counts.items() if count]
-    if 10 * falls < len(source) < 2 * np.count_nonzero(np.diff(places) != 1):
-        problem = (
-            "The rows are in order but for a few steps back, and sorting them by time weaves most of them "
-            "together. If they are of several machines, set data.group."
-        )
-        if not trusted:
+    source = rows = rows[np.argsort(series[rows], kind="stable")]
+    copy_of, warnings = np.arange(len(x)), []
+    if (_moves(clock, series, rows) <= 0).any():
+        dated = when is not None and when.dtype.kind == "M"
+        copy_of, source, woven = _sorted(x, y, clock, series, rows, dated, counts)
+        if woven and not trusted:
             raise UserError(
-                f"{problem} If the times are misread, or are right, say how with {times.ASK}, or iso."
+                f"{WOVEN} If the times are misread, or are right, say how with {times.ASK}, or iso."
             )
-        notes.append(f"Warning: {problem[0].lower()}{problem[1:]}")
+        warnings = [f"Warning: {WOVEN}"] * woven
+    notes = [f"{rule}: {count}." for rule, count in counts.items() if count] + warnings
 
     row_of = np.full(len(x), -1)
     row_of[source] = np.arange(len(source))
@@ -77,6 +59,35 @@ def in_order(
         machines=tuple(machines),
     )
     return log, source, notes
+
+
+def _sorted(
+    x: np.ndarray,
+    y: np.ndarray | None,
+    clock: np.ndarray,
+    series: np.ndarray,
+    rows: np.ndarray,
+    dated: bool,
+    counts: dict[str, int],
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each row's original, the originals in order, and whether they were woven. This adds to `counts`."""
+    moves = _moves(clock, series, rows)
+    if newest_first := np.count_nonzero(moves < 0) > 9 * np.count_nonzero(moves > 0):
+        rows = rows[np.lexsort((-rows, series[rows]))]
+    copy_of = _copies(x, y, clock, series, rows)
+    written = rows[copy_of[rows] == rows]
+    changes = _clock_changes(_moves(clock, series, written)) & dated
+    clock[written] += HOUR * _hours_repeated(clock[written], series[written], changes)
+    places = np.lexsort((clock[written], series[written]))
+    source, falls = written[places], np.count_nonzero(_moves(clock, series, written) < 0)
+    repeats = np.count_nonzero(_moves(clock, series, source) == 0)
+    counts |= {
+        "Rows dropped for repeating both the time and the values of the row before": len(rows) - len(written),
+        "Times at which the clock was put back an hour, where the file's order is kept": changes.sum(),
+        "Rows out of order, which were sorted by time": len(source) if newest_first else falls,
+        "Rows with a repeated time but other values, kept in the file's order": repeats,
+    }
+    return copy_of, source, bool(10 * falls < len(source) < 2 * np.count_nonzero(np.diff(places) != 1))
 
 
 def _moves(clock: np.ndarray, series: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from aebench.datamodules.files.labels import listing
 from aebench.datamodules.files.text import check_size
 from aebench.datamodules.logs import keys, steps, times
 from aebench.datamodules.schema import FOREVER, LongForm, Timeline
-from aebench.datamodules.tables.columns import Cells, find
+from aebench.datamodules.tables.columns import Cells, find, lacking, place_of
 from aebench.datamodules.tables.sheet import Column, Table, as_text, distinct
 from aebench.errors import UserError
 
@@ -63,14 +63,15 @@ def plan(
 def pivoted(cells: Cells, form: LongForm, line: Timeline, when: np.ndarray | None = None) -> Pivoted:
     """`when` are the rows' times, if they have been read."""
     long = cells.table
+    check_columns(long, form)
 
-    def places(option: str, titles: Sequence[str]) -> tuple[int, ...]:
-        return tuple(find(long, option, title) for title in titles)
+    def places(titles: Sequence[str]) -> tuple[int, ...]:
+        return tuple(find(long, "", title) for title in titles)
 
     if when is None:
-        when = times.read(cells, line.changed(time=places("time", form.time)))[0]
-    machines, machine = _machines(cells, places("group", form.group))
-    names, channel = cells.names(places("channel", form.channel), form.channels)
+        when = times.read(cells, line.changed(time=places(form.time)))[0]
+    machines, machine = _machines(cells, places(form.group))
+    names, channel = cells.names(places(form.channel), form.channels)
     clock = times.seconds(when)
     rows = np.flatnonzero((channel >= 0) & (channel < len(form.channels)) & (machine >= 0) & ~np.isnan(clock))
     if not len(rows):
@@ -113,6 +114,13 @@ def pivoted(cells: Cells, form: LongForm, line: Timeline, when: np.ndarray | Non
         row_of=row_of,
         steps=np.diff(clock[rows])[np.diff(series) == 0],
     )
+
+
+def check_columns(long: Table, form: LongForm) -> None:
+    if absent := [
+        t for t in (*form.time, *form.group, *form.channel, form.value) if place_of(long, t) is None
+    ]:
+        raise lacking(long, absent)
 
 
 def carry_on(wide: Table, place: int, line: Timeline) -> None:

@@ -103,6 +103,8 @@ def _features(
     cells, when = Cells(train, dialect, [], "," if train.separator == ";" else None), None
     if line.time:
         when, line = times.read(cells, line)
+    if line.time_format == "number" and (isinstance(options.step, str) or isinstance(options.pause, str)):
+        raise UserError("The times are plain numbers, so give data.step and data.pause in their unit.")
     given = keys.Keys(
         tuple(find(train, "group", key) for key in options.group),
         tuple(find(train, "channel", key) for key in options.channel),

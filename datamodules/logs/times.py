@@ -1,6 +1,7 @@
 """A column of times: dates whose cells prove their order, times of day, Unix times or plain numbers."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -106,6 +107,9 @@ def _written(cells: Cells, line: Timeline) -> pa.StringArray:
 
 def _parsed(written: pa.StringArray, form: str) -> np.ndarray:
     """In UTC, and NaT where a cell has another form."""
+    for zone in (None, "UTC") if form == "ISO8601" else ():
+        with suppress(pa.ArrowInvalid):  # Arrow is much faster, but takes only cells of one kind
+            return np.array(written.cast(pa.timestamp("us", zone)).to_numpy(zero_copy_only=False))
     try:
         found = pd.to_datetime(written.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:

@@ -1,5 +1,6 @@
 """A table's columns read as numbers or as categories, and turned into features as a `Schema` says."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -24,10 +25,15 @@ class NotNumbers(UserError):
     """A column holds text."""
 
 
+def heading(title: str) -> str:
+    """What Flow Rate, flow-rate and flow_rate have in common."""
+    return re.sub(r"[ _-]+", "_", _folded(title))
+
+
 def find(table: Table, option: str, key: object) -> int:
     """A column by its name, in any letter case, or else by its number."""
     wanted, titles = " ".join(str(key).split()), table.titles
-    for fold in (str, _folded):
+    for fold in (str, _folded, heading):
         found = [i for i, name in enumerate(titles) if fold(name) == fold(wanted)]
         if len(found) == 1:
             return found[0]
@@ -43,7 +49,8 @@ def find(table: Table, option: str, key: object) -> int:
             + ("" if table.names else " It was read as having no header.")
             + (f" Its separator was taken to be {table.separator!r}." if table.separator else "")
         )
-    raise unknown(f"data.{option} column", key, titles)
+    advice = " If the headings are in a later line, set data.skip_rows." * (not all(table.names))
+    raise UserError(f"{unknown(f'data.{option} column', key, titles)}{advice}")
 
 
 def place_of(table: Table, key: object) -> int | None:
@@ -53,17 +60,20 @@ def place_of(table: Table, key: object) -> int | None:
     return None
 
 
+def lacking(table: Table, titles: Sequence[str]) -> UserError:
+    wanted, present = labels.listing(titles), labels.listing(table.titles)
+    return UserError(f"{table.file} needs one column for each of: {wanted}. It has: {present}.")
+
+
 def aligned(table: Table, schema: Schema, needed: Collection[int]) -> Table:
     """Another file's columns in the training file's places. Those that are not `needed` may be absent."""
     every, titles = range(len(schema.columns)), table.titles
     if table.names and schema.headed and tuple(titles) != schema.columns:
-        theirs, ours = [_folded(title) for title in titles], [_folded(title) for title in schema.columns]
+        fold = heading if len({*map(heading, schema.columns)}) == len(schema.columns) else _folded
+        theirs, ours = [*map(fold, titles)], [*map(fold, schema.columns)]
         places = [ours.index(title) if title in ours and theirs.count(title) == 1 else -1 for title in theirs]
         if (absent := [schema.columns[i] for i in needed if i not in places]) and not table.sparse:
-            raise UserError(
-                f"{table.file} needs one column for each of: {labels.listing(absent)}. "
-                f"It has: {labels.listing(titles)}."
-            )
+            raise lacking(table, absent)
     else:
         choices = (list(every), [i for i in every if i != schema.label or i in needed], sorted(needed))
         if not (places := next((choice for choice in choices if len(choice) == len(titles)), [])):

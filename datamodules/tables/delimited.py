@@ -12,7 +12,7 @@ from pathlib import Path
 from aebench.datamodules.files import text
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import layout, numerals
-from aebench.datamodules.tables.sheet import NumberedRow, Table
+from aebench.datamodules.tables.sheet import NumberedRow, Table, as_text
 from aebench.errors import one_of
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # by preference
@@ -40,7 +40,12 @@ def from_text(content: str, dialect: Dialect, usual: str | None, name: Path) -> 
     mark = SEPARATORS.get(dialect.separator or "", dialect.separator) or _separator(
         lines[: layout.SAMPLE], usual
     )
-    return replace(layout.from_rows(name, _rows(name, lines, mark, 0), dialect), separator=mark)
+    rows = list(_rows(name, lines, mark, 0))
+    if not (dialect.header and layout.is_plain([cells for _, cells in rows])):
+        return replace(layout.from_rows(name, rows, dialect), separator=mark)
+    (_, *numbers), (names, *body) = zip(*rows, strict=True)
+    columns = [as_text(cells) for cells in zip(*body, strict=True)]
+    return Table(name, [*map(layout.title, names)], [*columns], numbers, separator=mark)
 
 
 def sample(file: Path, dialect: Dialect) -> list[str]:

@@ -50,7 +50,7 @@ def from_rows(file: Path, source: Iterable[NumberedRow], dialect: Dialect, label
     names, repeats, sample = None, rows[:0], [sheet[row][:width] for row in rows[1:SAMPLE]]
     line, first = sheet.lines[rows[0]], first[:width]
     if _is_header(file, line, first, sample, label) if header is None else header:
-        names = [" ".join(name.removeprefix("# ").split()) for name in first]
+        names = [*map(title, first)]
         notes = [f"Line {line} of {file.name} is taken as the header."]
         written, rows = written[written != rows[0]], rows[1 + (len(sample) > 1 and _is_units(sample)) :]
         repeats = rows[: len(rows) * (header is None or not all(map(numerals.is_number, first)))]
@@ -76,6 +76,25 @@ def from_rows(file: Path, source: Iterable[NumberedRow], dialect: Dialect, label
         notes.append(f"Empty columns at the edges of {file.name} are not counted.")
     doubtful = np.searchsorted(rows, doubtful)
     return Table(file, names and names[kept], columns[kept], sheet.lines[rows], notes, doubtful=doubtful)
+
+
+def title(cell: str) -> str:
+    return " ".join(cell.removeprefix("# ").split())
+
+
+def is_plain(rows: list[list[str]]) -> bool:
+    """Whether a few rows are a header and data alone, so that no table need be looked for among them."""
+    return (
+        1 < len(rows) <= SAMPLE
+        and all(rows[0])
+        and all(
+            len(row) == len(rows[0])
+            and row != rows[0]
+            and any(map(numerals.is_number, row))
+            and not re.search(TOTAL, " ".join(row), re.I)
+            for row in rows[1:]
+        )
+    )
 
 
 def skipping(file: Path, lines: np.ndarray) -> list[str]:

@@ -1,5 +1,7 @@
 """A later file or a data frame gives the features that the same rows gave in training."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,3 +109,16 @@ def test_later_series_and_images(save, tmp_path):
     np.save(tmp_path / "a.npy", np.arange(96, dtype=np.uint8).reshape(2, 4, 4, 3))
     data = file.read(path=str(tmp_path / "a.npy"))
     np.testing.assert_array_equal(reading.read(tmp_path / "a.npy", stored(data)).x, data.x)
+
+
+@pytest.mark.parametrize(
+    "extra", ["", "Source: us\n", "Total;Total;;;\n", TRAIN.splitlines(keepends=True)[0]]
+)
+def test_lines_in_memory_read_as_their_file_does(data, extra):
+    np.testing.assert_array_equal(reading.read(io.StringIO(TRAIN + extra), stored(data)).x, data.x)
+
+
+def test_units_are_skipped_and_headings_may_be_respelled(save):
+    data = file.read(path=save("flow_rate,heat\n1,2\n3,4.5\n"))
+    rows = reading.read(save("Heat,Flow Rate\nK,l/s\n6,5\n-,7\n"), stored(data))
+    np.testing.assert_array_equal(rows.x, [[5, 6], [7, np.nan]])

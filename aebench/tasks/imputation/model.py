@@ -40,7 +40,7 @@ class Imputer(Network):
         return Filler(self.net, self.passes).encode(self.scaled(rows), rows.isnan().unsqueeze(0))
 
     def notes_on(self, rows: NewRows) -> list[str]:
-        schema, table, log = self.file_schema, rows.table, rows.log
+        schema, table, log = rows.schema, rows.table, rows.log
         left = [
             schema.columns[i]
             for i in schema.empty
@@ -68,8 +68,8 @@ class Imputer(Network):
 
     def table(self, rows: NewRows, options: Namespace) -> Output:
         """The file itself, in its own form, with all its columns."""
-        filling, table = Filling(self, rows, self.file_schema), rows.table
-        frames = map(filling.part, chunks(len(rows), len(self.file_schema.columns) + rows.x.shape[1]))
+        filling, table = Filling(self, rows), rows.table
+        frames = map(filling.part, chunks(len(rows), len(rows.schema.columns) + rows.x.shape[1]))
         separator = table.separator if table and table.separator else ","
         return Output(frames, bool(table and table.names), separator, rows.decimal)
 

@@ -9,7 +9,7 @@ import torch
 
 from aebench.datamodules.logs import counters, windows
 from aebench.datamodules.logs.log import Log, Windows
-from aebench.datamodules.schema import Field, Schema
+from aebench.datamodules.schema import Field
 from aebench.inference.reading import NewRows
 from aebench.inference.tables import as_written, chunks
 from aebench.inference.values import as_cells
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 class Filling:
-    def __init__(self, model: "Imputer", rows: NewRows, schema: Schema) -> None:
-        self.model, self.rows, self.schema = model, rows, schema
+    def __init__(self, model: "Imputer", rows: NewRows) -> None:
+        self.model, self.rows, self.schema = model, rows, rows.schema
         self.log = rows.log and self._filled(rows.log)
 
     def part(self, some: slice) -> pd.DataFrame:

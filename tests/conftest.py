@@ -24,6 +24,16 @@ def pytest_configure():
         os.environ["AEBENCH_TEST_DATA"] = str(Path(REAL_DATA).resolve())
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("slow_after_first_case"):
+            if (test := item.nodeid.partition("[")[0]) in seen:
+                item.add_marker(pytest.mark.slow)
+            seen.add(test)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and "AEBENCH_TEST_DATA" not in os.environ:
         pytest.skip("set AEBENCH_DATA to run tests on the real data sets")

@@ -8,6 +8,7 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from aebench.process import print_any_letter
 from aebench.errors import UserError
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    print_any_letter()
     options = _parser().parse_args(argv)
     try:
         return _report(options)

@@ -29,6 +29,7 @@ def results(file):
     return pd.read_csv(file, dtype={"trial": str, "parent": str}).set_index("trial").sort_index()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retrain", ["false", "true"])
 def test_only_what_is_missing_is_trained_and_it_ends_as_it_would_have(user, study, retrain):
     run = user(*COMMAND, f"retrain={retrain}")
@@ -51,6 +52,7 @@ def test_a_half_trained_stack_goes_on_from_its_checkpoint(user, study, tmp_path)
     assert (tmp_path / "progress.log").read_text().split() == ["0.5", "0.75"]
 
 
+@pytest.mark.slow
 def test_a_method_that_was_edited_since_is_still_noticed(user, study, tmp_path):
     file = tmp_path / "damped.py"
     file.write_text(file.read_text().replace("x + 0.1 *", "x + 0.2 *"))

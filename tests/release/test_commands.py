@@ -29,6 +29,7 @@ def assert_holds(config, part, choice):
             assert config[key] == value, f"{key} of {choice}"
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("stored", ["stored", "format2/stored"])
 def test_every_key_keeps_its_default(stored):
     defaults = yaml.safe_load((HERE / stored / "defaults.yaml").read_text())
@@ -50,6 +51,7 @@ def test_the_experiments_and_launchers_are_still_there(user):
     assert {"ray_local", "slurm_gpu"} <= set(re.findall(r"\w+", user("--hydra-help").out))
 
 
+@pytest.mark.slow
 def test_a_sweep_obeys_the_run_keys_and_leaves_its_files(user, tmp_path):
     sweep = "-m model=pca,ae,dae model.noise=0.1,0.3 seed=range(2) data=file data.path=train.csv net.latent=2"
     keys = """name=first weights=all max_trials=8 trainer.max_epochs=1 trainer.accelerator=cpu
@@ -91,6 +93,7 @@ def test_the_flags_are_still_there(command, name, flags):
     assert set(flags.split()) <= set(re.findall(r"--([\w-]+)", command(f"{name} --help")))
 
 
+@pytest.mark.slow
 def test_a_study_is_packed_compared_and_reported(command, tmp_path):
     command("aebench-report study --pack packed")
     assert {"records.jsonl.gz", "summary.csv"} <= {file.name for file in tmp_path.glob("packed/*")}

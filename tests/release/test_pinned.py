@@ -1,5 +1,6 @@
 """A method's version says when its stored results are stale, so it must rise whenever its maths changes."""
 
+import pytest
 import json
 from pathlib import Path
 
@@ -12,6 +13,7 @@ FIELDS = ["val_loss", "val_error", "test_error"]
 TOLERANCE = 1e-6  # training is in float64, but processors may round the float32 rows and draws differently
 
 
+@pytest.mark.slow
 def test_each_method_gives_the_results_pinned_for_its_version(user, tmp_path):
     user("experiment=pinned", "output_dir=study")
     records = [json.loads(file.read_bytes()) for file in tmp_path.glob("study/records/*.json")]

@@ -19,6 +19,7 @@ DOWNLOADED_DATA = [
 STORED_PART = {"series_reconstruction": ["model=pca,ae,dae,orbit", "model.warps=learned"]}
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     "study",
     [*(REFERENCE / name for name in SHIPPED_DATA + DOWNLOADED_DATA), ROOT / "tests/api/format1/study"],
@@ -28,6 +29,7 @@ def test_a_stored_study_opens_whole_and_gives_its_summary(study):
     assert_opens_whole(study)
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("name", SHIPPED_DATA)
 def test_an_experiment_keeps_its_trial_ids(user, name):
     assert_nothing_to_train(user, REFERENCE / name)
@@ -39,6 +41,7 @@ def test_an_experiment_on_real_data_keeps_its_trial_ids(user, name, real_data):
     assert_nothing_to_train(user, REFERENCE / name, *STORED_PART.get(name, []), AEBENCH_DATA=str(real_data))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spread", "families"])
 def test_every_setting_and_file_format_keeps_its_trial_ids(user, name, tmp_path):
     write_formats(tmp_path)

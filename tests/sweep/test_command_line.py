@@ -97,6 +97,7 @@ def test_the_name_is_the_studys_folder(aebench, tmp_path, name, folder):
     assert [study.name for study in tmp_path.glob("multirun_outputs/*")] == [str(folder)]
 
 
+@pytest.mark.slow_after_first_case
 def test_a_config_or_the_help_is_shown_for_a_sweeps_command(aebench):
     config = yaml.safe_load(aebench("-m model=dae name=1.10 output_dir=~/é --cfg job", tiny=False).out)
     assert (config["model"]["name"], config["name"], config["output_dir"]) == ("dae", "1.10", "~/é")
@@ -105,6 +106,7 @@ def test_a_config_or_the_help_is_shown_for_a_sweeps_command(aebench):
     assert "model/dae" in aebench("-m model=dae --info defaults", tiny=False).out
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
@@ -132,6 +134,7 @@ def test_what_cannot_be_done_gets_a_message(aebench, tmp_path, command, status, 
     assert not (tmp_path / "multirun_outputs").exists()
 
 
+@pytest.mark.slow
 def test_run_keys_in_the_wrong_place_are_named(aebench, tmp_path):
     write_experiment(
         tmp_path, "odd", "name: other\nblocks: [[output_dir=there, stack.workers=1, weights=all]]"
@@ -141,6 +144,7 @@ def test_run_keys_in_the_wrong_place_are_named(aebench, tmp_path):
     assert idle == ["output_dir", "stack.workers", "name"]
 
 
+@pytest.mark.slow
 def test_settings_of_hydra_that_do_nothing_here_are_named(aebench, tmp_path):
     write_experiment(tmp_path, "moved", "hydra: {job: {chdir: true}}")
     run = aebench([*QUICK, "experiment=moved", "hydra.run.dir=~/là", "--config-dir=."], tiny=False)
@@ -148,6 +152,7 @@ def test_settings_of_hydra_that_do_nothing_here_are_named(aebench, tmp_path):
     assert "hydra.job.chdir has no effect" in run.err and "hydra.sweep" not in run.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "launched"),
     [

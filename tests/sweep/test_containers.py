@@ -16,6 +16,7 @@ def limited(aebench, files):
     return {"mock": "container", "ROOT": str(aebench.folder / "root"), "OMP_NUM_THREADS": ""}
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     ("files", "workers"),
     [

@@ -42,6 +42,7 @@ def _running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_twenty_kills_at_random_moments(aebench):
     command = "model=moody model.mood=range(8) search=quick seed=0,1 trainer.max_epochs=20 optimizer.lr=0.05"
     aebench(f"{command} output_dir=calm")
@@ -67,6 +68,7 @@ def test_twenty_kills_at_random_moments(aebench):
     assert not [*aebench.study.glob("work/checkpoints/*"), *aebench.study.glob("work/jobs-*/*.json")]
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     "task",
     [
@@ -87,6 +89,7 @@ def test_a_stack_goes_on_from_its_checkpoint(aebench, task):
     aebench.assert_same_results(aebench.records("calm"))
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_and_sigterm_stop_cleanly(aebench, expected, number, workers):
@@ -112,6 +115,7 @@ def test_files_that_windows_will_not_replace_just_now_fail_no_trial(aebench):
     assert aebench.table().status.tolist() == ["ok"]
 
 
+@pytest.mark.slow
 def test_workers_do_not_outlive_a_killed_sweep(aebench):
     run = aebench.start(f"{SWEEP} stack.workers=2", FAULT="wait").until(lambda: len(waiting(aebench)) == 2)
     assert run.process.pid not in waiting(aebench)
@@ -119,18 +123,21 @@ def test_workers_do_not_outlive_a_killed_sweep(aebench):
     assert_gone(waiting(aebench))
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced(aebench, expected):
     aebench(f"{SWEEP} stack.workers=2", FAULT="die once", MOOD="0")
     assert (aebench.folder / "died").exists()
     aebench.assert_same_results(expected)
 
 
+@pytest.mark.slow
 def test_a_stack_that_kills_every_worker_fails_alone(aebench):
     run = aebench(f"{SWEEP} stack.workers=2", status=1, FAULT="die", MOOD="2")
     assert "killed twice" in run.err
     assert aebench.table("summary").failed.tolist() == [0, 0, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "room", "workers"),
     [("records", 6, 1), ("records", 6, 2), ("weights", 3, 1), ("checkpoints", 8, 1)],
@@ -148,6 +155,7 @@ def test_a_full_disk(aebench, expected, folder, room, workers):
     assert aebench.files("weights").keys() == set(aebench.table().query("chosen").trial)
 
 
+@pytest.mark.slow
 def test_a_cut_record_is_trained_again(aebench, expected):
     aebench(SWEEP)
     cut, emptied = sorted(aebench.study.glob("records/*.json"))[:2]
@@ -158,6 +166,7 @@ def test_a_cut_record_is_trained_again(aebench, expected):
     aebench.assert_same_results(expected)
 
 
+@pytest.mark.slow
 def test_a_cut_checkpoint_costs_only_its_epochs(aebench, expected):
     command = f"{SWEEP} stack.checkpoint_seconds=0"
     aebench.start(command, FAULT="wait", AT="0.5").until(lambda: waiting(aebench)).signal(
@@ -169,6 +178,7 @@ def test_a_cut_checkpoint_costs_only_its_epochs(aebench, expected):
     aebench.assert_same_results(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("then", "begun"), [("", 3), ("stack.max_size=1", 12)])
 def test_a_failed_stack_keeps_its_checkpoint_until_its_trials_have_finished(aebench, then, begun):
     command = "model=moody seed=0,1 trainer.max_epochs=6 stack.checkpoint_seconds=0"
@@ -180,6 +190,7 @@ def test_a_failed_stack_keeps_its_checkpoint_until_its_trials_have_finished(aebe
     assert not [*aebench.study.glob("work/checkpoints/*")]
 
 
+@pytest.mark.slow
 def test_two_sweeps_on_one_folder_train_each_trial_once(aebench, expected):
     first = aebench.start(SWEEP, FAULT="wait").until(lambda: waiting(aebench))
     second = aebench.start(SWEEP).until(lambda: len([*aebench.study.glob("work/jobs-*/0.json")]) == 2)
@@ -190,6 +201,7 @@ def test_two_sweeps_on_one_folder_train_each_trial_once(aebench, expected):
     aebench.assert_same_results(expected)
 
 
+@pytest.mark.slow
 def test_two_different_sweeps_on_one_folder_count_each_trial_once(aebench, expected):
     first = aebench.start(SWEEP, FAULT="wait").until(lambda: waiting(aebench))
     aebench(SWEEP.replace("seed=0,1", "seed=1"))
@@ -199,6 +211,7 @@ def test_two_different_sweeps_on_one_folder_count_each_trial_once(aebench, expec
     assert aebench.files("weights").keys() == set(aebench.table().query("chosen").trial)
 
 
+@pytest.mark.slow
 def test_a_stack_is_halved_until_it_fits(aebench, expected):
     aebench(SWEEP, FAULT="memory", FITS="1")
     assert Counter(members for _, members, _ in epochs(aebench)) == {4: 3, 2: 6, 1: TRIALS * EPOCHS}

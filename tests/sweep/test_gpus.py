@@ -41,6 +41,7 @@ def stacks(run):
     return int(re.search(r"to train in (\d+) stack", run.err)[1])
 
 
+@pytest.mark.slow
 def test_an_ampere_card_trains_in_float32(aebench):
     command = "model=ae,dae net=conv data=ucr trainer.precision=32 trainer.max_epochs=1"
     aebench(
@@ -54,6 +55,7 @@ def test_an_ampere_card_trains_in_float32(aebench):
         assert events(aebench.folder, kind)[-1]["precision"] == "ieee"
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     ("gpus", "cause"),
     [
@@ -69,6 +71,7 @@ def test_a_card_that_cannot_compute_leaves_the_cpu_and_one_line(aebench, gpus, c
     assert devices(aebench) == {"cpu"}
 
 
+@pytest.mark.slow
 def test_the_cpu_trains_beside_a_driver_that_is_too_old(aebench):
     assert "GPU" not in aebench("model=ae", **machine(ROOMY, OLD_DRIVER="1")).err
     assert aebench.table().status.tolist() == ["ok"]
@@ -90,6 +93,7 @@ def test_auto_leaves_out_busy_and_unusable_cards(aebench):
     assert events(aebench.folder, "product")[-1]["card"] == 2
 
 
+@pytest.mark.slow
 def test_a_named_card_is_never_left_out(aebench):
     gpus = machine("no kernels", BUSY, ROOMY)
     assert "GPU 0 cannot be used" in aebench(f"model=ae {GPU} trainer.devices=[0,2]", status=2, **gpus).err
@@ -138,6 +142,7 @@ def test_the_commands_own_process_hands_over_after_a_device_side_assert(aebench)
     assert aebench.table("summary").failed.tolist() == [1, 0, 0]
 
 
+@pytest.mark.slow
 def test_baselines_take_the_cores_and_no_card(aebench):
     gpus = machine(80 << 30, OMP_NUM_THREADS="")
     command = f"model=pca net.latent=range(1,9) stack.workers=auto {AUTO}"

@@ -15,6 +15,7 @@ def expected(shared):
     return shared.records()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local", "ray_local"])
 def test_a_launcher_gives_the_basic_launchers_results(aebench, expected, launcher, tmp_path_factory):
     if not find_spec(f"hydra_plugins.hydra_{launcher.split()[0].partition('_')[0]}_launcher"):
@@ -28,11 +29,13 @@ def test_a_launcher_gives_the_basic_launchers_results(aebench, expected, launche
     assert {path.name for path in aebench.folder.iterdir() if path.is_dir()} == {"my study, (1)"}
 
 
+@pytest.mark.slow
 def test_workers_train_a_method_that_differentiates_while_it_is_planned(aebench):
     aebench("model=ae,steep stack.workers=2")
     assert aebench.table().status.tolist() == ["ok", "ok"]
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_joblibs_workers_fails_alone(aebench):
     command = "model=moody model.mood=0,1,2 hydra/launcher=joblib hydra.launcher.n_jobs=2"
     run = aebench(command, status=1, FAULT="die", MOOD="0")

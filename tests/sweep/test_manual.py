@@ -46,6 +46,7 @@ def write_own_files():
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["README.md", "docs/reference/files.md", "docs/guides/geometry.md", *METHODS, *ON_REAL_DATA]
 )

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "reference/sweeps.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "trials"), re.findall(r"^aebench (.*?) +# (\d+ trials?)$", PAGE, re.M))
 def test_a_command_plans_the_trials_stated(aebench, command, trials):
     experiment = aebench.folder / "mine" / "experiment" / "narrow.yaml"

@@ -106,6 +106,7 @@ def test_an_id_follows_the_content_of_the_data_and_not_its_place(tmp_path):
     assert a == b != c
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(
     model=st.sampled_from(["cae", "cae_h", "lie2", "ddae_com"]),
@@ -151,6 +152,7 @@ def test_folds_with_other_step_counts_are_not_stacked():
     assert 2 < len(stacks) < len(trials)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
 def test_every_experiment_plans(experiment, monkeypatch):
     """Each of its settings passes the checks and builds, on stand-ins for data that may be absent."""
@@ -172,6 +174,7 @@ def test_every_experiment_plans(experiment, monkeypatch):
     assert sum(len(stack.trials) for stack in stacks) == len(one_each) > 0
 
 
+@pytest.mark.slow
 def test_smoke_covers_every_method_and_data_family(monkeypatch):
     monkeypatch.setenv("AEBENCH_DATA", "nowhere")
     configs = [point.config for point in points("experiment=smoke")]
@@ -222,6 +225,7 @@ def test_mistakes_are_named(command, message):
         plan(command)
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     ("command", "messages"),
     [
@@ -249,6 +253,7 @@ def test_dense_generators_that_cannot_fit_are_refused(aebench):
     assert re.search(r"needs [\d.]+ GiB.*model.generators=low_rank", run.err)
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("size", ["net.encoder=[300000,300000]", "net.latent=1000000000000"])
 def test_a_network_that_cannot_fit_is_refused_before_it_is_made(aebench, size):
     assert re.search(r"needs [\d.]+ GiB.*a smaller net", aebench(f"{size} dry_run=true", status=2).err)

@@ -75,6 +75,7 @@ def test_an_edited_helper_makes_the_results_stale(aebench, mine):
     assert aebench.table().test_error.item() != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["seed=0,1,2", "model.lam=1,5 retrain=true", "data.name=other"])
 def test_versions_of_a_method_are_never_pooled(aebench, mine, more):
     mine("search=quick")
@@ -86,6 +87,7 @@ def test_versions_of_a_method_are_never_pooled(aebench, mine, more):
     assert results.variant.tolist() == [f"code={codes[trial]}" for trial in results.trial]
 
 
+@pytest.mark.slow
 def test_two_classes_of_one_file_are_two_trials(aebench, mine):
     mine("model._target_=mine.B")
     assert "2 trials: 1 done, 1 to train" in mine("model._target_=mine.A,mine.B").err
@@ -95,6 +97,7 @@ def test_two_classes_of_one_file_are_two_trials(aebench, mine):
     )
 
 
+@pytest.mark.slow
 def test_data_that_is_saved_anew_during_a_sweep_is_not_trained_on(aebench, mine):
     save_rows(aebench.folder / "rows.csv.new", seed=1)
     run = mine("seed=0,1 stack.max_size=1", status=1, EDIT="rows.csv")
@@ -104,6 +107,7 @@ def test_data_that_is_saved_anew_during_a_sweep_is_not_trained_on(aebench, mine)
     assert sorted(aebench.table("summary").n) == [1, 2]
 
 
+@pytest.mark.slow
 def test_code_that_is_saved_anew_during_a_sweep_changes_nothing_in_it(aebench, mine):
     mine("seed=0,1 stack.max_size=1 name=x")
     wanted = aebench.records()
@@ -114,6 +118,7 @@ def test_code_that_is_saved_anew_during_a_sweep_changes_nothing_in_it(aebench, m
     aebench.assert_same_results(wanted)
 
 
+@pytest.mark.slow
 def test_files_of_one_name_are_told_apart_and_keep_their_names(aebench):
     for seed, site in enumerate(("site1", "site2", "site3")):
         save_rows(aebench.folder / site / "data.csv", seed)
@@ -197,6 +202,7 @@ def test_each_of_our_methods_has_a_version():
         assert configs.compose({"model": name})["model._target_"].split(".")[-2] in VERSIONS, name
 
 
+@pytest.mark.slow
 def test_merged_studies_keep_both_versions_of_a_trial(aebench, mine):
     from aebench import load_study
 

@@ -23,6 +23,7 @@ def submit(aebench, slurm, command):
     return aebench.start(f"{command} {SLURM}", mock="quick_file_system", **slurm.environment)
 
 
+@pytest.mark.slow
 def test_four_jobs_finish_when_two_die(aebench, slurm):
     slurm.on_nodes = {"FAULT": "die", "MOOD": "0,3"}
     run = submit(aebench, slurm, "model=moody model.mood=range(6)").wait()
@@ -33,6 +34,7 @@ def test_four_jobs_finish_when_two_die(aebench, slurm):
     assert len(reasons) == 2 and all("ended as FAILED" in reason for reason in reasons)
 
 
+@pytest.mark.slow
 def test_a_job_that_dies_once_is_the_only_one_sent_again(aebench, slurm):
     slurm.on_nodes = {"FAULT": "die once"}
     run = submit(aebench, slurm, "model=moody model.mood=range(3)").wait()
@@ -40,6 +42,7 @@ def test_a_job_that_dies_once_is_the_only_one_sent_again(aebench, slurm):
     assert slurm.arrays == [3, 1]
 
 
+@pytest.mark.slow
 def test_a_job_out_of_requeues_keeps_its_checkpoint(aebench, slurm):
     command = "model=moody seed=0,1 trainer.max_epochs=10 stack.checkpoint_seconds=0"
     aebench(f"{command} output_dir=calm")
@@ -65,6 +68,7 @@ def test_a_refusal_by_sbatch_is_passed_on(aebench, slurm):
     assert run.status == 1 and "invalid partition" in run.err and "Traceback" not in run.err
 
 
+@pytest.mark.slow
 def test_baselines_reserve_no_gpu(aebench, slurm):
     run = aebench.start("model=mean,pca,ae hydra/launcher=slurm_gpu", **slurm.environment).wait()
     assert run.status == 0, run.err

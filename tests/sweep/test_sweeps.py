@@ -65,6 +65,7 @@ def test_pca_is_fitted_on_the_training_rows(shared, grid):
     assert record["test_error"] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("way", ["stack.max_size=1", "stack.max_size=5 stack.workers=2"])
 def test_stacking_changes_no_result_and_only_the_chosen_keep_weights(shared, grid, aebench, way):
     aebench(f"{GRID} {way}")
@@ -85,6 +86,7 @@ def test_the_same_command_again_trains_nothing_and_needs_no_torch(shared, grid):
     pd.testing.assert_frame_equal(shared.table(), before[2])
 
 
+@pytest.mark.slow
 def test_a_wider_grid_trains_only_what_is_new(aebench, shared, grid):
     aebench(GRID.replace("pca,ae,dae,cae", "cae") + " model.lam=10")
     before = aebench.files()
@@ -99,6 +101,7 @@ def test_trials_of_another_study_are_reused(aebench, shared, grid):
     assert aebench.records() == shared.records()
 
 
+@pytest.mark.slow
 def test_a_key_outside_the_grid_makes_variants_unless_it_is_tuned(aebench):
     command = "model=ae,cae net.latent=2,10 model.lam=0.1,1"
     aebench(command)
@@ -110,6 +113,7 @@ def test_a_key_outside_the_grid_makes_variants_unless_it_is_tuned(aebench):
     assert len(aebench.files("weights")) == 2
 
 
+@pytest.mark.slow
 def test_an_experiment_runs_whole_without_m(aebench):
     aebench(["experiment=mixed", "+tweak=narrow", "trainer.max_epochs=1", "-cd", str(OWN)], tiny=False)
     results = aebench.table(study="multirun_outputs/mixed")
@@ -122,6 +126,7 @@ def test_an_experiment_runs_whole_without_m(aebench):
     assert (set(networks.epochs), set(networks["optimizer.lr"])) == ({1}, {0.05})
 
 
+@pytest.mark.slow
 def test_track_test_and_all_weights_train_again_what_lacks_them(aebench):
     command = "model=cae search=quick"
     aebench(f"{command} weights=none")
@@ -164,6 +169,7 @@ def test_folds_and_refits(aebench):
     assert "6 refits: 6 done" in aebench(command).err
 
 
+@pytest.mark.slow
 def test_a_member_that_diverges_leaves_its_stack_mates_untouched(aebench):
     command = "model=cae optimizer.name=sgd trainer.max_epochs=30 seed=0,1"
     aebench(f"{command} optimizer.lr=0.01 output_dir=alone")

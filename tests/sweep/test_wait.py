@@ -16,6 +16,7 @@ from aebench.training.checkpoint import epochs_saved
 from aebench.training.loop import Runtime
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     "overrides", ["trainer.max_epochs=12", "trainer.max_steps=200", f"{CLASSIFY} pretrain.epochs=8"]
 )

@@ -13,6 +13,7 @@ defaults:
   - optional preset/data: ${preset}_${task}_${data}
   - optional preset/net_on_data: ${preset}_${task}_${net}_${data}
   - optional preset/model: ${preset}_${task}_${model}
+  - optional preset/model_on_net: ${preset}_${task}_${net}_${model}
   - experiment: null
   - override hydra/sweeper: stacks
   - override hydra/help: aebench

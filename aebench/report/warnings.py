@@ -101,7 +101,8 @@ def _collapsed(row: Row) -> Iterator[str]:
 def _uncompressed(row: Row) -> Iterator[str]:
     sizes = {(r.settings.get("net.latent", 0), r.dataset.features) for r in row.chosen.values()}
     wide = [(latent, features) for latent, features in sizes if features and latent >= features]
-    if wide and reported_task(row.task).compresses:
+    pooled = row.metric.takes == "codes" and row.records[0].settings.get("net.form")  # no code is judged
+    if wide and not pooled and reported_task(row.task).compresses:
         latent, features = max(wide)
         yield f"net.latent={latent} for {count(features, 'feature')}"
 

@@ -22,3 +22,20 @@ def tables(folder: Path) -> pd.DataFrame:
         }
     }
     return pd.DataFrame(lines).rename_axis("Method")
+
+
+def saits(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "gaps_against_saits")
+    return _over_seeds(trials, trials["data.hidden"].map(lambda share: f"{float(share):.0%} hidden"))
+
+
+def runs(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "gaps_in_runs")
+    gaps = ("runs of " + trials["data.run"]).fillna("single cells")
+    return _over_seeds(trials, trials.data + ", " + gaps)
+
+
+def _over_seeds(trials: pd.DataFrame, columns: pd.Series) -> pd.DataFrame:
+    """The mean test error, with its standard deviation."""
+    cells = trials.groupby([trials.method, columns]).error.agg(lambda e: f"{e.mean():.3f} ± {e.std():.3f}")
+    return cells.unstack().rename_axis(index="Method", columns=None)

@@ -12,6 +12,7 @@ DEVELOPMENT = [
     *("InsectWingbeatSound", "ItalyPowerDemand", "OSULeaf", "ShapesAll", "SyntheticControl", "Trace", "Wine"),
 ]
 CONTROL = "orbit, fixed warps"
+LABELS_ONLY, UNMOVED, MOVES_ONLY = "no pre-training", "orbit, no moves in fine-tuning", "orbit, no pre-training"
 
 
 def by_set(study: Path, value: str = "error") -> pd.DataFrame:
@@ -53,9 +54,79 @@ def classifiers(folder: Path) -> pd.DataFrame:
             "Error, %: development": f"{100 * seen[method].mean():.1f}",
             "Evaluation": f"{100 * unseen[method].mean():.1f}",
             "Mean rank": f"{rank:.1f}",
-            "`orbit` less it": points(unseen.orbit, unseen[method]) if method in p else "",
+            "`orbit` minus this method": points(unseen.orbit, unseen[method]) if method in p else "",
             "p": f"{p[method]:.1g}" if method in p else "",
         }
         for method, rank in ranks.items()
     }
     return pd.DataFrame(lines).T.rename_axis("Method")
+
+
+def _temporal_errors(folder: Path) -> pd.DataFrame:
+    """A line an evaluation set, and a column for each way of training net=temporal."""
+    trials = chosen(folder / "series_against_minirocket")
+    orbit, pretrained = trials.method == "orbit", trials["pretrain.max_steps"].notna()
+    moved = trials["model.moves_in_finetuning"] == "true"
+    names = trials.method.replace({"mlp": LABELS_ONLY})
+    names = names.mask(orbit & ~moved, UNMOVED).mask(orbit & ~pretrained, MOVES_ONLY)
+    return means(trials.assign(method=names))
+
+
+def temporal(folder: Path) -> pd.DataFrame:
+    errors, others = _temporal_errors(folder), by_set(folder / "series_classification")
+    others = others[["minirocket", "dtw", "orbit"]].rename(columns={"orbit": "orbit, dense network"})
+    errors = errors.join(others).round(12)
+    p = {name: p_values(errors, name) for name in ("dtw", "minirocket")}
+    lines = {
+        method: {
+            "Error, %": f"{100 * error:.1f}",
+            "Minus DTW's": points(errors[method], errors.dtw) if method != "dtw" else "",
+            "p against DTW": _p(p["dtw"], method),
+            "Minus MiniRocket's": points(errors[method], errors.minirocket) if method != "minirocket" else "",
+            "p against MiniRocket": _p(p["minirocket"], method),
+        }
+        for method, error in errors.mean().sort_values().items()
+    }
+    return pd.DataFrame(lines).T.rename_axis("Method")
+
+
+def additions(folder: Path) -> pd.DataFrame:
+    errors = _temporal_errors(folder)
+    pairs = {
+        "Fine-tuning on the labels": (LABELS_ONLY, "untrained"),
+        **{f"Pre-training by `{name}`": (name, LABELS_ONLY) for name in ("ae", "masked", "contrastive")},
+        "Pre-training by `orbit`": (UNMOVED, LABELS_ONLY),
+        "Moves in fine-tuning": (MOVES_ONLY, LABELS_ONLY),
+        "Both pre-training by `orbit` and moves": ("orbit", LABELS_ONLY),
+    }
+    lines = {
+        name: {
+            "Compared with": without,
+            "Change in error, points": points(errors[added], errors[without]),
+            "Better on": wins(errors[added], errors[without]),
+            "Worse on": wins(errors[without], errors[added]),
+        }
+        for name, (added, without) in pairs.items()
+    }
+    return pd.DataFrame(lines).T.rename_axis("Added")
+
+
+def features(folder: Path) -> pd.DataFrame:
+    trials = chosen(folder / "series_without_labels")
+    probe, knn = (1 - means(trials, value=f"test_{name}") for name in ("probe", "knn"))
+    clusters, p = means(trials, value="test_cluster"), p_values(probe, "untrained")
+    lines = {
+        method: {
+            "Probe's error, %": f"{100 * error:.1f}",
+            "Minus the untrained network's": points(probe[method], probe.untrained) if method in p else "",
+            "p": _p(p, method),
+            "5-NN's error, %": f"{100 * knn[method].mean():.1f}",
+            "NMI of k-means": f"{clusters[method].mean():.2f}",
+        }
+        for method, error in probe.mean().sort_values().items()
+    }
+    return pd.DataFrame(lines).T.rename_axis("Method")
+
+
+def _p(values: dict[str, float], method: str) -> str:
+    return f"{values[method]:.1g}" if method in values else ""

@@ -31,7 +31,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # each rule that changed the data, as a sentence; recorded with results
     generators: np.ndarray | None = None  # (k, feature, feature), where the data is a known orbit
     digest: str = field(default="")  # of the content; a reader with a cache may supply it
-    schema: Schema | None = None  # reads a later file in the same way
+    schema: Schema | None = None  # reads a new file in the same way
     log: Log | None = None  # where each row of `x` is a window of a log
     alphabet: str = ""  # where each step of a series is a letter: one-hot, or as levels from 0 to 1
 

@@ -1,4 +1,4 @@
-"""What was decided about a file, in a form that is stored with a model so that later files are read alike."""
+"""What was decided about a file, in a form that is stored with a model so that new files are read alike."""
 
 from itertools import accumulate, pairwise
 from typing import Any, Self
@@ -27,7 +27,7 @@ class Dialect(_Frozen):
     missing: tuple[str, ...] = ()
     match_case: bool = False
     merge: bool = True
-    known_width: int | None = None  # for a later file, whose every row counts: the training file's columns
+    known_width: int | None = None  # for a new file, whose every row counts: the training file's columns
 
 
 class Limits(_Frozen):
@@ -106,7 +106,7 @@ class Schema(_Frozen):
     """From a file's cells to a data set's features. A column is given by its place in the training file."""
 
     dialect: Dialect = Dialect()
-    separator: str | None = None  # these two were found, and settle what a later file leaves in doubt
+    separator: str | None = None  # these two were found, and settle what a new file leaves in doubt
     decimal: str | None = None
     headed: bool = False
     columns: tuple[str, ...] = ()  # every heading, or "#3" for a column without

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from aebench.datamodules.files import series, series_formats, text
-from aebench.datamodules.logs import later, pivot, steps
+from aebench.datamodules.logs import inference, pivot, steps
 from aebench.datamodules.logs.log import Log, Windows
 from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.datamodules.tables import delimited, layout, numerals, table_formats
 from aebench.datamodules.tables.columns import MARKS, TRUTHS, Cells, aligned, find, place_of
-from aebench.datamodules.tables.sheet import Column, Table, as_text, distinct
+from aebench.datamodules.tables.table import Column, Table, as_text, distinct
 from aebench.errors import UserError
 from aebench.inference.values import as_cells
 from aebench.spec.trial import Trial
@@ -129,7 +129,7 @@ def from_table(table: Table, schema: Schema, machine: str | None = None) -> NewR
 
     notes, warnings, log = ours.notes + cells.note_on(new), [], None
     if line:
-        log, sorting, warnings = later.read(x, cells, schema)
+        log, sorting, warnings = inference.read(x, cells, schema)
         if isinstance(ours, pivot.Pivoted):
             log = replace(log, row_of=np.where(ours.row_of < 0, -1, log.row_of[ours.row_of]))
         x, notes = cast(np.ndarray, Windows(log)), notes + sorting

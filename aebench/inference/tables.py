@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from aebench.datamodules.tables import numerals
-from aebench.datamodules.tables.sheet import Column, Table
+from aebench.datamodules.tables.table import Column, Table
 from aebench.errors import UserError, one_of
 from aebench.files import replacing
 from aebench.inference.reading import NewRows

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tables import anomalies, denoising, group, imputation, leaderboard, series
+from benchmarks.tables import anomalies, denoising, group, imputation, leaderboard, outliers, series
 
 CHECKOUT = Path(__file__).parents[2]
 REFERENCE = CHECKOUT / "multirun_outputs" / "reference"
@@ -18,6 +18,7 @@ MODULES = {
     "group": group,
     "imputation": imputation,
     "leaderboard": leaderboard,
+    "outliers": outliers,
     "series": series,
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aebench.results.paired import ALPHA
-from benchmarks.tables import anomalies, series
+from benchmarks.tables import outliers, series
 from benchmarks.tables.frames import chosen, means, p_values
 
 NOT_REGULARIZERS = ["ae", "mlp", "mean", "lof", "iforest", "dtw", series.CONTROL]
@@ -19,7 +19,7 @@ def jobs(folder: Path) -> pd.DataFrame:
 
     rebuilt = series.against_pca(folder / "series_reconstruction_short").drop(series.DEVELOPMENT)
     detectors = chosen(folder / "anomaly").pivot_table("error", ["data", "seed"], "method")
-    detectors = detectors.drop(anomalies.DEVELOPMENT)
+    detectors = detectors.drop(outliers.DEVELOPMENT)
     columns = {
         "Rebuild: error x": _column(np.log(rebuilt), "pca", ratios=True),
         "Codes: `knn` +": _column(unseen("series_reconstruction_short", "test_knn"), "pca"),

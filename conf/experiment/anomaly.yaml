@@ -1,5 +1,8 @@
 # @package _global_
-# Detectors on 35 tables of ADBench, under the published protocol. See docs/guides/watch-a-log.md.
+# Which detector finds the anomalous rows of a table?
+# Eight methods on 35 tables of ADBench, under the published protocol.
+#
+# See docs/results/outliers.md.
 # The recipe was worked out on the first block's tables, and fixed before the second's were run.
 defaults:
   - override /task: anomaly

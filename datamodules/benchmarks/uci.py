@@ -12,8 +12,8 @@ from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.files import groups, labels
 from aebench.datamodules.files.text import at
 from aebench.datamodules.schema import Dialect
-from aebench.datamodules.tables import delimited, table
-from aebench.datamodules.tables.sheet import as_text
+from aebench.datamodules.tables import delimited, features
+from aebench.datamodules.tables.table import as_text
 from aebench.errors import one_of
 
 UPSTREAM = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -38,8 +38,8 @@ def read(*, name: str, root: str | None = None, grouped: bool = True) -> Dataset
                 ["" if labels.plain(cell) == "0" else cell for cell in cells.columns[i].to_pylist()]
             )
         cells.notes.append(f"A zero stands for a missing value in columns {labels.listing(zeros)}.")
-    roles = table.Roles(label=spec["label"], group=spec["subject"], drop=spec["ids"])
-    dataset, _, subjects, *_ = table.build(f"uci/{name}", {"train": cells}, dialect, roles, hints=False)
+    roles = features.Roles(label=spec["label"], group=spec["subject"], drop=spec["ids"])
+    dataset, _, subjects, *_ = features.build(f"uci/{name}", {"train": cells}, dialect, roles, hints=False)
     if subjects and spec["subject_ends_at"]:
         subjects = [subject and subject.rsplit(spec["subject_ends_at"], 1)[0] for subject in subjects]
     return groups.together(dataset, subjects, repeats=True) if grouped else dataset

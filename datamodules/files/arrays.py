@@ -10,7 +10,7 @@ import numpy as np
 from aebench.datamodules import fetch
 from aebench.datamodules.files import text
 from aebench.datamodules.files.labels import listing
-from aebench.datamodules.tables.sheet import Column, Table, as_text
+from aebench.datamodules.tables.table import Column, Table, as_text
 from aebench.errors import UserError, one_of
 
 FEATURES = ("x", "data", "features", "images")

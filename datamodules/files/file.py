@@ -10,9 +10,9 @@ import numpy as np
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.files import groups, labels, series, text
 from aebench.datamodules.schema import Dialect, Schema
-from aebench.datamodules.tables import table, table_formats
+from aebench.datamodules.tables import features, table_formats
 from aebench.datamodules.tables.limits import limits_of
-from aebench.datamodules.tables.sheet import Table
+from aebench.datamodules.tables.table import Table
 from aebench.errors import UserError, at_least, one_of
 
 Key = str | int  # a column's name or number
@@ -73,7 +73,7 @@ def read(
         merge=bool(merge),
     )
     keeps = one_of("data.unlabelled", unlabelled, ("drop", "keep")) == "keep"
-    roles = table.Roles(
+    roles = features.Roles(
         label=label,
         drop=_listed(drop),
         keep=_listed(keep),
@@ -128,7 +128,7 @@ def read(
         tables = _tables(files, dialect, label)
         shape = tables["train"].shape
         kind = {2: "series", 3: "image"}.get(len(shape), "table") if kind == "auto" else kind
-        built = table.build(name, tables, dialect, replace(roles, group=group), kind)
+        built = features.build(name, tables, dialect, replace(roles, group=group), kind)
         dataset = built.dataset
         if kind != "table" and len(shape) > 1 and dataset.x.shape[1] != np.prod(shape):
             raise UserError(

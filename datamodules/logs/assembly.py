@@ -1,4 +1,4 @@
-"""The steps from a log's cells to its rows that are the same in training and for a later file."""
+"""The steps from a log's cells to its rows that are the same in training and for a new file."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -12,7 +12,7 @@ from aebench.datamodules.files.labels import listing
 from aebench.datamodules.logs import steps
 from aebench.datamodules.tables import columns, numerals
 from aebench.datamodules.tables.columns import Cells
-from aebench.datamodules.tables.sheet import Table, distinct
+from aebench.datamodules.tables.table import Table, distinct
 from aebench.errors import UserError
 
 _SUFFIX = r"([ _-]?(id|name|no\.?|nr|number|code))?"

@@ -11,7 +11,7 @@ from aebench.datamodules.files.text import check_size
 from aebench.datamodules.logs import keys, steps, times
 from aebench.datamodules.schema import FOREVER, LongForm, Timeline
 from aebench.datamodules.tables.columns import Cells, find, lacking, place_of
-from aebench.datamodules.tables.sheet import Column, Table, as_text, distinct
+from aebench.datamodules.tables.table import Column, Table, as_text, distinct
 from aebench.errors import UserError
 
 NO_STATE = ("unavailable", "unknown")  # what such files hold where a sensor has no value
@@ -145,7 +145,7 @@ def _taken(column: Column, rows: np.ndarray) -> Column:
 
 
 def _labels(cells: Cells, title: str, rows: np.ndarray, row_of: np.ndarray, count: int) -> Column:
-    """Each wide row takes the rarest label among its readings. A later file may have none."""
+    """Each wide row takes the rarest label among its readings. A new file may have none."""
     if title not in cells.table.titles:
         return as_text([""] * count)
     names, codes = cells.names([cells.table.titles.index(title)])

@@ -1,4 +1,4 @@
-"""From a training file's table to a log, with all the decisions that its schema keeps for later files."""
+"""From a training file's table to a log, with all the decisions that its schema keeps for new files."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,9 @@ from aebench.datamodules.files.labels import listing
 from aebench.datamodules.logs import assembly, counters, keys, ordering, pivot, steps, times, windows
 from aebench.datamodules.logs.log import Log
 from aebench.datamodules.schema import Dialect, Limits, Schema, Timeline
-from aebench.datamodules.tables import table
+from aebench.datamodules.tables import features
 from aebench.datamodules.tables.columns import Cells, find, place_of
-from aebench.datamodules.tables.sheet import Table
+from aebench.datamodules.tables.table import Table
 from aebench.errors import UserError, at_least
 
 TRAIN_SHARE = 0.8
@@ -54,7 +54,7 @@ class LogOptions:
 
 
 def read(
-    name: str, tables: Mapping[str, Table], dialect: Dialect, roles: table.Roles, options: LogOptions
+    name: str, tables: Mapping[str, Table], dialect: Dialect, roles: features.Roles, options: LogOptions
 ) -> Dataset:
     """The test part is the test file, or each machine's rows after `train_rows`, or its last fifth."""
     if options.train_rows is not None and len(tables) > 1:
@@ -80,8 +80,8 @@ def read(
 
 
 def _features(
-    name: str, tables: Mapping[str, Table], dialect: Dialect, roles: table.Roles, options: LogOptions
-) -> tuple[table.Built, np.ndarray | None]:
+    name: str, tables: Mapping[str, Table], dialect: Dialect, roles: features.Roles, options: LogOptions
+) -> tuple[features.Built, np.ndarray | None]:
     """The wide table's features, with the timeline so far in their schema, and the first file's times."""
     train = tables["train"]
     pause = None if options.pause is None else steps.duration("data.pause", options.pause)
@@ -131,7 +131,7 @@ def _features(
         if roles.label is not None:
             for wide in tables.values():
                 pivot.carry_on(wide, find(wide, "label", roles.label), line)
-    built = table.build(name, tables, dialect, replace(roles, keys=(*line.time, *line.group)), "log")
+    built = features.build(name, tables, dialect, replace(roles, keys=(*line.time, *line.group)), "log")
     if when is not None and (form or when.dtype.kind != "M" or line.time_format == "unix"):
         when = times.read(built.parts[0], line)[0]  # numbers are read with the features' decimal mark
     line = line.changed(machines=tuple(built.parts[0].names(line.group)[0]) if line.group else ())
@@ -141,7 +141,7 @@ def _features(
 
 
 def _rows(
-    built: table.Built, when: np.ndarray | None, options: LogOptions
+    built: features.Built, when: np.ndarray | None, options: LogOptions
 ) -> tuple[Log, np.ndarray, list[str]]:
     """The rows in order, and each one's place in the files."""
     schema, parts, kept = built.schema, built.parts, built.kept

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from aebench.datamodules.schema import Timeline
 from aebench.datamodules.tables import numerals
 from aebench.datamodules.tables.columns import Cells
-from aebench.datamodules.tables.sheet import Column
+from aebench.datamodules.tables.table import Column
 from aebench.errors import UserError
 
 NAMED_FORMATS = ("iso", "unix", "number")

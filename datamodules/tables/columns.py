@@ -14,7 +14,7 @@ from aebench.datamodules.files import labels
 from aebench.datamodules.files.text import at, check_size
 from aebench.datamodules.schema import Dialect, Field, Schema
 from aebench.datamodules.tables import numerals
-from aebench.datamodules.tables.sheet import Column, Table, distinct
+from aebench.datamodules.tables.table import Column, Table, distinct
 from aebench.errors import UserError, one_of, unknown
 
 TRUTHS = {"true": "1", "false": "0"}

@@ -12,7 +12,7 @@ from pathlib import Path
 from aebench.datamodules.files import text
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import layout, numerals
-from aebench.datamodules.tables.sheet import NumberedRow, Table, as_text
+from aebench.datamodules.tables.table import NumberedRow, Table, as_text
 from aebench.errors import one_of
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}  # by preference

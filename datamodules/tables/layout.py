@@ -1,4 +1,4 @@
-"""Finding the table among a sheet's rows: past titles, blank rows and totals, with or without a header."""
+"""Finding the table among a file's rows: past titles, blank rows and totals, with or without a header."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from aebench.datamodules.files.labels import listing
 from aebench.datamodules.files.text import at
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import numerals
-from aebench.datamodules.tables.sheet import CellGrid, NumberedRow, Table, distinct
+from aebench.datamodules.tables.table import CellGrid, NumberedRow, Table, distinct
 from aebench.errors import UserError
 
 SAMPLE = 200  # rows that decide a file's layout
@@ -23,59 +23,59 @@ SPREAD = r"min(imum)?|max(imum)?|count|n|s\.?d|se|std\.? ?(dev)?|stdev|standard 
 
 def from_rows(file: Path, source: Iterable[NumberedRow], dialect: Dialect, label: object = None) -> Table:
     """The name of the `label` column helps to tell whether there is a header."""
-    sheet, header = CellGrid(file, source), dialect.header
-    written = np.flatnonzero(~sheet.blank)
+    grid, header = CellGrid(file, source), dialect.header
+    written = np.flatnonzero(~grid.blank)
     if not len(written):
         raise UserError(f"{file} is empty.")
     rows, width = _without_remarks(
-        sheet, written[~sheet.matching(written, 0, ANNOTATION)] if len(written) > 3 else written
+        grid, written[~grid.matching(written, 0, ANNOTATION)] if len(written) > 3 else written
     )
-    first, top = sheet[rows[0]], 0
+    first, top = grid[rows[0]], 0
     if len(first) == width - 1 and header is not False:
         # R writes no heading above its row names; other programs end only the data rows with a separator.
-        if not sheet.matching(rows[1:], width - 1, ".").any():
+        if not grid.matching(rows[1:], width - 1, ".").any():
             width -= 1
-        elif len(sheet.column(rows[1:], 0).unique()) == len(rows) - 1:
+        elif len(grid.column(rows[1:], 0).unique()) == len(rows) - 1:
             top = not any(map(numerals.is_number, first))
             first, header = [""] * top + first, top or header
-    for row in rows[top:][sheet.widths[rows[top:]] != width]:
-        if sheet.widths[row] < width or any(sheet[row][width:]):
+    for row in rows[top:][grid.widths[rows[top:]] != width]:
+        if grid.widths[row] < width or any(grid[row][width:]):
             advice = (
                 "Mend the row, quote text that holds the separator, or set data.separator or data.skip_rows."
             )
             raise at(
-                file, sheet.lines[row], f"{sheet.widths[row]} cells where most rows have {width}. {advice}"
+                file, grid.lines[row], f"{grid.widths[row]} cells where most rows have {width}. {advice}"
             )
 
-    names, repeats, sample = None, rows[:0], [sheet[row][:width] for row in rows[1:SAMPLE]]
-    line, first = sheet.lines[rows[0]], first[:width]
+    names, repeats, sample = None, rows[:0], [grid[row][:width] for row in rows[1:SAMPLE]]
+    line, first = grid.lines[rows[0]], first[:width]
     if _is_header(file, line, first, sample, label) if header is None else header:
         names = [*map(title, first)]
         notes = [f"Line {line} of {file.name} is taken as the header."]
         written, rows = written[written != rows[0]], rows[1 + (len(sample) > 1 and _is_units(sample)) :]
         repeats = rows[: len(rows) * (header is None or not all(map(numerals.is_number, first)))]
         for place, name in enumerate(first):
-            repeats = repeats[np.asarray(pc.equal(sheet.column(repeats, place), name))]
+            repeats = repeats[np.asarray(pc.equal(grid.column(repeats, place), name))]
         rows = rows[~np.isin(rows, repeats)]
     else:
         notes = [f"No header is taken from {file.name}: line {line} is data (see data.header)."]
-    rows, doubtful = _without_totals(sheet, rows, width) if len(rows) else rows, rows[:0]
+    rows, doubtful = _without_totals(grid, rows, width) if len(rows) else rows, rows[:0]
     if dialect.known_width:  # whoever knows the columns decides which of the doubtful rows are data
-        below = np.flatnonzero((sheet.widths >= width) & (sheet.lines > line * bool(names)))
-        doubtful = np.setdiff1d(below[~sheet.matching(below, 0, ANNOTATION)], [*rows, *repeats])
-        rows, doubtful = np.union1d(rows, doubtful), doubtful[~sheet.blank[doubtful]]
+        below = np.flatnonzero((grid.widths >= width) & (grid.lines > line * bool(names)))
+        doubtful = np.setdiff1d(below[~grid.matching(below, 0, ANNOTATION)], [*rows, *repeats])
+        rows, doubtful = np.union1d(rows, doubtful), doubtful[~grid.blank[doubtful]]
     if not len(rows):
         raise UserError(f"{file} has a header but no rows of data.")
-    notes += skipping(file, sheet.lines[written[~np.isin(written, rows)]])
+    notes += skipping(file, grid.lines[written[~np.isin(written, rows)]])
 
     # Spreadsheets save their margins as columns with neither name nor content.
-    columns = [sheet.column(rows, place) for place in range(width)]
+    columns = [grid.column(rows, place) for place in range(width)]
     used = [i for i, cells in enumerate(columns) if (names and names[i]) or pc.max(cells).as_py()]
     kept = slice(None) if not names and width <= (dialect.known_width or 0) else slice(used[0], used[-1] + 1)
     if len(columns[kept]) < width and not names:
         notes.append(f"Empty columns at the edges of {file.name} are not counted.")
     doubtful = np.searchsorted(rows, doubtful)
-    return Table(file, names and names[kept], columns[kept], sheet.lines[rows], notes, doubtful=doubtful)
+    return Table(file, names and names[kept], columns[kept], grid.lines[rows], notes, doubtful=doubtful)
 
 
 def title(cell: str) -> str:
@@ -102,22 +102,22 @@ def skipping(file: Path, lines: np.ndarray) -> list[str]:
     return [f"{note}: line {listing(lines.tolist())} of {file.name}."] if len(lines) else []
 
 
-def _without_remarks(sheet: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]:
+def _without_remarks(grid: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]:
     """Drop comments, titles and footnotes. Return the rest, and their usual width."""
-    width = mode(sheet.widths[rows[::-1]].tolist())
-    usual = mode(sum(map(bool, sheet[row])) for row in rows[:SAMPLE][::-1])
+    width = mode(grid.widths[rows[::-1]].tolist())
+    usual = mode(sum(map(bool, grid[row])) for row in rows[:SAMPLE][::-1])
 
     def is_remark(row: int, most: int) -> bool:
-        filled = [cell for cell in sheet[row] if cell]
+        filled = [cell for cell in grid[row] if cell]
         return len(filled) <= min(most, usual // 2) and not numerals.is_number(filled[0])
 
     def is_data(row: int, above: np.ndarray) -> bool:
         """A time, id or category like those above, whose other cells are empty."""
-        place, cell = next(item for item in enumerate(sheet[row]) if item[1])
-        forms = {re.sub(r"\d+", "0", other) for other in sheet.column(above[-SAMPLE:], place).to_pylist()}
-        return sheet.widths[row] == width and re.sub(r"\d+", "0", cell) in forms
+        place, cell = next(item for item in enumerate(grid[row]) if item[1])
+        forms = {re.sub(r"\d+", "0", other) for other in grid.column(above[-SAMPLE:], place).to_pylist()}
+        return grid.widths[row] == width and re.sub(r"\d+", "0", cell) in forms
 
-    rows = rows[(sheet.widths[rows] == width) | ~sheet.matching(rows, 0, "^#")]
+    rows = rows[(grid.widths[rows] == width) | ~grid.matching(rows, 0, "^#")]
     start, end = 0, len(rows)
     while start < end - 1 and is_remark(rows[start], 3):
         start += 1
@@ -128,11 +128,11 @@ def _without_remarks(sheet: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int
     return rows[start:end], width
 
 
-def _without_totals(sheet: CellGrid, rows: np.ndarray, width: int) -> np.ndarray:
+def _without_totals(grid: CellGrid, rows: np.ndarray, width: int) -> np.ndarray:
     """Drop closing rows that are named as statistics, and rows that add up those above them."""
 
     def word(row: int) -> tuple[int, str]:
-        words = (item for item in enumerate(sheet[row]) if item[1] and not numerals.is_number(item[1]))
+        words = (item for item in enumerate(grid[row]) if item[1] and not numerals.is_number(item[1]))
         return next(words, (0, ""))
 
     def heading(row: int) -> str:
@@ -141,13 +141,13 @@ def _without_totals(sheet: CellGrid, rows: np.ndarray, width: int) -> np.ndarray
     def is_own(row: int) -> bool:
         """A word that other rows have too is a category."""
         place, cell = word(row)
-        return pc.sum(pc.equal(sheet.column(rows, place), cell)).as_py() == 1
+        return pc.sum(pc.equal(grid.column(rows, place), cell)).as_py() == 1
 
     def adds_up(row: int, others: np.ndarray) -> bool:
         proofs = 0
-        for place, cell in enumerate(sheet[row][:width]):
+        for place, cell in enumerate(grid[row][:width]):
             if numerals.is_number(cell):
-                cells, codes = distinct(sheet.column(others, place))
+                cells, codes = distinct(grid.column(others, place))
                 values = np.nan_to_num(numerals.parse(cells, "," if "," in cell[-3:] else ".")[0][codes])
                 if not np.isclose(values.sum(), numerals.value(cell), rtol=1e-3):
                     return False
@@ -160,7 +160,7 @@ def _without_totals(sheet: CellGrid, rows: np.ndarray, width: int) -> np.ndarray
     if not any(re.fullmatch(TOTAL, heading(row)) for row in rows[end:]) and end > len(rows) - 2:
         end = len(rows)  # Max alone may be a name
     totals, start = list(range(end, len(rows))), 0
-    named = np.flatnonzero(sheet.matching(rows[:end], 0, "total") | sheet.matching(rows[:end], 1, "total"))
+    named = np.flatnonzero(grid.matching(rows[:end], 0, "total") | grid.matching(rows[:end], 1, "total"))
     for i in map(int, named[:SAMPLE]):
         if adds_up(rows[i], rows[start:i] if i else np.delete(rows, [*totals, *named.tolist()])):
             totals, start = [*totals, i], i + 1
@@ -169,7 +169,7 @@ def _without_totals(sheet: CellGrid, rows: np.ndarray, width: int) -> np.ndarray
     for i in range(len(rows) - 1, max(4, len(rows) - 4), -1):
         if (i >= 10 or heading(rows[i])) and adds_up(rows[i], rows[:i]):
             return rows[:i]
-        if numerals.is_number(sheet[rows[i]][0]):
+        if numerals.is_number(grid[rows[i]][0]):
             break
     return rows
 

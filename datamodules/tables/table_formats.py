@@ -17,7 +17,7 @@ from aebench.datamodules.files import arrays, text
 from aebench.datamodules.files.labels import listing
 from aebench.datamodules.schema import Dialect
 from aebench.datamodules.tables import delimited, layout
-from aebench.datamodules.tables.sheet import Column, NumberedRow, Table, as_text
+from aebench.datamodules.tables.table import Column, NumberedRow, Table, as_text
 from aebench.errors import UserError, one_of
 
 if TYPE_CHECKING:

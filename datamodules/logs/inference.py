@@ -1,4 +1,4 @@
-"""A later file's log, made as the training file's was, and checked against it."""
+"""A new file's log, made as the training file's was, and checked against it."""
 
 import numpy as np
 

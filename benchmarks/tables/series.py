@@ -12,7 +12,8 @@ DEVELOPMENT = [
     *("InsectWingbeatSound", "ItalyPowerDemand", "OSULeaf", "ShapesAll", "SyntheticControl", "Trace", "Wine"),
 ]
 CONTROL = "orbit, fixed warps"
-LABELS_ONLY, UNMOVED, MOVES_ONLY = "no pre-training", "orbit, no moves in fine-tuning", "orbit, no pre-training"
+LABELS_ONLY = "no pre-training"
+UNMOVED, MOVES_ONLY = "orbit, no moves in fine-tuning", "orbit, no pre-training"
 
 
 def by_set(study: Path, value: str = "error") -> pd.DataFrame:

@@ -35,6 +35,10 @@ class SKABDataModule(StackDataModule):
     family = "skab"
 
 
+class ETTDataModule(StackDataModule):
+    family = "ett"
+
+
 class OrbitDataModule(StackDataModule):
     family = "orbit"
 

@@ -8,6 +8,7 @@ ADDED_SINCE_0_1 = {
     "model/contrastive",
     "model/untrained",
     "model/vq",
+    "data/ett",
     "net/temporal",
     "data/tsbad",
 }

@@ -27,6 +27,7 @@ blocks:
   - ["model=lie1,lie2", data=orbit, net.latent=1, "model.generators=low_rank,dense,none"]
   - ["model=pca,ae", data=file, "data.path=${oc.env:AEBENCH_DATA}/table.csv", data.label=kind, net.latent=2]
   - [task=imputation, "model=mean,knn,iterative,ae,cae", data=uci, data.name=banknote, trainer.max_steps=6]
+  - [task=imputation, net=temporal, data=ett, data.window=12, data.train_rows=200, trainer.max_steps=6]
   - [task=imputation, "model=interpolation,dae", data=skab, data.run=4, trainer.max_steps=6]
   - [task=anomaly, "model=pca,knn,lof,iforest,dae", search=quick, data=adbench, data.name=wine, trainer.max_steps=6]
   - [task=anomaly, "model=pca,cae", data=skab, trainer.max_steps=6]

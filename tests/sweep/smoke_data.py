@@ -34,6 +34,7 @@ def write_all(root):
         [f"2020-01-01 00:{i // 60:02}:{i % 60:02}", *np.sin([i, i / 3]), int(i > 450), 0] for i in range(480)
     ]
     write("skab/valve1/0.csv", lines([["datetime", "a", "b", "anomaly", "changepoint"], *log]))
+    write("logs/ETTh1.csv", lines([["date", "HUFL", "OT"], *(row[:3] for row in log[:260])]))
 
     motifs = {"EI": "GGT", "IE": "AGG", "N": "CCC"}
     windows = [

@@ -15,7 +15,7 @@ preview: false
 weights: none
 
 blocks:
-  - - model=untrained,mlp,ae,masked,contrastive,orbit
+  - - model=untrained,mlp,masked,orbit
     - &sets "data.name=Adiac,BME,BeetleFly,Chinatown,Coffee,Computers,CricketX,DiatomSizeReduction,\
       DistalPhalanxOutlineCorrect,ECGFiveDays,FacesUCR,Fish,Fungi,InsectEPGRegularTrain,LargeKitchenAppliances,\
       MiddlePhalanxOutlineCorrect,OliveOil,ProximalPhalanxOutlineCorrect,ShapeletSim,SmoothSubspace,\

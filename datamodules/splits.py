@@ -59,10 +59,12 @@ def split(
     groups = every if dataset.groups is None else dataset.groups
     rows, unlabelled = every[labels >= 0], every[(labels < 0) & usable]
 
-    def units(part: np.ndarray, rng: np.random.Generator, most_twins: int) -> "_Units":
-        return _Units(
-            labels[part], with_twins(dataset, part, groups[part], most_twins) if twins else groups[part], rng
-        )
+    def joined(part: np.ndarray, most_rows: int) -> np.ndarray:
+        drawn = folds is not None or dataset.test_start is None  # other splits stay those of version 0.1.0
+        return with_twins(dataset, part, groups[part], most_rows, many=drawn) if twins else groups[part]
+
+    def units(part: np.ndarray, rng: np.random.Generator, most_rows: int) -> "_Units":
+        return _Units(labels[part], joined(part, most_rows), rng)
 
     def hold_out(found: "_Units", share: float) -> np.ndarray:
         if len(found.sizes) < 2:
@@ -76,8 +78,7 @@ def split(
     if test is not None:
         in_test, free = test[rows], usable[rows]
         if twins:  # each follows the first of its twins
-            joined = with_twins(dataset, rows[free], groups[rows[free]], MOST_TESTED)
-            _, first, own = np.unique(joined, return_index=True, return_inverse=True)
+            _, first, own = np.unique(joined(rows[free], MOST_TESTED), return_index=True, return_inverse=True)
             in_test[free] = in_test[free][first[own]]
     elif folds is not None and fold is not None:
         in_test = units(rows, rng, MOST_TESTED).deal(folds) == fold

@@ -139,7 +139,7 @@ def read(
         elif kind == "image":
             dataset = _as_images(dataset, built.schema, shape)
         dataset = groups.together(dataset, built.subjects, repeats=grouped)
-    warnings = labels.minus_one(dataset.log.y if dataset.log else dataset.y, dataset.classes)
+    warnings = labels.taken_as_a_class(dataset.log.y if dataset.log else dataset.y, dataset.classes)
     return replace(dataset, notes=(*dataset.notes, *warnings))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from aebench.errors import UserError
 
 NO_LABEL = -1
+UNLABELLED = ("unlabeled", "unlabelled", "unknown")
 
 
 class Unlabelled(NamedTuple):
@@ -61,20 +62,19 @@ def encode(
     return y, tuple(classes), merges({str(label).strip(): name for label, name in spelling.items()}) + notes
 
 
-def minus_one(y: np.ndarray | None, classes: Sequence[str]) -> list[str]:
-    """A warning, unless -1 is plainly a class: the opposite of 1, or one of several negative numbers."""
-    others = [name for name in classes if plain(name) != "-1"]
-    if (
-        y is None
-        or len(others) in (0, len(classes))
-        or [*map(_number, others)] == [1]
-        or min(map(_number, others)) < 0
-    ):
-        return []
-    count = np.isin(y, [i for i, name in enumerate(classes) if name not in others]).sum()
+def taken_as_a_class(y: np.ndarray | None, classes: Sequence[str]) -> list[str]:
+    """A warning of a class that probably marks unlabelled rows: by its name, or as the one negative number.
+
+    The opposite of 1 is plainly a class.
+    """
+    numbers = sorted(map(_number, classes))
+    lone = len(classes) > 1 and numbers[0] < 0 <= numbers[1] and numbers != [-1, 1]
+    marks = [name for name in classes if (lone and _number(name) < 0) or name.casefold() in UNLABELLED]
     return [
-        f"Warning: the label -1 of {count} rows is taken as a class, but it often means unlabelled. "
-        "If so, set data.unlabelled_mark=-1, and data.unlabelled=keep to pre-train on those rows."
+        f"Warning: the label {mark} of {np.count_nonzero(y == classes.index(mark))} rows is taken as a "
+        f"class, but it often means unlabelled. If so, set data.unlabelled_mark={mark}, and "
+        "data.unlabelled=keep to pre-train on those rows."
+        for mark in marks
     ]
 
 

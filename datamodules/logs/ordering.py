@@ -39,6 +39,8 @@ def in_order(
     copy_of, warnings = np.arange(len(x)), []
     if (_moves(clock, series, rows) <= 0).any():
         dated = when is not None and when.dtype.kind == "M"
+        if when is not None and dated and not trusted:
+            _check_for_wrapping(when[rows], series[rows])
         copy_of, source, woven = _sorted(x, y, clock, series, rows, dated, counts)
         if woven and not trusted:
             raise UserError(
@@ -59,6 +61,24 @@ def in_order(
         machines=tuple(machines),
     )
     return log, source, notes
+
+
+def _check_for_wrapping(when: np.ndarray, series: np.ndarray) -> None:
+    """Sorting would put a block of rows before those that it follows."""
+    hour, moves = times.seconds(when) // HOUR % 24, np.diff(times.seconds(when))
+    noon = (hour[:-1] == 12) & (hour[1:] == 1) & (moves < 0) & (moves > -12 * HOUR)
+    causes = {
+        "the clock has 12 hours and no am or pm": noon & np.isin(hour, range(1, 13)).all(),
+        "years of two digits pass from 68 to 69": moves < -98 * 365 * 24 * HOUR,
+    }
+    for cause, falls in causes.items():
+        for row in np.flatnonzero(falls & (np.diff(series) == 0))[:1]:
+            before, after = np.datetime_as_string(when[row : row + 2], "m")
+            raise UserError(
+                f"The times go back from {before} to {after}, as they do if {cause}. Write them in full, "
+                "or leave out data.time to keep the file's order. If they are right, say how they are "
+                f"written with {times.ASK}, or iso."
+            )
 
 
 def _sorted(

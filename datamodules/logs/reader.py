@@ -271,6 +271,8 @@ def _summary(log: Log, schema: Schema) -> list[str]:
     line, notes = _line(schema), []
     if not line.time:
         notes.append("The rows are taken in the file's order (see data.time).")
+    if line.time_format == "number":
+        notes.append("The times are taken as plain numbers, and not as dates (see data.time_format).")
     if line.day_first is not None:
         notes.append(f"Dates start with the {'day' if line.day_first else 'month'}.")
     if schema.long:

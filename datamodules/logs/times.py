@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -26,17 +27,23 @@ RESPELLINGS = {  # into numbers and a month's name, with spaces between them, th
     r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*": "",
     rf"^\W*([a-z]+ +\d\d?) ({CLOCK}) (\d{{4}})$": r"\1 \3 \2",
     r"^(\d\d?:[\d:.,]+(?: ?[ap]m)?),? (.{6,})$": r"\2 \1",
+    r"^\W*(\d\d?|[a-z]+)[^\w:]+(\d\d?|[a-z]+)[^\w:]+\d\d?:.*": "yearless",  # or the hour would be its year
+    r"(\d:\d\d) [-–] .*": r"\1",  # of an interval, the start
     r"^(\d{4})(\d\d)(\d\d)(\D|$)": r"\1 \2 \3 ",
     r"([ap])\.?m\.?$": r" \1m",
     r"(\d)(?:st|nd|rd|th|t|h)([^a-z]|$)|\b(?:at|of)\b": r"\1 \2",
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*": r" \1 ",
-    r"[^a-z\d]+": " ",
+    r"([^\pL\d]|[年月日時时分秒년월일시분초г])+": " ",  # any other word might mean p.m., so it must stay
     r"^(\d{4}) ?q1": r"\1 1",
     r"^(\d{4}) ?q2": r"\1 4",
     r"^(\d{4}) ?q3": r"\1 7",
     r"^(\d{4}) ?q4": r"\1 10",
 }
 PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by the number of digits
+ALSO_PACKED = (  # these are only ever asked about
+    *("%y%m%d", "%y%m%d%H", "%y%m%d%H%M%S", "%Y%m", "%Y%j", "%H%M", "%H%M%S"),
+    *(date + clock for date in ("%d%m%Y", "%m%d%Y") for clock in ("", "%H%M", "%H%M%S")),
+)
 HOUR, DAY = np.timedelta64(1, "h"), np.timedelta64(1, "D")
 
 
@@ -141,13 +148,22 @@ def _format_of_digits(cells: Cells, line: Timeline, written: pa.StringArray) -> 
     for digits, form in PACKED.items():
         if all_fit(rf"(19|20)\d{{{digits - 2}}}", form):
             return form
+    valid = np.asarray(written.is_valid())
     if all_fit(r"[23]\d{9}", "%y%m%d%H%M"):
-        raise cells.fault(
-            line.time,
-            np.asarray(written.is_valid()),
-            f"could be a date or a Unix time. Set {ASK}, or unix.",
-        )
+        raise cells.fault(line.time, valid, f"could be a date or a Unix time. Set {ASK}, or unix.")
+    for form in ALSO_PACKED:
+        if all_fit(rf"\d{{{len(datetime(2000, 1, 1).strftime(form))}}}", form):
+            numbers = np.asarray(written.drop_null().cast(pa.int64()))
+            if _unevenness(numbers) > 2 * _unevenness(seconds(_parsed(written.drop_null(), form))):
+                problem = f"could be a plain number or a time of the form '{form}'. Set {ASK}, or number."
+                raise cells.fault(line.time, valid, problem)
     return None
+
+
+def _unevenness(clock: np.ndarray) -> float:
+    """The longest step, in usual ones. From 1259 to 1300 is a long step unless they are times."""
+    steps = np.diff(np.unique(clock[~np.isnan(clock)]))
+    return steps.max() / np.median(steps) if len(steps) else 1
 
 
 def _are_times_of_day(sample: list[str]) -> bool:
@@ -159,7 +175,10 @@ def _are_times_of_day(sample: list[str]) -> bool:
 
 
 def _dates(cells: Cells, line: Timeline, written: pa.StringArray) -> tuple[np.ndarray, Timeline]:
-    """By the one order of day, month and year that fits all cells. With full stops, the day is first."""
+    """By the one order of day, month and year that fits all cells.
+
+    With full stops the day is first, unless only the other order gives days that follow each other.
+    """
     local, offsets = _without_zones(cells, line, written)
     words = local
     for pattern, usual in RESPELLINGS.items():
@@ -174,13 +193,14 @@ def _dates(cells: Cells, line: Timeline, written: pa.StringArray) -> tuple[np.nd
     times, first = found[fitting[0]], local.drop_null()[0].as_py()
 
     if line.day_first is None and re.match(r"\d\d \w+ \d\d\b", words.drop_null()[0].as_py()):
-        other = _in_order(words, "ymd")
-        spans = [np.nanmax(each) - np.nanmin(each) for each in (other, *map(found.get, fitting))]
-        dashed = re.match(r"\d\d-\d\d-", first)
-        if _fits(words, other) and (spans[0] < min(spans[1:]) or (dashed and spans[0] == min(spans[1:]))):
+        other, shortest = _in_order(words, "ymd"), min(_span(found[order]) for order in fitting)
+        # A single date has one span in any order. 24/01/05 is more likely of 2024 than of 2005.
+        suspect = re.match(r"\d\d-\d\d-", first) or ("/" in first and (other > times).any())
+        if _fits(words, other) and (_span(other) < shortest or (suspect and _span(other) == shortest)):
             raise cells.fault(line.time, ~np.isnat(other), f"could start or end with the year. Set {ASK}.")
     if len(fitting) == 2 and re.match(r"\W*[a-z]*\W*\d\d?\.", first):
-        fitting = ["dmy"]
+        in_days = _unevenness(seconds(found["dmy"])) > 10 * _unevenness(seconds(found["mdy"]))
+        fitting = fitting if in_days and _span(found["dmy"]) > 5 * _span(found["mdy"]) else ["dmy"]
     if len(fitting) == 1 and in_doubt.any():
         return found[fitting[0]] - offsets, line.changed(day_first=fitting == ["dmy"])
     several = len(np.unique(times[in_doubt].astype("datetime64[D]"))) > 1  # one date needs no answer
@@ -188,6 +208,10 @@ def _dates(cells: Cells, line: Timeline, written: pa.StringArray) -> tuple[np.nd
         advice = f"Set data.day_first=true or false, or {ASK}."
         raise cells.fault(line.time, differing, f"could start with the day or the month. {advice}")
     return times - offsets, line
+
+
+def _span(times: np.ndarray) -> np.timedelta64:
+    return np.nanmax(times) - np.nanmin(times)
 
 
 def _in_order(words: pa.StringArray, order: str) -> np.ndarray:

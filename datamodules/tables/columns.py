@@ -96,7 +96,9 @@ def aligned(table: Table, schema: Schema, needed: Collection[int]) -> Table:
 
 def sentinels(dialect: Dialect) -> list[float]:
     """The numbers that stand for a missing cell."""
-    return [value for value in map(numerals.value, dialect.missing) if not np.isnan(value)]
+    found = [value for value in map(numerals.value, dialect.missing) if not np.isnan(value)]
+    infinite = any(mark.casefold().lstrip("+-") in ("inf", "infinity") for mark in dialect.missing)
+    return found + [np.inf, -np.inf] * infinite
 
 
 class Cells:

@@ -13,7 +13,7 @@ from aebench.datamodules.files import labels
 from aebench.datamodules.schema import Dialect, Field, Limits, Schema
 from aebench.datamodules.tables import leaks, numerals
 from aebench.datamodules.tables.columns import Cells, NotNumbers, aligned, find
-from aebench.datamodules.tables.limits import limits_of
+from aebench.datamodules.tables.limits import likely_mark, limits_of
 from aebench.datamodules.tables.table import Table, distinct
 from aebench.errors import UserError
 
@@ -21,6 +21,7 @@ MAX_CATEGORIES = 50
 EMPTY = "Dropped as empty"
 IN_ORDER = "Kept, but in the order of the rows, as an id or a time is (see data.drop and data.time)"
 ROW_NUMBERS = "Dropped (see data.keep) as row numbers or ids"
+MARKED = "Warning: {} is taken as a value, but often marks a missing one (see data.missing), in"
 FLOAT64 = "Kept in float64, since float32 would lose the differences in"
 TIME = re.compile(
     r"\d:\d\d|\d[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d|[a-z]{3} \d\d?,? \d{4}|^1\d{9}(\d{3})*(\.0)?$", re.I
@@ -209,6 +210,8 @@ def _fields(
                     limits=limits_of(values, cells.sentinels) if kind in ("table", "log") else Limits(),
                 )
             )
+            if mark := likely_mark(values):
+                rules[MARKED.format(mark)].append(place)
             if numerals.need_float64(values):
                 rules[FLOAT64].append(place)
             if place not in exempt and kind != "log" and leaks.runs_one_way(values):

@@ -1,5 +1,6 @@
 """What a column's values say about the others that it could hold."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -8,6 +9,17 @@ from aebench.datamodules.schema import Limits
 
 FEW_VALUES, REPEATS = 12, 5
 PILE = 0.05  # of the cells; so many at an extreme show that it is the end of a scale
+MARK = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?|-200|-1000|-3276[78]|32767|65535")
+
+
+def likely_mark(values: np.ndarray) -> str | None:
+    """An extreme such as -999 that lies further from all other values than they do from each other."""
+    values = values[~np.isnan(values)]
+    for extreme in (values.min(), values.max()) if len(values) else ():
+        others = values[values != extreme] if MARK.fullmatch(text := f"{extreme:.7g}") else values[:0]
+        if len(others) and np.abs(others - extreme).min() > np.ptp(others) > 0:
+            return text
+    return None
 
 
 def limits_of(values: np.ndarray, marks: Collection[float] = ()) -> Limits:

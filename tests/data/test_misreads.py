@@ -272,3 +272,16 @@ def test_limits_count_unpacked_bytes_before_they_are_held(tmp_path, monkeypatch)
 def test_a_sparse_file_is_measured_before_it_is_made_dense(read):
     with pytest.raises(UserError, match="100,000,000 cells"):
         read("1 1:1 2000000000:1\n0 1:2 2:1\n", "t.libsvm")
+
+
+@pytest.mark.parametrize("mark", [-999, 9999, -99.9, -200])
+def test_a_mark_of_a_missing_value_that_was_not_declared_gets_a_warning(read, mark):
+    marked = FRAME.assign(b=FRAME.b.mask(FRAME.index % 9 == 0, mark))
+    assert f"Warning: {mark} is taken as a value" in read(marked).describe()
+    assert "Warning" not in read(marked, missing=[mark]).describe()
+    assert "Warning" not in read(FRAME.assign(b=np.linspace(mark, 0.5, 80))).describe()
+
+
+def test_infinity_can_be_declared_missing(read):
+    data = read(FRAME.assign(b=[np.inf, -np.inf, *X[2:, 1]]), missing=["inf"])
+    assert np.argwhere(np.isnan(data.x)).tolist() == [[0, 1], [1, 1]]

@@ -57,6 +57,7 @@ def in_file_order(data):
         "%d/%b/%Y:%H:%M:%S +0000",
         "%Y-%m-%d %H:%M CET",
         "%Y年%m月%d日 %H:%M",
+        "%d.%m.%Y %H:%M - 23:59",
     ],
 )
 def test_dates_in_the_usual_spellings_and_either_case(read, form):
@@ -112,7 +113,10 @@ def test_a_row_that_is_an_hour_late_is_sorted(read):
         ("%y/%m/%d %H:%M", "time_format"),
         ("%y.%m.%d %H:%M", "time_format"),
         ("%y%m%d%H%M", "time_format"),
+        ("%y%m%d%H%M%S", "time_format"),
+        ("%d%m%Y%H%M", "time_format"),
         ("%Y %j %Hh%M", "time_format"),
+        ("%m.%d.%Y %H:%M", "day_first"),
         ("%d/%m/%Y %H:%M", "day_first"),
     ],
 )
@@ -126,9 +130,33 @@ def test_an_ambiguous_spelling_asks_for_its_format(read, form, option):
 
 def test_a_reading_that_weaves_the_rows_together_is_refused(read):
     with pytest.raises(UserError, match=r"weaves most of them.*data\.time_format"):
-        read(TIMES.strftime("%Y-%m-%d %I:%M"))
-    assert "Warning" in read(TIMES.strftime("%Y-%m-%d %I:%M"), time_format="iso").describe()
+        read(twice := TIMES[:60].append(TIMES[:60] + pd.Timedelta("15min")))
+    assert "Warning" in read(twice, time_format="iso").describe()
     assert (read(TIMES[::-1]).log.times == TIMES).all()
+
+
+@pytest.mark.parametrize(
+    ("form", "start", "step"),
+    [
+        ("%Y-%m-%d %I:%M", "2024-01-11 12:00", "1min"),  # one o'clock would come before noon
+        ("%Y/%m/%d 下午%I:%M", "2024-01-11 13:00", "1min"),  # p.m. in Chinese
+        ("%d/%m/%y", "1968-01-01", "W"),
+        ("%y/%m/%d %H:%M", "2024-01-05", "1min"),
+        ("%b %d %H:%M:%S", "2024-01-11", "10min"),
+        ("%Y%m", "2001-01-01", "MS"),
+        ("%H%M", "2024-01-11 10:00", "1min"),
+    ],
+)
+def test_a_spelling_that_would_give_other_times_or_another_order_is_refused(read, form, start, step):
+    written = [time.strftime(form) for time in pd.date_range(start, periods=120, freq=step)]
+    with pytest.raises(UserError, match=r"data\.time_format"):
+        read(written)
+
+
+def test_numbers_that_only_look_like_times_are_said_to_be_numbers(read):
+    for when in (np.delete(np.arange(1900, 1960), 7), 100_000 + 100 * np.arange(50)):
+        data = read(when)
+        assert (data.log.times == when).all() and "plain numbers" in data.describe()
 
 
 def test_a_fault_names_every_column_of_the_time(read):
@@ -140,7 +168,7 @@ def test_a_fault_names_every_column_of_the_time(read):
     ("form", "options"),
     [("%d/%m/%Y %H:%M", {}), ("%y-%m-%d %H:%M", {"time_format": "%y-%m-%d %H:%M"}), ("%Y%m%d%H%M", {})],
 )
-def test_a_later_file_has_the_format_of_training(read, form, options):
+def test_a_new_file_has_the_format_of_training(read, form, options):
     schema, later = (
         read(TIMES.strftime(form), **options).schema,
         pd.date_range("2024-02-01", periods=3, freq="D"),

@@ -25,7 +25,9 @@ def read(tmp_path):
 
 
 def test_minus_one_as_a_class_gets_a_warning_unless_it_is_the_opposite_of_one(read):
-    assert "often means unlabelled" in read(FRAME).describe()
+    for mark in (-1, -999, "Unlabeled"):
+        frame = FRAME.assign(y=FRAME.y.astype(object).where(KNOWN, mark))
+        assert f"data.unlabelled_mark={mark}," in read(frame).describe()
     for frame in (FRAME.assign(y=np.where(KNOWN, 1, -1)), FRAME.assign(y=np.arange(120) % 5 - 2)):
         assert "unlabelled" not in read(frame).describe()
 
@@ -64,9 +66,11 @@ def test_series_and_logs_keep_them_too(read, tmp_path):
     assert (data.y[parts.train] == -1).any() and data.y[np.r_[parts.val, parts.test]].min() == 0
 
 
-@pytest.mark.parametrize("options", [{}, {"folds": 4, "fold": 2}, {"test": np.arange(90) % 2 == 0}])
-def test_twins_stay_on_one_side_of_a_test_part_that_is_drawn(options):
-    sample = RANDOM.permutation(np.repeat(np.arange(30), 3))
-    x = RANDOM.normal(size=(30, 20))[sample] + 0.02 * RANDOM.normal(size=(90, 20))
-    parts = split(Dataset("triplicates", x, None, "table", (20,)), seed=0, twins=True, **options)
-    assert sum(len(set(sample[rows])) for rows in (parts.train, parts.val, parts.test)) == 30
+@pytest.mark.parametrize("repeats", [3, 12])
+@pytest.mark.parametrize("options", [{}, {"folds": 4, "fold": 2}, "halved"])
+def test_twins_stay_on_one_side_of_a_test_part_that_is_drawn(options, repeats):
+    sample = RANDOM.permutation(np.repeat(np.arange(45), repeats))
+    x = RANDOM.normal(size=(45, 20))[sample] + 0.02 * RANDOM.normal(size=(len(sample), 20))
+    options = {"test": np.arange(len(x)) % 2 == 0} if options == "halved" else options
+    parts = split(Dataset("repeated", x, None, "table", (20,)), seed=0, twins=True, **options)
+    assert sum(len(set(sample[rows])) for rows in (parts.train, parts.val, parts.test)) == 45

@@ -7,6 +7,68 @@ exclude_docs: hooks.py
 hooks: [docs/hooks.py]
 not_in_nav: source/**
 
+nav:
+  - index.md
+  - tutorial.md
+  - Guides:
+      - guides/compare.md
+      - guides/few-labels.md
+      - guides/add-a-method.md
+      - guides/ablations.md
+      - guides/own-network.md
+      - guides/series.md
+      - guides/watch-a-log.md
+      - guides/fill-gaps.md
+      - guides/use-a-model.md
+      - guides/notebook.md
+      - guides/geometry.md
+      - guides/clusters.md
+  - Results:
+      - results/index.md
+      - results/leaderboard.md
+      - results/series.md
+      - results/imputation.md
+      - results/anomalies.md
+      - results/outliers.md
+      - results/papers.md
+      - results/performance.md
+  - Methods:
+      - methods/index.md
+      - methods/ae.md
+      - methods/dae.md
+      - methods/ddae.md
+      - methods/masked.md
+      - methods/cae.md
+      - methods/lie.md
+      - methods/orbit.md
+      - methods/metric.md
+      - methods/sparse.md
+      - methods/ksparse.md
+      - methods/vae.md
+      - methods/wae.md
+      - methods/aae.md
+      - methods/vq.md
+      - methods/contrastive.md
+      - methods/baselines.md
+  - Reference:
+      - reference/sweeps.md
+      - reference/data.md
+      - reference/images.md
+      - reference/downloads.md
+      - reference/files.md
+      - reference/logs.md
+      - reference/alarms.md
+      - reference/reports.md
+      - reference/wandb.md
+      - reference/method-api.md
+      - reference/engines.md
+      - reference/python-api.md
+      - reference/api.md
+      - reference/formats.md
+      - glossary.md
+      - upgrading.md
+  - architecture.md
+
 validation:
   omitted_files: warn
   absolute_links: warn

@@ -26,6 +26,18 @@ def imported(tree):
             yield from (alias.name for alias in node.names)
 
 
+def test_every_file_that_the_page_names_exists():
+    paths = set(re.findall(r"`([\w/]+(?:/|\.(?:py|c|yaml|csv|toml)))`", PAGE)) - {
+        "__init__.py",
+        "forecasting.py",
+    }
+    named = {path for path in paths if "NAME" not in path}
+    assert len(named) > 50
+    assert {
+        path for path in named if not (ROOT / "aebench" / path).exists() | (ROOT / path).exists()
+    } == set()
+
+
 def test_every_package_is_described_and_shipped():
     found = {file.parent.name for file in ROOT.glob("aebench/*/__init__.py")} | {"datamodules"}
     shipped = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]

@@ -8,8 +8,8 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aebench.process import print_any_letter
 from aebench.errors import UserError
+from aebench.process import print_any_letter
 
 if TYPE_CHECKING:
     from aebench.report.contents import Contents

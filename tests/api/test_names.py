@@ -11,7 +11,8 @@ import pytest
 import aebench
 from aebench.results.records import Study
 
-PAGE = (Path(__file__).parents[2] / "docs/reference/python-api.md").read_text(encoding="utf-8")
+REFERENCE = Path(__file__).parents[2] / "docs/reference"
+PAGE = (REFERENCE / "python-api.md").read_text(encoding="utf-8")
 STUDY = Path(__file__).parent / "format1/study"
 
 
@@ -51,10 +52,11 @@ def test_parameters_keep_their_names(function, parameters):
 
 
 def test_the_page_explains_every_field_of_a_record():
-    rows = re.findall(r"^\| (`.*?) \|", PAGE.partition("### Records")[2].partition("###")[0], re.M)
-    assert set(re.findall(r"\w+", " ".join(rows))) == set(
-        next(iter(Study(STUDY).records().values())).stored()
-    )
+    page = (REFERENCE / "formats.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (`.*?) \|", page.partition("## Records")[2].partition("## Weights")[0], re.M)
+    record = next(iter(Study(STUDY).records().values()))
+    fields = {*record.stored(), *vars(record)} - {"id"}
+    assert set(re.findall(r"\w+", " ".join(rows))) == fields
 
 
 def test_importing_and_loading_a_study_leave_torch_alone():

@@ -1,11 +1,11 @@
 """A method's version says when its stored results are stale, so it must rise whenever its maths changes."""
 
-import pytest
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 EVERY_VERSION = pd.read_csv(Path(__file__).with_name("pinned.csv")).sort_values("version")
 PINNED = EVERY_VERSION.drop_duplicates(["case", "task"], keep="last").set_index(["case", "task"])

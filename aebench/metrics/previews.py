@@ -30,11 +30,11 @@ def rebuilt_rows(found: Predictions, members: Sequence[int], *, filled: bool = F
     Typical rows follow from the data alone, so that every method shows the same ones. With `filled`, the
     cells that are scored are those that were hidden from the model.
     """
-    dataset, (split, scaler) = found.loader.dataset, found.loader.member_splits[members[0]]
+    dataset, (split, _) = found.loader.dataset, found.loader.member_splits[members[0]]
     rows = getattr(split, found.part)
     spread = spread_of(dataset, rows)
     unit = _unit(dataset, spread)
-    candidates = _by_typicality(dataset, rows, scaler)
+    candidates = _by_typicality(dataset, rows, unit)
     seen: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by place: the scored cells, and members' outputs
     errors, start = np.full((len(members), len(rows)), -np.inf), 0
     for batch in found.loader.part(found.part):
@@ -70,11 +70,11 @@ def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
     return np.arange(count) * len(rows) // count
 
 
-def _by_typicality(dataset: Dataset, rows: np.ndarray, scaler: Scaler) -> list[int]:
+def _by_typicality(dataset: Dataset, rows: np.ndarray, unit: np.ndarray | float) -> list[int]:
     """The places of the rows whose distance from the mean is nearest to the median distance."""
     places = _evenly(rows, SEARCHED)
-    x = scaler.rows(dataset, rows[places])
-    distances = np.linalg.norm(x - x.mean(0), axis=1)
+    x = np.ma.masked_invalid(dataset.x[rows[places]] / unit)
+    distances = np.linalg.norm((x - x.mean(0)).filled(0), axis=1)
     return places[np.argsort(np.abs(distances - np.median(distances)), kind="stable")[:CANDIDATES]].tolist()
 
 
@@ -137,8 +137,12 @@ def example(
     if dataset.alphabet:
         letters = np.stack([*(_letters(own, dataset.alphabet) for own in cells[:2]), *cells[2:].max(1)])
         return made("letters", **named(letters), names=tuple(dataset.alphabet), start=start)
-    titled = len(dataset.columns) == dataset.shape[0]
-    name = dataset.columns[channel] if titled else f"channel {channel}" * (dataset.shape[0] > 1)
+    channels = dataset.schema.features if dataset.log and dataset.schema else ()
+    name = (
+        channels[channel]
+        if len(channels) == dataset.shape[0]
+        else f"channel {channel}" * (dataset.shape[0] > 1)
+    )
     return made("series", **named(cells[:, channel]), names=(name,), start=start)
 
 

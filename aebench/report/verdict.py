@@ -22,6 +22,7 @@ from aebench.results.selection import Row
 from aebench.spec.metric import Metric
 
 PLAIN = ("ae", "mlp")  # what a regularizer, and any pre-training, has to beat
+AT_ODDS = "An interval and its test disagree here"
 ORACLE = (
     "Oracle: the epoch and the setting were chosen on test rows. "
     "These scores are too good to report as results."
@@ -132,7 +133,7 @@ def why_at_odds(tests: list[tuple[Difference | None, float | None]], by_rank: bo
         return []
     ranks = " and uses only the ranks of the data sets' differences" * by_rank
     return [
-        f"An interval and its test disagree here because p is adjusted for the number of comparisons{ranks}, "
+        f"{AT_ODDS} because p is adjusted for the number of comparisons{ranks}, "
         "while the interval describes one mean difference on its own."
     ]
 

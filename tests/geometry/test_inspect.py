@@ -168,6 +168,14 @@ def test_a_shrunken_window_still_shows_rows(study, inspect, name):
         assert ((dots >= low) & (dots <= high)).all(1).sum() == found["rows_shown"] > 0
 
 
+def test_a_tables_rows_are_written_in_its_own_units(study, inspect):
+    numbers, drawn = inspect("--trial", study.trials["small"].id, "--only", "reconstructions")
+    words = [text.get_text().replace("−", "-") for text in drawn["reconstructions"].axes[0].texts]
+    given = words[words.index("data") + 1 : words.index("rebuilt")]
+    row = study.arrays["table"][numbers["reconstructions"]["shown"][0]]
+    assert list(map(float, given)) == pytest.approx(row, rel=0.01)
+
+
 def test_codes_are_drawn_by_class(study, inspect):
     trial = study.trials["lie2"].id
     numbers, drawn = inspect("--trial", trial, "--only", "codes")

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -93,6 +94,16 @@ def test_filled_cells_are_marked(tmp_path):
         assert own.hidden.any()
         shown = own.hidden == 0
         assert own.output[shown] == pytest.approx(own.given[shown], abs=float(np.ptp(X)) / 100)
+
+
+def test_a_logs_channels_keep_their_names(tmp_path):
+    pd.DataFrame({"time": range(62), "flow": X[:, 0], "heat": X[:, 1]}).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    ((record, _),) = train(
+        plan(f"data=file data.path={tmp_path}/log.csv data.time=time data.window=3", "model=pca")
+    )
+    assert [own.names for own in examples(record)[:2]] == [("flow",), ("heat",)]
 
 
 @pytest.mark.parametrize("encoding", ["one_hot", "scalar"])

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from html import escape
 from itertools import product
@@ -194,3 +196,33 @@ def test_a_pack_has_the_same_results_and_no_local_path(tmp_path):
     kept = {(r.settings["model.noise"], *sorted(r.curves)) for r in packed if r.method == "dae"}
     assert kept == {(0.03, "test_error"), (0.1, "test_error", "train_loss", "val_error"), (0.3, "test_error")}
     assert len((tmp_path / "pack" / "summary.csv").read_text().splitlines()) == 4
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_click_on_a_heading_sorts_its_table(tmp_path):
+    errors = {"a": 0.3, "b": 0.02, "c": 0.1}
+    records = [
+        record(m, e * (1 + i), data=data) for m, i in (("ae", 0), ("dae", 1)) for data, e in errors.items()
+    ]
+    assert main([stored(tmp_path, records)]) == 0
+    page = tmp_path / "report" / "index.html"
+    clicks = """<script>
+        const table = document.querySelector("#results table"), seen = [];
+        for (let i = 0; i < 3; i++) {
+          table.querySelectorAll("thead button")[1].click();
+          seen.push([...table.tBodies[0].rows].map((row) => row.cells[0].textContent.trim()[0]).join(""));
+        }
+        document.title = seen.join(" ");
+    </script>"""
+    page.write_text(page.read_text(encoding="utf-8") + clicks, encoding="utf-8")
+    flags = "headless no-sandbox disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    assert "<title>bcaM acbM abcM</title>" in subprocess.check_output(
+        [*command, page.as_uri()], encoding="utf-8", timeout=120
+    )

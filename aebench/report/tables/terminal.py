@@ -25,6 +25,7 @@ from aebench.report.tables.scores import (
     score,
     splits_used,
 )
+from aebench.report.verdict import AT_ODDS
 from aebench.report.warnings import StudyWarning, study_warnings, table_warnings
 from aebench.report.wording import Names, choice, count, listing, wrapped
 from aebench.results.frames import settings_tried
@@ -59,12 +60,11 @@ def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
         blocks += map(table_text, side_by_side(findings, breakdowns))
         if findings.has_scores and not place_of(findings, breakdowns):
             blocks.append(_one_set(findings) if len(findings.data) == 1 else _matrix(findings))
-            blocks += map(table_text, robustness_tables(findings))
+            blocks += map(_explained, robustness_tables(findings))
         blocks += map(table_text, ensemble_tables(findings))
         if not any(row.errors for row in findings.rows):  # as with no labels
             blocks += map(table_text, [own] if (own := all_metrics(findings)) else further_tables(findings))
-        for table in ablation_tables(findings):
-            blocks.append(f"{table_text(table)}\n{paragraphs(table.notes[0])}")
+        blocks += map(_explained, ablation_tables(findings))
     notes = [f"{tag} {variant}" for tag, variant in tasks[0].names.legend.items()]
     if rows := [row for findings in scored for row in findings.rows if row.errors]:
         spread = " +- standard deviation" * any("+-" in block for block in blocks)
@@ -73,6 +73,12 @@ def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
     rows = [row for findings in tasks for row in findings.rows]
     notes += table_warnings(warnings, rows) + advice(rows)
     return "\n\n".join(filter(None, [*blocks, paragraphs(*notes)]))
+
+
+def _explained(table: ResultTable) -> str:
+    """With its caption, and the reason if an interval and its test disagree."""
+    reasons = [note for note in table.notes if note.startswith(AT_ODDS)]
+    return f"{table_text(table)}\n{paragraphs(table.notes[0], *reasons)}"
 
 
 def paragraphs(*texts: str) -> str:

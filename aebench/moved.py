@@ -23,7 +23,11 @@ class _Forwarder(MetaPathFinder, Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         current = import_module(MODULES[module.__name__])
-        vars(module)["__getattr__"] = lambda name: getattr(current, NAMES.get(name, name))
+
+        def forwarded(name: str) -> Any:
+            return getattr(current, NAMES.get(name, name))
+
+        vars(module)["__getattr__"] = forwarded
 
 
 def forward_imports() -> None:

@@ -1,5 +1,6 @@
 """The rows that a trial was trained, validated and tested on."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from aebench.sweep.own_code import importable
 from aebench.tasks.base import task_named
 
 
-class SplitPart(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class SplitPart:
     """Some rows of a data set."""
 
     x: np.ndarray

@@ -6,7 +6,7 @@ from copy import copy
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -116,7 +116,7 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if record.status != "ok" or (weights := weights_of(0)) is None:
             raise UserError(f"{trial.method} diverged in epoch {record.epochs}. Lower optimizer.lr or lam.")
         # In float64 a row's code does not depend on which rows come with it.
-        self.model_ = task.load(weights).double()
+        self.model_ = cast(Network, task.load(weights)).double()
         self.best_epoch_, self.val_error_ = record.best_epoch, record.val_error
         self._n_features_out = self.model_.net.latent
         return self

@@ -30,7 +30,7 @@ def rebuilt_rows(found: Predictions, members: Sequence[int], *, filled: bool = F
     Typical rows follow from the data alone, so that every method shows the same ones. With `filled`, the
     cells that are scored are those that were hidden from the model.
     """
-    dataset, (split, _) = found.loader.dataset, found.loader.member_splits[members[0]]
+    dataset, (split, scaler) = found.loader.dataset, found.loader.member_splits[members[0]]
     rows = getattr(split, found.part)
     spread = spread_of(dataset, rows)
     unit = _unit(dataset, spread)

@@ -22,5 +22,5 @@ blocks:
   - [model=pca, *sets, *small, "metrics=[probe]"]
   - [*methods, *sets, *temporal, *narrow, *small, task=classification, &pretrain pretrain.max_steps=200, &tune trainer.max_steps=300, data.labels=3]
   - [*methods, *sets, *temporal, *narrow, *small, task=classification, *pretrain, *tune, robustness=corruptions]
-  - ["model=mlp,svm", *sets, *temporal, *narrow, *small, task=classification, *tune, data.labels=3]
-  - ["model=mlp,svm", *sets, *temporal, *narrow, *small, task=classification, *tune, robustness=corruptions]
+  - ["model=mlp,svm,minirocket", *sets, *temporal, *narrow, *small, task=classification, *tune, data.labels=3]
+  - ["model=mlp,svm,minirocket", *sets, *temporal, *narrow, *small, task=classification, *tune, robustness=corruptions]

@@ -13,8 +13,8 @@ from torch import Tensor
 from aebench.engine import lowering
 from aebench.engine.library import Kernels
 from aebench.engine.recorder import Recorder, Slot, substituted
-from aebench.engine.rehearsal import point, tensors_in
 from aebench.engine.tape import KernelCall
+from aebench.engine.tracing import point, tensors_in
 from aebench.nets.optimizer import BETA2, EPSILON
 
 Callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from aebench.engine.internals import changes_arguments, overload_name, storage_of
 from aebench.engine.lowering import pruned
-from aebench.engine.rehearsal import Watcher, storage_of, tensors_in
 from aebench.engine.rules import RULES
 from aebench.engine.storage import Storage
 from aebench.engine.tape import Buffer, KernelCall, Tape, Unreplayable, Value, packed
+from aebench.engine.tracing import Watcher, tensors_in
 from aebench.nets.optimizer import Gradients, MemberOptimizer, Scale
 
 aten = torch.ops.aten
@@ -128,7 +129,7 @@ class Recorder(Watcher):
 
     def saw(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
         name, outs = func.overloadpacket.__name__, tensors_in(result)
-        if in_place := func._schema.is_mutable:
+        if in_place := changes_arguments(func):
             if not name.endswith("_") or not outs or outs[0] is not args[0]:
                 raise Unreplayable(f"it uses {func}")
             name = name[:-1]
@@ -146,7 +147,7 @@ class Recorder(Watcher):
         self.tape.preferred = {tuple(outs[0].shape): outs[0].stride()}
         found = self._by_rule(name, args, kwargs, outs[0])
         if found is None:
-            func = getattr(getattr(aten, name), func._overloadname) if in_place else func
+            func = getattr(getattr(aten, name), overload_name(func)) if in_place else func
             found = self._in_torch(func, args, kwargs, outs)
         places = result if isinstance(result, tuple) and name in RULES else outs
         for out, value in zip(places, found, strict=False):
@@ -177,7 +178,7 @@ class Recorder(Watcher):
         if out.dtype in INTEGERS:  # held as floats, which are exact only for small ones
             if any(t.dtype == out.dtype for t in given) and name not in MODEST:
                 raise Unreplayable(f"it computes with integers ({name})")
-            if any(t.is_floating_point() for t in given):
+            if any(t.is_floating_point() for t in given) and name not in ("argmax", "argmin"):
                 return None
         if name in PLACINGS:
             g, part = self.value(args[0]), PLACINGS[name](out, *args[2:])

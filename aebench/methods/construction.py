@@ -34,6 +34,10 @@ def construct_stack(
     if method.has_bottleneck():
         net.decoder.bottleneck = method.bottleneck
     if not drew and all(map(_is_ours, method.children())):
+        if not ours:
+            other = [0] if len(seeds) > 1 else [0, 0]
+            with seeded_by(seeds[0]):
+                _share_constants(method, construct(_part_of(net, other), other), ("net.",))
         return method
 
     untouched = build_net()  # a constructor may change its network
@@ -49,11 +53,23 @@ def construct_stack(
         for built in (method, pair, *singles):
             register_tensors(built.get_submodule(name))
     _gather(method, singles, pair, tuple(f"{name}." for name in plain))
+    _share_constants(
+        method, singles[0] if len(seeds) > 1 else pair, ("net.", *(f"{name}." for name in plain))
+    )
     others = [pair, *dict(zip(seeds[1:], singles[1:], strict=True)).values()]
     for name in plain:
         twins = [built.get_submodule(name) for built in others]
         stack_in_place(name, method.get_submodule(name), twins, method.random)
     return method
+
+
+def _share_constants(method: nn.Module, other: nn.Module, stacked: tuple[str, ...]) -> None:
+    """A buffer that has the same shape in `other`, of another size, has no member axis, and is not saved."""
+    shapes = {name: tensor.shape for name, tensor in other.named_buffers(remove_duplicate=False)}
+    for name, tensor in list(method.named_buffers(remove_duplicate=False)):
+        if not name.startswith(stacked) and shapes.get(name) == tensor.shape:
+            path, _, attribute = name.rpartition(".")
+            method.get_submodule(path).register_buffer(attribute, tensor, persistent=False)
 
 
 def _part_of(net: Autoencoder, members: list[int]) -> Autoencoder:

@@ -1,6 +1,7 @@
 """Refusing a method that would be scored on weights that it never trains."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,8 +9,10 @@ from torch import Tensor
 from aebench.datamodules.loader import Batch
 from aebench.errors import UserError
 from aebench.methods.base import CPAAutoencoder
+from aebench.nets.step import training_on
 
 HALVES = ("encoder", "decoder")
+STAGES = (0.0, 0.5, 0.99)  # of `progress`
 
 
 @torch.enable_grad()
@@ -18,6 +21,7 @@ def require_trained(method: CPAAutoencoder, batch: Batch, scored: Sequence[str] 
 
     A method may hold one half still on purpose, but not while it trains a module of its own in its place.
     """
+    method.attach_trainer(len(STAGES), 1)
     learned = {name: p for name, p in method.named_parameters() if p.requires_grad}
     reached = _reached(method, batch, list(learned.values()))
     own = [name for name, p in learned.items() if not name.startswith("net.") and p in reached]
@@ -40,20 +44,26 @@ def require_trained(method: CPAAutoencoder, batch: Batch, scored: Sequence[str] 
 
 def _reached(method: CPAAutoencoder, batch: Batch, parameters: list[Tensor]) -> set[Tensor]:
     """The parameters on which some objective depends."""
-    loss = torch.stack([objective(batch).sum() for objective in method.train().objectives()]).sum()
+    with training_on(batch.weight, batch.y):
+        loss = torch.stack([objective(batch).sum() for objective in method.train().objectives()]).sum()
     # The graph is walked and not differentiated: after a backward pass, this process could fork no workers.
-    nodes, waiting = set(), [loss.grad_fn]
+    return set(parameters) & {node.variable for node in graph_of(loss) if hasattr(node, "variable")}
+
+
+def graph_of(tensor: Tensor) -> set[Any]:
+    """The nodes that a backward pass from `tensor` would visit."""
+    nodes, waiting = set(), [tensor.grad_fn]
     while waiting:
         if (node := waiting.pop()) is not None and node not in nodes:
             nodes.add(node)
             waiting += [earlier for earlier, _ in node.next_functions]
-    return set(parameters) & {node.variable for node in nodes if hasattr(node, "variable")}
+    return nodes
 
 
 def _train_briefly(method: CPAAutoencoder, batch: Batch) -> None:
     method.use_optimizer([1e-3] * method.random.members)
-    for progress in (0.0, 0.5, 0.99):
-        method.progress = progress
+    for epoch, progress in enumerate(STAGES):
+        method.stack_trainer.counters.update(epoch=epoch, progress=progress)
         method.on_train_epoch_start()
         method.training_step(batch)
         method.on_train_epoch_end()

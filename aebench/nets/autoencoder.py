@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from aebench.datamodules.loader import Loader
 from aebench.nets.chain import Chain
+from aebench.nets.step import noted
 from aebench.nets.streams import Streams
 
 NEAR_END = 1e-6  # of [0, 1], where the logit is still finite
@@ -49,7 +50,7 @@ class Autoencoder(nn.Module):
 
     def loss(self, code: Tensor, target: Tensor) -> Tensor:
         """L(target, g(code)), summed over features: (member, row)."""
-        return self.errors(code, target).sum(-1)
+        return noted("reconstruction", self.errors(code, target).sum(-1))
 
     def errors(self, code: Tensor, target: Tensor) -> Tensor:
         """Each feature's part of the loss: (member, row, feature)."""

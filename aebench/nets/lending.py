@@ -55,7 +55,7 @@ def seeded(draw: Tensor) -> AbstractContextManager[None]:
 def generator_states() -> Any:
     """Two results differ if anything was drawn from a global generator between them."""
     _, words, *position = np.random.get_state()
-    return torch.get_rng_state().tolist(), random.getstate(), np.asarray(words).tolist(), position
+    return torch.get_rng_state().numpy().tobytes(), random.getstate(), np.asarray(words).tobytes(), position
 
 
 def mapped(function: Callable[[Any], Any], values: Any) -> Any:

@@ -16,6 +16,9 @@ class Step:
     weight: Tensor  # (member, row), 0 where a row only pads
     labels: Tensor | None = None  # (member, row)
     passed: set[nn.Module] = field(default_factory=set)  # layers whose running statistics have seen the batch
+    logged: list[tuple[str, Tensor]] = field(default_factory=list)  # by `self.log`, each (member, row)
+    decoded: Tensor | None = None  # the first output of the decoder that is trained on
+    reconstruction: Tensor | None = None  # the first reconstruction loss: (member, row)
 
 
 STEP: ContextVar[Step | None] = ContextVar("step", default=None)
@@ -29,6 +32,13 @@ def training_on(weight: Tensor, labels: Tensor | None = None) -> Iterator[Step]:
         yield step
     finally:
         STEP.reset(token)
+
+
+def noted(what: str, value: Tensor) -> Tensor:
+    """Keeps a step's first `decoded` rows or `reconstruction` loss, so that the penalty can be told apart."""
+    if (step := STEP.get()) and value.requires_grad and getattr(step, what) is None:
+        setattr(step, what, value if what == "decoded" else value.detach().clone())
+    return value
 
 
 class Cover(NamedTuple):
@@ -56,6 +66,8 @@ def covering(covers: tuple[Cover, Cover] | None) -> Iterator[None]:
 
 def covered(x: Tensor, output: bool) -> Tensor:
     """A method may join several views of the batch. Any other rows are not the batch's, and pass."""
+    if output:
+        noted("decoded", x)
     if (covers := _COVERS.get()) is None:
         return x
     cells, values = covers[output]

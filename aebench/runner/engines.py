@@ -30,4 +30,5 @@ def _verdict(trial: Trial, engine: str, cuda: bool) -> str:
     training = begin([trial], build_datamodule([trial]), Runtime())
     method = training.start()
     method.use_optimizer([trial.config.optimizer.lr])
+    method.attach_trainer(max(1, trial.config.trainer.length), len(training.loader))
     return choose(method, next(iter(training.loader)), engine, trial.config.trainer.lightning, cuda)[1]

@@ -4,6 +4,8 @@ import math
 import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
@@ -17,7 +19,9 @@ from aebench.datamodules import catalog
 from aebench.datamodules.base import StackDataModule
 from aebench.datamodules.families import DATAMODULES
 from aebench.datamodules.loader import Loader, Part
+from aebench.engine.graph import notify
 from aebench.errors import UserError
+from aebench.methods.trainer import Unstackable
 from aebench.metrics.predictions import Details, Predictor
 from aebench.results.records import Record, Result, Study
 from aebench.results.selection import select
@@ -43,13 +47,35 @@ class Outcome(NamedTuple):
 def train_stack(
     trials: Sequence[Trial], runtime: Runtime, data: StackDataModule | None = None, study: Study | None = None
 ) -> tuple[list[Record], WeightsOf]:
+    """As `train_together`, but trials that would affect each other are trained one at a time."""
+    data = data or build_datamodule(trials)
+    with suppress(Unstackable):
+        return train_together(trials, runtime, data, study)
+    found = []
+    for member, trial in enumerate(trials):
+        own = copy(data)
+        own.members = [data.members[member]]
+        folder = runtime.checkpoints and runtime.checkpoints / trial.id
+        found.append(train_together([trial], replace(runtime, checkpoints=folder), own, study))
+    return [record for (record,), _ in found], lambda member: found[member][1](0)
+
+
+def train_together(
+    trials: Sequence[Trial], runtime: Runtime, data: StackDataModule | None = None, study: Study | None = None
+) -> tuple[list[Record], WeightsOf]:
     """The records, and a way to get a member's weights. An ensemble finds its members' in `study`."""
     began = time.perf_counter()
     data = data or build_datamodule(trials)
     if is_baseline(trials[0].config) or trials[0].members:
         outcomes = list(_one_by_one(trials, data, runtime, study))
     else:
-        outcomes = _train_networks(trials, data, runtime, study)
+        try:
+            outcomes = _train_networks(trials, data, runtime, study)
+        except Unstackable as reason:
+            notify(
+                f"The trials of {trials[0].method} train one at a time, which is slower, because {reason}."
+            )
+            raise
     floors = _floors(trials[0], data)
     seconds = round((time.perf_counter() - began) / len(trials), 4)
     device = torch.cuda.get_device_name(runtime.device) if runtime.device.type == "cuda" else "cpu"
@@ -104,9 +130,15 @@ def _train_networks(
     diagnostics = {name: found.tolist() for name, found in trained.diagnostics.items() if found is not None}
 
     def weights_of(member: int) -> Weights | None:
-        tensors = {name: tensor[member : member + 1].clone() for name, tensor in trained.weights.items()}
+        own = (
+            slice(member, member + 1) if trials[1:] else ...
+        )  # a lone trial's parameter needs no member axis
+        tensors = {name: tensor[own].clone() for name, tensor in trained.weights.items()}
         stored = Stored(*with_bottleneck(training.blocks, tensors, trials[member].config))
-        return _weights(trials[member], data, stored, details[member])
+        weights = _weights(trials[member], data, stored, details[member])
+        if weights and training.witness:
+            training.witness.check(member, weights, trials[member].method)
+        return weights
 
     outcomes = []
     for member, (trial, history) in enumerate(zip(trials, trained.histories, strict=True)):

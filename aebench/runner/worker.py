@@ -13,11 +13,12 @@ from filelock import FileLock
 
 from aebench.bookkeeping.outcomes import record_failure, serves
 from aebench.errors import UserError
+from aebench.methods.trainer import Unstackable
 from aebench.process import freeze_heap, on_path
 from aebench.results.records import Study
 from aebench.results.selection import select
 from aebench.runner.job import Job, checkpoints_of, report_progress
-from aebench.runner.train import train_stack
+from aebench.runner.train import train_together
 from aebench.runner.workdir import checkpoint_folder
 from aebench.spec.trial import Trial
 from aebench.sweep.fingerprint import import_planned
@@ -94,7 +95,12 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
     own = replace(runtime, checkpoints=runtime.checkpoints and checkpoints_of(runtime.checkpoints, trials))
     try:
         import_planned(trials[0])
-        records, weights_of = train_stack(trials, own, study=study)
+        records, weights_of = train_together(trials, own, study=study)
+        # A trial that loses within its own stack can never be chosen.
+        needed = {record.id for row in select(records) for record in row.needed_weights()}
+        kept = {r.id: weights_of(i) for i, r in enumerate(records) if r.id in needed and r.status == "ok"}
+    except Unstackable:
+        records, parts = [], [[trial] for trial in trials]
     except UserError as error:
         return record_failure(study, trials, str(error))
     except Exception as error:
@@ -102,17 +108,15 @@ def _train(study: Study, trials: list[Trial], runtime: Runtime) -> None:
             raise
         if not isinstance(error, torch.OutOfMemoryError) or len(trials) == 1:
             return record_failure(study, trials, traceback.format_exc())
-        records = []
+        records, parts = [], [trials[: len(trials) // 2], trials[len(trials) // 2 :]]
     if not records:  # out here, no traceback holds the failed attempt's tensors
         _release()
-        for half in (trials[: len(trials) // 2], trials[len(trials) // 2 :]):
-            _train(study, half, runtime)
+        for part in parts:
+            _train(study, part, runtime)
         return
 
-    # A trial that loses within its own stack can never be chosen.
-    needed = {record.id for row in select(records) for record in row.needed_weights()}
-    for member, record in enumerate(records):
-        if record.id in needed and record.status == "ok" and (weights := weights_of(member)):
+    for record in records:
+        if weights := kept.get(record.id):
             weights.save(study.weights_file(record.id))
         elif (earlier := study.read(record.id)) and earlier.codes != record.codes:
             study.weights_file(record.id).unlink(missing_ok=True)  # it belongs to the record that is replaced

@@ -1,7 +1,9 @@
 """The clauses of the contract. Each raises a `Breach` that gives the symptom and its usual cause."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,12 +11,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from aebench.datamodules.loader import Loader
 from aebench.errors import UserError
 from aebench.inference.model import Network
+from aebench.methods.base import CPAAutoencoder
+from aebench.methods.trainer import Unstackable
 from aebench.methods.untouched import require_trained
+from aebench.nets.step import training_on
 from aebench.nets.streams import Streams
-from aebench.testing.specimen import BATCH, Specimen, State, Subject
-from aebench.training.assemble import load_method, method_class, per_member_names, with_bottleneck
+from aebench.spec.trial import Trial
+from aebench.testing.fixture import BATCH, EPOCHS, Candidate, Fixture, State
+from aebench.training.assemble import (
+    build_method,
+    load_method,
+    method_class,
+    per_member_names,
+    with_bottleneck,
+)
+from aebench.training.independence import require_independent
+from aebench.training.session import start
 from aebench.training.weights import Weights
 
 Reference = Callable[[Any, Tensor], Tensor]
@@ -33,8 +48,8 @@ def blaming(cause: str) -> Iterator[None]:
         raise Breach(f"{cause} It raised {type(error).__name__}: {error}") from error
 
 
-def scored(subject: Subject) -> None:
-    one = subject.stack()
+def scored(candidate: Candidate) -> None:
+    one = candidate.stack()
     try:
         require_trained(one.method, one.batch)
     except UserError as refusal:
@@ -43,17 +58,17 @@ def scored(subject: Subject) -> None:
         pass
 
 
-def shapes(subject: Subject) -> None:
+def shapes(candidate: Candidate) -> None:
     for dtype in (torch.float32, torch.float64):
-        trio = subject.trio(dtype=dtype)
+        trio = candidate.trio(dtype=dtype)
         for name, tensor in trio.state().items():
             if tensor.shape[:1] != (3,):
                 raise Breach(
-                    f"{name} has the shape {tuple(tensor.shape)} in a stack of 3. Parameters and tensor "
-                    "attributes need a leading member axis; register a shared constant with "
-                    "register_buffer(..., persistent=False)."
+                    f"{name} has the shape {tuple(tensor.shape)} in a stack of 3. A parameter needs a "
+                    "leading member axis. Or keep it in an nn.Module, which is stacked for you."
                 )
-        penalty = trio.method.penalty(trio.batch.x)
+        with training_on(trio.batch.weight, trio.batch.y):
+            penalty = trio.method.penalty(trio.batch.x)
         if penalty is not None and penalty.shape not in ((3,), (3, 1), (3, BATCH)):
             raise Breach(
                 f"for 3 members and {BATCH} rows the penalty has the shape {tuple(penalty.shape)}, not "
@@ -72,20 +87,20 @@ def shapes(subject: Subject) -> None:
                     )
 
 
-def stability(subject: Subject) -> None:
+def stability(candidate: Candidate) -> None:
     """The other checks compare trained weights, which must therefore be sane."""
-    if not all((tensor.abs() < 1e3).all() for tensor in _trained_net(subject.stack()).values()):
+    if not all((tensor.abs() < 1e3).all() for tensor in _trained_net(candidate.stack()).values()):
         raise Breach("a few small steps of SGD blow the weights up. Check it with a weaker penalty.")
 
 
-def randomness(subject: Subject) -> None:
-    if name := _difference(subject.stack().train(), subject.stack().train()):
-        raise Breach(f"{name} differs between two equal runs. Draw only from self.random.")
+def randomness(candidate: Candidate) -> None:
+    if name := _difference(candidate.stack().train(), candidate.stack().train()):
+        raise Breach(f"{name} differs between two equal runs. Draw from self.random, and read no clock.")
 
 
-def gradient(subject: Subject, detached: tuple[str, ...]) -> None:
+def gradient(candidate: Candidate, detached: tuple[str, ...]) -> None:
     """Autograd against finite differences, along a random direction in each parameter."""
-    one, directions = subject.stack(), Streams([0], scope="directions")
+    one, directions = candidate.stack(), Streams([0], scope="directions")
 
     def value(name: str, step: Tensor) -> float:
         one.rewind(one.initial | {name: one.initial[name] + step})
@@ -109,11 +124,13 @@ def gradient(subject: Subject, detached: tuple[str, ...]) -> None:
             )
 
 
-def reference(subject: Subject, plain: Reference) -> None:
-    one, sides = subject.stack(), []
+def reference(candidate: Candidate, plain: Reference) -> None:
+    one, sides = candidate.stack(), []
     for function in (type(one.method).penalty, plain):
         one.rewind()
-        rows = function(one.method, one.batch.x)
+        with one.supervisor.watching(), training_on(one.batch.weight, one.batch.y) as step:
+            step.passed.update(one.method.modules())
+            rows = function(one.method, one.batch.x)
         if rows is None:
             raise Breach("there is no penalty to compare.")
         sides.append((rows.mean().item(), one.gradient(rows.reshape(1, -1))))
@@ -124,8 +141,8 @@ def reference(subject: Subject, plain: Reference) -> None:
         raise Breach(f"the penalty has the reference's value, but not its gradient in {name}.")
 
 
-def evaluation(subject: Subject) -> None:
-    one = subject.stack()
+def evaluation(candidate: Candidate) -> None:
+    one = candidate.stack()
     one.method.eval()
     wanted = one.losses()
     one.rewind()
@@ -136,33 +153,80 @@ def evaluation(subject: Subject) -> None:
         raise Breach(f"the loss is different in inference mode. {advice}")
 
 
-def stacking(subject: Subject, others: Mapping[str, Any]) -> None:
-    free = per_member_names(method_class(subject.trial.config))
-    changes = {name: value for name, value in others.items() if name in free and value is not None}
-    members = subject.member(0), subject.member(1), subject.member(0, changes)
-    together = subject.stack(*members).train()
-    for i, member in enumerate(members):
-        if name := _difference(_members(together, [i]), subject.stack(member).train()):
+def stacking(candidate: Candidate) -> None:
+    """In stacks as long as the code and the batch, so that an axis that is taken for the members' shows."""
+    members = [candidate.member(0), candidate.member(1), candidate.member(0, candidate.others)]
+    members += [candidate.member(1, candidate.others), candidate.member(2)]
+    alone = [candidate.stack(member).train() for member in members]
+    for size in (3, 4, BATCH):
+        together = candidate.stack(*members[:size]).train()
+        for i in range(size):
+            if name := _difference(_members(together, [i]), alone[i]):
+                raise Breach(
+                    f"member {i} of a stack of {size} ends with another {name} than the same trial alone. "
+                    "Reduce nothing over axis 0, draw only from self.random, and give each member its own "
+                    "value of a PerMember setting."
+                )
+
+
+def sweeping(candidate: Candidate) -> None:
+    """What a sweep tries before it stacks a method's trials. Its results are right in any case."""
+    trio = candidate.trio()
+
+    def untrained(trials: list[Trial], rows: Loader) -> CPAAutoencoder:
+        return start(build_method(trials, trio.block), rows)
+
+    try:
+        require_independent(trio.trials, untrained, trio.data.loader, EPOCHS, len(trio.data.loader))
+    except Unstackable as reason:
+        warnings.warn(f"A sweep will train its trials one at a time, because {reason}.", stacklevel=4)
+
+
+def zero_weight(candidate: Candidate, plain: Mapping[str, Any] | None) -> None:
+    """With the settings `plain`, or else with no weight, the method must train the network as `ae` does."""
+    method, own = method_class(candidate.trial.config), candidate.trial.config.model.extras
+    free = [name for name in per_member_names(method) & set(own) if _takes(candidate, name, 0)]
+    if not plain and "lam" not in free:
+        return
+    changes = {f"model.{name}": value for name, value in (plain or dict.fromkeys(free, 0)).items()}
+    idle = replace(candidate.trial, config=candidate.trial.config.changed(changes))
+
+    def difference(*optimizer: Any) -> str | None:
+        ours, base = candidate.stack(idle), candidate.stack(idle, plain=True)
+        return _difference(_trained_net(ours, *optimizer), _trained_net(base, *optimizer), 1e-6)
+
+    # Without a word from its author, only a method that adds nothing but a penalty is bound to be plain.
+    parts = ("loss", "corrupt", "objectives", "bottleneck")
+    beyond = any(getattr(method, part, None) is not getattr(CPAAutoencoder, part, None) for part in parts)
+    bound = plain or not (beyond or candidate.stack().method.own_hooks())
+    given = ", ".join(f"{key}={value}" for key, value in sorted(changes.items()))
+    if name := difference("sgd", 0.0):
+        if bound:
             raise Breach(
-                f"member {i} of a stack ends with another {name} than the same trial alone. Reduce nothing "
-                "over axis 0, and give each member its own value of a PerMember setting."
+                f"with {given} it trains {name} otherwise than a plain autoencoder. Let the weight scale "
+                "every term or, if this is meant, pass plain=False."
             )
+    elif name := difference("adam"):
+        raise Breach(
+            f"with {given} it has a plain autoencoder's gradients, but Adam trains {name} otherwise. An "
+            "objective that is zero still takes a step, so add the term to the network's own loss."
+        )
 
 
-def divergence(subject: Subject) -> None:
-    trio = subject.trio()
+def divergence(candidate: Candidate) -> None:
+    trio = candidate.trio()
     for parameter in trio.method.net.parameters():
         parameter.data[1] = torch.nan
     with blaming("one member's NaN stops the whole stack. Use torch.linalg's _ex functions."):
-        found = trio.train() | {"loss": trio.method.losses[-1]}
-    sound = subject.trio()
-    wanted = sound.train() | {"loss": sound.method.losses[-1]}
+        found = trio.train() | {"loss": trio.mean_loss()}
+    sound = candidate.trio()
+    wanted = sound.train() | {"loss": sound.mean_loss()}
     if name := _difference(_members(found, [0, 2]), _members(wanted, [0, 2])):
         raise Breach(f"one member's NaN reaches the {name} of the others. Reduce nothing over axis 0.")
 
 
-def shedding(subject: Subject) -> None:
-    trio, cause = subject.trio(), "Keep per-member values in tensor attributes, not in lists or counts."
+def shedding(candidate: Candidate) -> None:
+    trio, cause = candidate.trio(), "Keep per-member values in tensor attributes, not in lists or counts."
     wanted = [rows[1:] for rows in trio.losses()]
     trio.rewind()
     trio.keep([1, 2])
@@ -172,19 +236,20 @@ def shedding(subject: Subject) -> None:
         raise Breach(f"the loss changes when a stopped member leaves the stack. {cause}")
 
 
-def saving(subject: Subject) -> None:
-    one = subject.stack()
+def saving(candidate: Candidate) -> None:
+    one = candidate.stack()
     tensors = {f"method.{name}": tensor for name, tensor in one.train().items()}
     (_, scaler), x = next(iter(one.data.splits.values())), one.batch.x
     with TemporaryDirectory() as folder:
-        blocks, tensors = with_bottleneck([one.block], tensors, subject.trial.config)
+        blocks, tensors = with_bottleneck([one.block], tensors, candidate.trial.config)
         Weights(one.trials[0].task, blocks, [], [], scaler, tensors).save(Path(folder, "weights.npz"))
         weights = Weights.load(Path(folder, "weights.npz"))
     with blaming("its saved weights do not load. Create every tensor attribute in the constructor."):
-        loaded = load_method(subject.trial, weights)
-    loaded.progress = one.method.progress
+        loaded = load_method(candidate.trial, weights)
     one.method.eval().random.counts.clear()
-    if not all(map(_close, [objective(one.batch) for objective in loaded.objectives()], one.losses())):
+    loaded.attach_trainer(EPOCHS, one.method.stack_trainer.num_training_batches)
+    loaded.stack_trainer.counters |= one.method.stack_trainer.counters
+    if not all(map(_close, one.losses(loaded), one.losses())):
         raise Breach("the loss changes after saving and loading. Keep what is learned in tensor attributes.")
     cause = "Leave the layers of `net` as they are: load_model builds it without the method."
     with blaming(f"the network does not load. {cause}"):
@@ -193,43 +258,46 @@ def saving(subject: Subject) -> None:
         raise Breach(f"the loaded network gives other outputs. {cause}")
 
 
-def other_value(subject: Subject, setting: str) -> Any:
+def other_value(candidate: Candidate, setting: str) -> Any:
     """A second value that the constructor takes, or None if there is no telling."""
-    value = subject.trial.config.model.extras[setting]
-    free = setting in per_member_names(method_class(subject.trial.config))
-    candidates: list[Any] = []
+    value = candidate.trial.config.model.extras[setting]
+    free = setting in per_member_names(method_class(candidate.trial.config))
+    options: list[Any] = []
     if isinstance(value, bool):
-        candidates = [not value]
+        options = [not value]
     elif isinstance(value, int | float):
         whole = [value + 1, value - 1]
-        candidates = [value / 2 or 0.25, *whole] if free or isinstance(value, float) else whole
+        options = [value / 2 or 0.25, *whole] if free or isinstance(value, float) else whole
     elif value is None and free:
-        candidates = [0.25]
-    for candidate in candidates:
-        with suppress(UserError):
-            subject.stack(subject.member(0, {setting: candidate}))
-            return candidate
-    return None
+        options = [0.25]
+    return next((option for option in options if _takes(candidate, setting, option)), None)
 
 
-def setting_matters(subjects: Iterable[Subject], setting: str, value: Any) -> None:
+def _takes(candidate: Candidate, setting: str, value: Any) -> bool:
+    with suppress(UserError, ZeroDivisionError):
+        return bool(candidate.stack(candidate.member(0, {setting: value})))
+    return False
+
+
+def setting_matters(candidates: Iterable[Candidate], setting: str, value: Any) -> None:
     if value is None:
         raise UserError(
             f"Give another valid value for model.{setting}: alternatives={{'{setting}': ...}}. "
             f"Or, if it does not affect training, pass idle=['{setting}']."
         )
-    for subject in subjects:
-        usual, changed = subject.stack(), subject.stack(subject.member(0, {setting: value}))
+    for candidate in candidates:
+        usual, changed = candidate.stack(), candidate.stack(candidate.member(0, {setting: value}))
         if _difference(_trained_net(usual), _trained_net(changed), tolerance=1e-12):
             return
+    usual_value = candidate.trial.config.model.extras[setting]
     raise Breach(
-        f"model.{setting}={value} trains the network exactly as {subject.trial.config.model.extras[setting]} "
-        f"does. Use the setting or, if it is not meant to act here, pass idle=['{setting}']."
+        f"model.{setting}={value} trains the network exactly as {usual_value} does. "
+        f"Use the setting or, if it is not meant to act here, pass idle=['{setting}']."
     )
 
 
-def _trained_net(one: Specimen) -> State:
-    one.train()
+def _trained_net(one: Fixture, *optimizer: Any) -> State:
+    one.train(*optimizer)
     return {name: parameter.detach() for name, parameter in one.method.net.named_parameters()}
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
 from aebench.errors import UserError, one_of
+from aebench.methods.trainer import Unstackable
 from aebench.sweep.single import single_trial
 from aebench.testing import checks, device, replaying
-from aebench.testing.specimen import Subject
+from aebench.testing.fixture import Candidate
+from aebench.training.assemble import method_class, per_member_names
 
 SMALL = {"encoder": [7], "latent": 4}
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -35,6 +38,7 @@ def check_method(
     networks: Mapping[str, Mapping[str, Any] | str] | None = None,
     shape: tuple[int, ...] = (1, 10),
     gpu: bool = True,
+    plain: Mapping[str, Any] | Literal[False] | None = None,
 ) -> list[str]:
     """Raise an AssertionError that says how a method breaks the contract; else name the networks checked.
 
@@ -50,21 +54,23 @@ def check_method(
             the constructor refuses with a `UserError` is passed over.
         shape: of a row: (feature,), (channel, time) or (channel, height, width).
         gpu: whether a step must be fit for a GPU. This check needs no GPU.
+        plain: settings with which the method is a plain autoencoder, or False if it has none. By default,
+            a method with the setting `lam` is tried with all its PerMember settings at zero.
     """
-    subjects, refusals = {}, []
+    candidates, refusals = {}, []
     for name, net in (networks or NETWORKS).items():
         keys = {} if isinstance(net, str) else SMALL | dict(net)
         overrides = {f"net.{key}": value for key, value in keys.items()} or {"net": net}
-        subject = Subject(single_trial(method, settings or {}, overrides, config_dir), shape)
+        candidate = Candidate(single_trial(method, settings or {}, overrides, config_dir), shape)
         try:
-            subject.stack()
-            subjects[name] = subject
+            candidate.stack()
+            candidates[name] = candidate
         except UserError as refusal:
             refusals.append(refusal)
-    if not subjects:
+    if not candidates:
         raise refusals[0]
 
-    first = next(iter(subjects.values()))
+    first = next(iter(candidates.values()))
     own = first.trial.config.model.extras
     for setting in [*idle, *(alternatives or {})]:
         one_of("setting", setting, own)
@@ -72,8 +78,11 @@ def check_method(
         alternatives or {}
     )
 
-    for name, subject in subjects.items():
-        steps: dict[str, Callable[[Subject], None] | None] = {
+    free = per_member_names(method_class(first.trial.config))
+    varied = {key: value for key, value in others.items() if key in free and value is not None}
+
+    for name, candidate in candidates.items():
+        steps: dict[str, Callable[[Candidate], None] | None] = {
             "scored network": checks.scored,
             "shapes": checks.shapes,
             "stability": checks.stability,
@@ -81,7 +90,7 @@ def check_method(
             "gradient": partial(checks.gradient, detached=tuple(detached)),
             "reference": partial(checks.reference, plain=reference) if reference else None,
             "evaluation": checks.evaluation,
-            "stacking": partial(checks.stacking, others=others),
+            "stacking": checks.stacking,
             "divergence": checks.divergence,
             "early stopping": checks.shedding,
             "saving": checks.saving,
@@ -90,12 +99,16 @@ def check_method(
         }
         for title, check in steps.items():
             if check:
-                with _explained(f"{subject.trial.method} fails the {title} check on the {name} network"):
-                    check(subject)
+                with _explained(f"{candidate.trial.method} fails the {title} check on the {name} network"):
+                    check(replace(candidate, others=varied))
     with _explained(f"{first.trial.method} fails the settings check"):
         for setting, value in others.items():
-            checks.setting_matters(subjects.values(), setting, value)
-    return list(subjects)
+            checks.setting_matters(candidates.values(), setting, value)
+    if plain is not False:
+        with _explained(f"{first.trial.method} fails the zero weight check"):
+            checks.zero_weight(first, plain)
+    checks.sweeping(replace(first, others=varied))
+    return list(candidates)
 
 
 @contextmanager
@@ -105,6 +118,8 @@ def _explained(heading: str) -> Iterator[None]:
             yield
     except checks.Breach as breach:
         raise AssertionError(f"{heading}: {breach}") from breach.__cause__
+    except Unstackable as reason:
+        raise AssertionError(f"{heading}: {reason}. Reduce nothing over axis 0.") from None
     except UserError:
         raise
     except Exception as error:

@@ -6,11 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
+from aebench.engine.internals import DispatchMode
+from aebench.engine.tracing import tensors_in
+from aebench.nets.optimizer import Gradients, Scale
 from aebench.testing.checks import Breach
-from aebench.testing.specimen import RATE, Subject
+from aebench.testing.fixture import RATE, Candidate
+from aebench.training.supervisor import Supervisor
 
 # On CUDA these read a value, a result's size or a solver's status back to the host.
 WAITING = {
@@ -32,12 +34,12 @@ class NoLiterals(TorchFunctionMode):
         return result
 
 
-class OnDevice(TorchDispatchMode):
+class OnDevice(DispatchMode):
     """Raises at any operation that would fail on a GPU, or make the host wait for it."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        tensors = tensors_in([args, list(kwargs.values())])
         target = kwargs.get("device")
         if any(tensor.is_meta for tensor in tensors):
             masked = name == "index" and any(tensor.dtype == torch.bool for tensor in tensors[1:])
@@ -56,9 +58,15 @@ class OnDevice(TorchDispatchMode):
         return func(*args, **kwargs)
 
 
-def step_stays_on_device(subject: Subject) -> None:
-    trio = subject.trio(dtype=torch.float32)
+def step_stays_on_device(candidate: Candidate) -> None:
+    trio = candidate.trio(dtype=torch.float32)
     trio.move(torch.device("meta"))
     trio.method.use_optimizer([RATE, RATE, 2 * RATE])
-    with NoLiterals(), OnDevice():
-        trio.method.training_step(trio.batch)
+    method, rates = trio.method, trio.batch.x.new_zeros(3)
+
+    def descend(gradients: Gradients, scale: Scale) -> None:
+        """With the rates on the device, as in a CUDA graph, wherever torch can do that on meta tensors."""
+        method.optimizer.descend(gradients, scale, rates if isinstance(scale, Tensor) else None)
+
+    with NoLiterals(), OnDevice(), Supervisor(method, strict=False):
+        method.learn_from(trio.batch, descend)

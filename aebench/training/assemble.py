@@ -140,5 +140,7 @@ def load_method(record: Trial, weights: "Weights") -> CPAAutoencoder:
     """The trial's own method with all that it learned. Unlike `Model`, this imports the method's code."""
     method = _method_of([record], weights.blocks[0])
     method.place(torch.device("cpu"), next(iter(weights.under("method.net.").values())).dtype)
-    method.load_state_dict({name.removeprefix(IN_ENCODER): t for name, t in weights.under("method.").items()})
+    stored = {name.removeprefix(IN_ENCODER): tensor for name, tensor in weights.under("method.").items()}
+    shared = dict(method.named_buffers()).keys() - method.state_dict().keys()  # version 0.1.0 stored a part
+    method.load_state_dict({name: tensor for name, tensor in stored.items() if name not in shared})
     return method.eval()

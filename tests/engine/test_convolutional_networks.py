@@ -10,7 +10,7 @@ from aebench.engine import library
 from aebench.engine.replay import Replay
 from aebench.sweep.single import single_trial
 from aebench.testing import replaying
-from aebench.testing.specimen import Subject
+from aebench.testing.fixture import Candidate
 
 pytestmark = pytest.mark.skipif(not library.best(), reason="the kernels are not built")
 
@@ -30,7 +30,7 @@ def test_our_own_run_wholly_in_the_kernels(method, net):
 
 
 def test_so_does_a_users_with_batch_norm():
-    of = Subject(
+    of = Candidate(
         single_trial("dae", {}, {"net": "strided"}, Path(__file__).parents[2] / "benchmarks"), (2, 32)
     )
     assert not replay_of(of).runner.in_torch

@@ -75,14 +75,15 @@ def trained(of, engine, optimizer="adam"):
     for loader.epoch in range(3):
         if loader.epoch == 2:
             trio.keep([0, 2]), method.optimizer.keep([0, 2]), loader.select([0, 2])
-        method.losses, method.optimizer.factor = [], 1 / (1 + loader.epoch)
+        method.epoch_log.take()
+        method.optimizer.factor = 1 / (1 + loader.epoch)
         trio.begin_epoch(loader.epoch / 3)
         if graph:
             graph.train_epoch(loader)
         else:
             for batch in loader:
                 method.training_step(batch)
-    return trio.state() | {"loss": method.losses[0]}
+    return trio.state() | {"loss": trio.mean_loss()}
 
 
 @pytest.mark.parametrize("method", [name for name in NETWORKS if name != "mlp"])

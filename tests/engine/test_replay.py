@@ -1,9 +1,9 @@
 """Replayed training against eager training."""
 
-import itertools
 import random
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,12 +14,12 @@ from training.trials import CLASSIFY, assert_same, clusters, plan, save, train
 from aebench.engine import library, replay
 from aebench.engine.replay import choose
 from aebench.methods.base import CPAAutoencoder
+from aebench.methods.trainer import Unstackable
 from aebench.runner.engines import describe_engines
 from aebench.runner.stacking import make_stacks
 from aebench.sweep.single import single_trial
 from aebench.testing import replaying
-from aebench.testing.checks import Breach
-from aebench.testing.specimen import Subject
+from aebench.testing.fixture import Candidate
 from aebench.training.loop import Runtime
 
 pytestmark = pytest.mark.skipif(not library.best(), reason="the kernels are not built")
@@ -47,13 +47,13 @@ def chosen(of, engine="auto", lightning=None, dtype=torch.float32):
 def test_the_main_methods_run_wholly_in_the_kernels(method):
     for net in ("relu", "tied_linear_path", "sigmoid_output"):
         found, words = chosen(subject(method, NETS[net]))
-        assert words == f"replayed in {library.best().name} kernels" and not found.runner.in_torch
+        assert words == f"replayed in {library.best().name} kernels" and not found.recording.runner.in_torch
 
 
 @pytest.mark.parametrize("net", ["leaky_relu", "abs", "tanh", "one_layer_sigmoid", "gelu", "silu", "wide"])
 def test_slopes_replay_on_every_dense_network(net):
     of = subject("cae_h", NETS[net])
-    assert not chosen(of)[0].runner.in_torch
+    assert not chosen(of)[0].recording.runner.in_torch
     replaying.replay_equals_eager(of)
 
 
@@ -116,10 +116,10 @@ def test_a_lone_trials_metric_is_replayed_alike_after_a_resumption(data, tmp_pat
 
 @pytest.mark.parametrize("method", ["dae", "cae"])
 def test_a_users_network_with_layer_norm_and_dropout_is_replayed(method):
-    of = Subject(
+    of = Candidate(
         single_trial(method, {}, {"net": "residual"}, Path(__file__).parents[2] / "benchmarks"), (1, 10)
     )
-    assert chosen(of, "replay")[0] and (method == "cae" or not chosen(of)[0].runner.in_torch)
+    assert chosen(of, "replay")[0] and (method == "cae" or not chosen(of)[0].recording.runner.in_torch)
     replaying.replay_equals_eager(of)
 
 
@@ -213,30 +213,28 @@ CHANGING = {
     ),
 }
 UNREPLAYABLE = {
-    "changes a Python value": [method(count_calls), method(rebind), method(lambda s: s.seen.append(1) or 1)],
-    "uses LEVEL": [method(count_globally)],
-    "uses random": [method(import_within)],
-    "uses print": [method(lambda self: print(end="") or 1)],
-    "uses tolist": [method(lambda self: self.average.tolist()[0][0])],
-    "uses trainer": [method(lambda self: self.trainer.fit_loop.total_batch_idx)],
-    "state is hidden": [
-        method(lambda self: random.random()),
-        method(lambda self: np.random.rand()),
-        method(lambda self: time.time() % 1),
-        method(lambda self: next(self.clock), clock=itertools.count),
-        method(lambda self: self.tick(), tick=lambda: itertools.count().__next__),
-        method(torch.no_grad()(lambda self: random.random())),
+    "changes a Python value": [
+        *map(method, (count_calls, count_globally, rebind, lambda s: s.seen.append(1) or 1)),
+        method(lambda self: self.tick(), tick=lambda: iter(range(9)).__next__),
         method(lambda self: self.rng.random(), rng=np.random.default_rng),
+        method(lambda self: self.common.add_(1)),
     ],
+    "a global generator": [
+        *map(method, (import_within, lambda self: np.random.rand(), lambda self: torch.rand(()))),
+        method(torch.no_grad()(lambda self: random.random())),
+    ],
+    "uses a file": [method(lambda self: len(Path(__file__).read_bytes()) * 1e-4)],
+    "two traces": [method(lambda self: time.time() % 1)],
     "reads a tensor's value": [method(lambda self: self.average[0].item())],
-    "in Python": [method(lambda self: float(f"{self.average.sum()}"))],
-    "torch's own generator": [method(lambda self: torch.rand(()))],
+    "in Python": [
+        method(lambda self: float(f"{self.average.sum()}")),
+        method(lambda self: self.average.tolist()[0][0]),
+    ],
     "checks a tensor": [method(lambda self: torch.linalg.cholesky(self.average[..., None])[:, 0])],
-    "recording it raised": [method(lambda self: self.missing)],
+    "tracing it raised": [method(lambda self: self.average[2])],
     "depends on values": [method(lambda self: self.average[self.average > 0].mean())],
-    "not a member's own": [method(lambda self: self.common.add_(1))],
-    "the Trainer's": [method(lambda self: self.current_epoch), method(lambda self: self.log("a", 1.0) or 1)],
-    "the optimizer's": [method(lambda self: self.optimizer.steps)],
+    "global_step": [method(lambda self: self.global_step)],
+    "the optimizer's": [method(lambda self: self.optimizer.steps[:, :1])],
     "float32 only": [method(lambda self: self.average.double().float())],
 }
 
@@ -250,17 +248,27 @@ def test_a_value_that_changes_between_epochs_is_followed(what):
 
 
 @pytest.mark.parametrize("reason", UNREPLAYABLE)
-def test_a_step_that_a_recording_would_falsify_runs_eagerly_from_an_untouched_state(reason):
+def test_a_step_that_a_recording_would_falsify_runs_eagerly_and_is_taken_once(reason):
     for own in UNREPLAYABLE[reason]:
         trio = subject(own).trio(torch.float32)
-        trio.method.use_optimizer([0.01] * 3)
         found, words = choose(trio.method, trio.batch, "auto", {}, cuda=False)
         assert found is None and reason in words
-        assert (trio.method.calls, trio.method.seen, trio.method.common.item()) == (0, [], 1)
-        torch.testing.assert_close(trio.state(), trio.initial, rtol=0, atol=0)
-        if reason == "changes a Python value":
-            trio.method.training_step(trio.batch)
-            assert trio.method.losses[0].shape == trio.batch.weight.shape
+        assert trio.method.global_step == 1
+        assert trio.method.calls + len(trio.method.seen) + trio.method.common <= 2
+
+
+def test_a_torch_without_the_names_that_tracing_needs_trains_eagerly(monkeypatch):
+    monkeypatch.setattr(torch._ops.OpOverload, "_schema", property(lambda self: self.gone), raising=False)
+    assert chosen(subject("ae"))[1].startswith("eager, because tracing it raised AttributeError")
+
+
+def test_a_stretch_is_sized_for_the_card(monkeypatch):
+    """40 trials of a denoising autoencoder on batches of 100 images."""
+    found = chosen(subject("dae"))[0]
+    found.recording.values = 2 * 100 * 784
+    loader = SimpleNamespace(device=torch.device("cuda"), member_keys=range(40))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (24 << 30, 24 << 30))
+    assert found._steps_ahead(loader, found.recording) == 32
 
 
 class Hooked(CPAAutoencoder):
@@ -279,14 +287,14 @@ def test_the_choice_says_why_a_step_is_eager(monkeypatch, caplog):
     assert "float32" in chosen(plain, dtype=torch.float64)[1]
     assert "limit_train_batches" in chosen(plain, lightning={"limit_train_batches": 2})[1]
     assert "on_train_batch_end" in chosen(subject(Hooked))[1]
-    assert not chosen(conv)[0].runner.in_torch
+    assert not chosen(conv)[0].recording.runner.in_torch
     assert not caplog.text
     monkeypatch.setattr(library, "FOLDER", library.FOLDER / "none")
     monkeypatch.setattr(library, "best", library.best.__wrapped__)
     replay.notify.cache_clear()
-    assert "C compiler" in chosen(plain)[1] and "Training eagerly" in caplog.text
+    assert "not built" in chosen(plain)[1] and "Training eagerly" in caplog.text
 
 
 def test_the_contract_notices_a_replay_that_differs():
-    with pytest.raises(Breach, match="replayed steps end with another"):
+    with pytest.raises(Unstackable, match="each member takes alone"):
         replaying.replay_equals_eager(subject(Secretive))  # it is recorded in a stack of one

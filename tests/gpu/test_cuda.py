@@ -65,7 +65,7 @@ def test_no_step_waits_for_the_device(method, net):
         trio.method.training_step(trio.batch)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert trio.method.losses[-1].isfinite().all()
+    assert trio.mean_loss().isfinite().all()
 
 
 def test_a_loaded_model_moves_to_the_gpu(data):

@@ -7,7 +7,7 @@ import torch
 import yaml
 
 from aebench.sweep.single import single_trial
-from aebench.testing.specimen import Subject
+from aebench.testing.fixture import Candidate
 
 CONFIGS = {
     file.name.removesuffix(".yaml"): yaml.safe_load(file.read_text())
@@ -49,7 +49,7 @@ NETS = PIECEWISE | {
 def subject(method, net=None, **settings):
     net = {"encoder": [7], "latent": 3, "shape": SERIES} | (net or {})
     shape = net.pop("shape")
-    return Subject(single_trial(method, settings, {f"net.{k}": v for k, v in net.items()}, None), shape)
+    return Candidate(single_trial(method, settings, {f"net.{k}": v for k, v in net.items()}, None), shape)
 
 
 def specimen(method, net=None, **settings):

@@ -48,7 +48,7 @@ def test_a_users_method_sees_each_training_row_and_its_label_once_an_epoch(data,
     trials = plan(data, f"{mine(Counting)} {FLOAT32} last_epoch=true seed=0,1")
     for record, weights in train(trials, Runtime(engine=engine)):
         count, ones = weights.tensors["method.seen"][0].tolist()
-        assert record.dataset.train % 8 and count == 4 * record.dataset.train
+        assert record.dataset.train % 7 and count == 4 * record.dataset.train
         assert ones == pytest.approx(count / 2, abs=2)
 
 
@@ -81,7 +81,7 @@ def test_our_terms_over_a_batch_are_those_of_its_real_rows(kind, settings):
     with short.random.cut(4, ROWS):
         wanted = short.loss(rows()[:, :4]).mean()
     found = method.learn_from(batch(real=4), method.optimizer.descend, 4)
-    torch.testing.assert_close(found.sum(), wanted.detach())
+    torch.testing.assert_close(found.values[:, 0].sum(), wanted.detach())
     assert all(tensor.isfinite().all() for tensor in trained(method).values())
 
 
@@ -124,6 +124,7 @@ def test_warm_up_and_clipping_are_torchs_own_for_each_member():
 @pytest.mark.parametrize("method", ["aae", "vq"])
 def test_damped_members_share_a_stack_and_train_as_they_do_alone_and_eagerly(data, method, engine, caplog):
     keys = "optimizer.name=sgd optimizer.warmup=0,0.5 optimizer.clip=null,0.3"
+    keys += " model.entries=16" * (method == "vq")  # more entries than rows would start as ties
     trials = plan(data, f"model={method} {FLOAT32} {keys}")
     assert len(make_stacks(trials, {trial.id for trial in trials}, None, 2**32, False)) == 1
     together = train(trials, Runtime(engine=engine))

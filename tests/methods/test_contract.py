@@ -1,5 +1,6 @@
 """Our methods keep the public contract, and its check names what is wrong with methods that do not."""
 
+import numpy as np
 import pytest
 import torch
 from methods.oracles import CONFIGS, IMAGE, NETWORKS, TABLE, jacobian
@@ -23,7 +24,7 @@ OPTIONS = {
     "orbit": {"alternatives": {"warps": "fixed"}},
     "sparse": {"alternatives": {"form": "l1"}},
     "aae": {"detached": ["net.encoder"]},
-    "vq": {"detached": ["net"], "alternatives": {"parts": 3}},
+    "vq": {"detached": ["net"], "alternatives": {"parts": 2, "entries": 4}},
     "contrastive": {"detached": ["net.encoder"]},  # the decoder's term sends it no gradient
     "masked": {"alternatives": {"patch": 2}},
 }
@@ -127,7 +128,7 @@ WRONG_TERMS = {
     "shapes.*float64.*not torch.float32": lambda self, x: size(self, x).double(),
     "shapes.*raised AttributeError.*'encod'": lambda self, x: self.net.encod(x),
     "stability.*weaker penalty": lambda self, x: 1e6 * size(self, x),
-    "randomness.*self.random": lambda self, x: size(self, x + torch.randn_like(x)),
+    "randomness.*self.random": lambda self, x: size(self, x + np.random.default_rng().random()),
     "gradient.*along net.encoder.*detached=": lambda self, x: size(self, x).detach(),
     "evaluation.*cannot be computed in inference mode.*encoder_slope": backward_pass,
     "evaluation.*different in inference mode": functional_jacobian,

@@ -88,7 +88,7 @@ def test_the_users_autocast_changes_no_result(aebench):
 def test_fits_that_overlap_in_threads(aebench):
     """The first to begin is the first to end, which is the order that nested scopes get wrong."""
     text = """
-        import logging, threading
+        import threading
         began, second_began, ended = (threading.Event() for _ in range(3))
 
         class First(aebench.CPAAutoencoder):
@@ -101,7 +101,6 @@ def test_fits_that_overlap_in_threads(aebench):
                 second_began.set()
                 assert ended.wait(60)
                 assert torch.get_float32_matmul_precision() == "highest"
-                assert logging.getLogger("pytorch_lightning").level == logging.ERROR
 
         torch.set_float32_matmul_precision("high")
         with unchanged(), ThreadPoolExecutor(2) as threads:

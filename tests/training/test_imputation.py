@@ -116,7 +116,7 @@ def gradients(method, x, gaps, counted):
     found = []
     method.use_optimizer([0.1])
     batch = Batch(x, None, torch.full(x.shape[:2], 0.2), counted.to(x), gaps.to(x), x * ~gaps)
-    return method.learn_from(batch, lambda gradients, _: found.extend(gradients)), found
+    return method.learn_from(batch, lambda gradients, _: found.extend(gradients)).values, found
 
 
 @pytest.mark.parametrize("output", ["linear", "sigmoid"])

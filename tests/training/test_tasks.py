@@ -134,4 +134,4 @@ def test_a_classifiers_step_stays_on_the_device(optimizer):
     batch = Batch(torch.ones(2, 4, 5, device=meta), weight.long(), weight)
     with OnDevice():
         classifier.training_step(batch)
-    assert [loss.device for loss in classifier.losses] == [meta]
+    assert [sums.device for sums in classifier.epoch_log.sums.values()] == [meta]

@@ -13,6 +13,8 @@ from aebench.spec.flat import digest
 from aebench.spec.trial import Trial
 from aebench.training.session import Training
 
+CURVES = "logged curves"  # stored beside the tensors
+
 
 def pretraining_loader(training: Training) -> Loader:
     """Of all rows that may be pre-trained on. Under `data.labels` it gives -1 for every label."""
@@ -38,14 +40,14 @@ def pretrain_once(training: Training, phase: str, method: CPAAutoencoder, loader
     with FileLock(training.shared / f"{digest(sorted(file.name for file in files))}.lock"):
         if all(file.exists() for file in files):
             members = [torch.load(file, loader.device, weights_only=True) for file in files]
+            training.pretraining_curves = [own.pop(CURVES) for own in members]
             return method.assign({name: torch.cat([own[name] for own in members]) for name in members[0]})
         training.pretrain(phase, method, loader)
         state = method.state_dict()
         for member, file in enumerate(files):
             with replacing(file) as draft:
-                torch.save(
-                    {name: tensor[member : member + 1].clone() for name, tensor in state.items()}, draft
-                )
+                own = {name: tensor[member : member + 1].clone() for name, tensor in state.items()}
+                torch.save(own | {CURVES: training.pretraining_curves[member]}, draft)
 
 
 def _without_budget(trial: Trial) -> str:

@@ -1,4 +1,4 @@
-"""Runs a step on a copy of one member, and refuses it if a replay could differ from running it again."""
+"""Traces a step on a copy of one member, and refuses it if a replay could differ from running it again."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -9,9 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from aebench.engine.python_state import HOOKS, PythonState
+from aebench.engine.internals import DispatchMode, arguments_changed, changes_arguments, storage_of
 from aebench.engine.tape import Unreplayable
 from aebench.methods.stacked import StackedModule
 from aebench.nets.optimizer import Gradients, Scale
@@ -28,24 +27,22 @@ REFUSED = {
 }
 
 
-def storage_of(tensor: Tensor) -> int:
-    return tensor.untyped_storage()._cdata
-
-
 def tensors_in(values: Any) -> list[Tensor]:
     if isinstance(values, list | tuple):
         return [tensor for value in values for tensor in tensors_in(value)]
     return [values] if isinstance(values, Tensor) else []
 
 
-class Watcher(TorchDispatchMode):
+class Watcher(DispatchMode):
     """Sees every operation of a step, its backward pass included."""
 
-    def __init__(self) -> None:
+    def __init__(self, listing: bool = False) -> None:
         super().__init__()
+        self.listing, self.listed = listing, list[str]()  # the operations in words, to compare two traces by
         self.own: dict[int, Tensor] = {}  # what the step may write, by storage; held, so that none is reused
         self.streams: list[Stream] = []  # in the order of the step's draws
         self.paused = False
+        self._places: dict[int, int] = {}
 
     def add_state(self, tensor: Tensor, copy: Tensor) -> None:
         """The step sees `copy` as the member's part of `tensor`."""
@@ -56,17 +53,24 @@ class Watcher(TorchDispatchMode):
 
     def descend(self, gradients: Gradients, scale: Scale = 1.0) -> None:
         """Stands in for the optimizer."""
+        if self.listing:
+            self.listed.append(
+                str([gradient is None for gradient in gradients] + [torch.is_tensor(scale) or scale])
+            )
 
     def draw(self, stream: Stream) -> Tensor:
         self.paused = True
         values = torch.full((1, *stream.shape), 0.5, dtype=stream.owner.dtype, device=stream.owner.device)
         self.paused = False
         self.streams.append(stream)
+        self.listed.append(str(stream[1:]))
         self.add_input(values)
         return values
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if self.listing and not self.paused:
+            self.listed.append(f"{func}{self._described(args)}{kwargs}")
         if self.paused or func.is_view:
             return func(*args, **kwargs)
         name, given = func.overloadpacket.__name__, tensors_in([args, list(kwargs.values())])
@@ -76,22 +80,27 @@ class Watcher(TorchDispatchMode):
                 raise Unreplayable(f"it {REFUSED[tag]} ({name})")
         if name in CHECKS:
             raise Unreplayable(f"it checks a tensor's values ({name})")
-        if func._schema.is_mutable:
-            passed = (
-                dict(zip([argument.name for argument in func._schema.arguments], args, strict=False)) | kwargs
-            )
-            written = [
-                passed.get(a.name) for a in func._schema.arguments if a.alias_info and a.alias_info.is_write
-            ]
-            if name in ("set_", "resize_") or any(storage_of(t) not in self.own for t in tensors_in(written)):
+        if mutating := changes_arguments(func):
+            written = tensors_in(arguments_changed(func, args, kwargs))
+            if name in ("set_", "resize_") or any(storage_of(tensor) not in self.own for tensor in written):
                 raise Unreplayable(f"it changes a tensor that is not a member's own ({name})")
         result = func(*args, **kwargs)
         known = {storage_of(tensor) for tensor in given}
         made = {storage_of(t): t for t in tensors_in(result) if storage_of(t) not in known}
         self.own |= made
-        if made or (func._schema.is_mutable and torch.Tag.inplace_view not in func.tags):
+        if made or (mutating and torch.Tag.inplace_view not in func.tags):
             self.saw(func, args, kwargs, result)
         return result
+
+    def _described(self, value: Any) -> Any:
+        """A tensor of the step counts by where it came from, and a constant by its values."""
+        if isinstance(value, list | tuple):
+            return [self._described(item) for item in value]
+        if not isinstance(value, Tensor):
+            return value
+        if (storage := storage_of(value)) in self.own:
+            return self._places.setdefault(storage, len(self._places))
+        return value.shape, value.double().sum().item()
 
     def saw(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
         """Called for each operation that computes something."""
@@ -125,7 +134,7 @@ def _one_member(module: StackedModule, watcher: Watcher) -> Iterator[None]:
         fixed = {"parameters": module.optimizer.parameters, "damping": module.optimizer.damping}
         for owner, name, stand_in in (
             (module, "optimizer", _Tripwire(title="optimizer", **fixed)),
-            (module, "_trainer", _Tripwire(title="Trainer")),
+            (module.random, "members", 1),
             (module.random, "counts", _Tripwire(title="streams")),
         ):
             undo.callback(vars(owner).__setitem__, name, vars(owner)[name])
@@ -139,47 +148,34 @@ def point(tensor: Tensor, at: Tensor) -> None:
 
 
 @contextmanager
-def _failures_refused() -> Iterator[None]:
+def failures_refused() -> Iterator[None]:
     """If the step itself is at fault, it will say so when it runs eagerly."""
     try:
         yield
     except Unreplayable:
         raise
     except Exception as error:
-        raise Unreplayable(f"recording it raised {type(error).__name__}: {error}") from error
+        raise Unreplayable(f"tracing it raised {type(error).__name__}: {error}") from error
 
 
-class Rehearsal:
-    """Calls `step` on the first member's part of `inputs`, under `watcher`. The module is left as it was."""
+class StepTrace:
+    """Calls `step` on the first member's part of `inputs`, under `watcher`. The module's tensors stay."""
 
     def __init__(
-        self,
-        module: StackedModule,
-        step: Callable[..., Tensor],
-        inputs: Sequence[Tensor],
-        watcher: Watcher,
-        trusted: bool = False,
+        self, module: StackedModule, step: Callable[..., Tensor], inputs: Sequence[Tensor], watcher: Watcher
     ) -> None:
-        """`trusted` saves looking at the Python state, where all the code is known to be ours."""
-        with _failures_refused():
-            self.module, self.state = module, PythonState(None if trusted else module)
+        self.trainer = trainer = module.stack_trainer
         copies = [tensor[:1].clone(memory_format=torch.contiguous_format) for tensor in inputs]
-        progress, module.progress_read = module.progress, False
-        try:
-            with _failures_refused(), _one_member(module, watcher), warnings.catch_warnings(action="ignore"):
-                for copy in copies:
-                    watcher.add_input(copy)
-                with supplied_by(watcher.draw), _NoBypass(), watcher:
-                    self.result = step(*copies)
-        finally:
-            if impure := self.state.changed():
-                self.state.restore()
-        if impure:
-            raise Unreplayable("it changes a Python value, or assigns a new tensor to an attribute")
-        self.progress = progress if module.progress_read else None
-        hooks = [name for name in HOOKS if getattr(type(module), name) is not getattr(StackedModule, name)]
-        self.exposed = self.state.foreign or bool(hooks)  # else nothing runs that could change a value
+        trainer.read.clear()
+        with failures_refused(), _one_member(module, watcher), warnings.catch_warnings(action="ignore"):
+            for copy in copies:
+                watcher.add_input(copy)
+            with supplied_by(watcher.draw), _NoBypass(), watcher:
+                self.result = step(*copies)
+        if trainer.read & {"steps", "batch"}:
+            raise Unreplayable("it reads global_step or is_last_batch, which change with every step")
+        self.counters = {name: trainer.counters[name] for name in trainer.read}
 
     def outdated(self) -> bool:
-        """Whether a value that the step may read has changed."""
-        return self.progress not in (None, self.module.progress) or (self.exposed and self.state.changed())
+        """Whether the step has read a counter that has moved since."""
+        return any(self.trainer.counters[name] != value for name, value in self.counters.items())

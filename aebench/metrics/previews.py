@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +16,8 @@ from aebench.spec.preview import CodeMap, Example, Preview
 
 # The most that is kept, so that a preview stays at a few kB.
 COLUMNS, STEPS, LETTERS, SIDE, CODES = 100, 500, 60, 32, 250
-SEARCHED, CANDIDATES = (
-    500,
-    24,
-)  # rows among which the typical ones are sought, and how many are kept in reserve
+SEARCHED = 500  # rows among which the typical ones are sought
+CANDIDATES = 24  # of those, the ones kept in reserve
 ALIKE = 0.2  # the median column's spread over the largest, above which columns seem to share a unit
 SMALL_IMAGE = 1024  # values, up to which more rows are shown
 
@@ -114,7 +113,7 @@ def example(
     cells = np.stack(layers).astype(float).reshape(len(layers), *dataset.shape)  # given, output, hidden
     made = partial(Example, row=int(row), label=_label(dataset, row))
 
-    def named(cut: np.ndarray) -> dict[str, np.ndarray]:
+    def named(cut: np.ndarray) -> dict[str, Any]:
         return dict(zip(("given", "output", "hidden"), cut, strict=False))
 
     if dataset.kind == "table":
@@ -137,13 +136,13 @@ def example(
     if dataset.alphabet:
         letters = np.stack([*(_letters(own, dataset.alphabet) for own in cells[:2]), *cells[2:].max(1)])
         return made("letters", **named(letters), names=tuple(dataset.alphabet), start=start)
-    channels = dataset.schema.features if dataset.log and dataset.schema else ()
-    name = (
-        channels[channel]
-        if len(channels) == dataset.shape[0]
-        else f"channel {channel}" * (dataset.shape[0] > 1)
-    )
-    return made("series", **named(cells[:, channel]), names=(name,), start=start)
+    return made("series", **named(cells[:, channel]), names=(_channel_name(dataset, channel),), start=start)
+
+
+def _channel_name(dataset: Dataset, channel: int) -> str:
+    if dataset.log and dataset.schema and len(dataset.schema.features) == dataset.shape[0]:
+        return dataset.schema.features[channel]
+    return f"channel {channel}" * (dataset.shape[0] > 1)
 
 
 def _letters(values: np.ndarray, alphabet: str) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
@@ -127,7 +127,7 @@ def _further(findings: Findings) -> Iterator[str]:
         yield f"On corrupted rows, {_overall(noisy).headline}"
 
 
-def why_at_odds(tests: list[tuple[Difference | None, float | None]], by_rank: bool = False) -> list[str]:
+def why_at_odds(tests: Sequence[tuple[Difference | None, float | None]], by_rank: bool = False) -> list[str]:
     """A sentence, if any interval seems to say the opposite of its p-value."""
     if not any(own and p is not None and (own.low * own.high > 0) != (p < ALPHA) for own, p in tests):
         return []

@@ -41,13 +41,8 @@ def _figure(maps: dict[str, CodeMap], width: float) -> Figure:
         ax = figure.add_axes((x / width, y / height, (side - 0.08) / width, (side - 0.08) / height))
         size = min(12, max(3, 700 * side / len(own.labels)))
         for label in range(len(classes)):
-            ax.scatter(
-                *own.points[own.labels == label].T,
-                s=size,
-                lw=0,
-                alpha=0.85,
-                **class_look(label, len(classes)),
-            )
+            first, second = own.points[own.labels == label].T
+            ax.scatter(first, second, s=size, lw=0, alpha=0.85, **class_look(label, len(classes)))
         title = f"{shortened(name, int(side / LETTER) - 8)} ({own.share:.0%})"
         ax.set_title(title, size=8, y=1, pad=3)
         ax.set(xticks=[], yticks=[])

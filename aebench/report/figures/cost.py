@@ -19,7 +19,7 @@ def cost_plots(findings: Findings) -> Iterator[Plot]:
 
 def _figure(findings: Findings, width: float) -> Figure:
     methods, metric = timed(findings), findings.metric
-    styles = {who: style | {"linestyle": ""} for who, style in looks(methods).items()}
+    styles = {who: dict(style, linestyle="") for who, style in looks(methods).items()}
     legend = {findings.name(who): style for who, style in styles.items()}
     y_label = f"behind the best ({difference_unit(metric)})"
     figure, (ax,) = panels(width, [""], "seconds for the search of one split", y_label, legend)

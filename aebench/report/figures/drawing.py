@@ -1,6 +1,6 @@
 """Which figures a report has, and saving them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
 
 
 def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
-    kinds = [
+    kinds: list[Callable[[Findings], Iterable[Plot]]] = [
         focus,
         overview,
         critical_difference,
@@ -48,8 +48,8 @@ def _plots(findings: Findings, contents: Contents) -> Iterator[Plot]:
         learning_curves,
         logged_curves,
         cost_plots,
+        reported_task(findings.task).figures,
     ]
-    kinds.append(reported_task(findings.task).figures)
     if not findings.oracle:  # these choose on validation rows
         kinds += [budget_plots, heat_maps]
     # Budgets of labels share their pre-training, so the largest stands for them all.

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aebench.report.figures.panels import Plot, is_column, plain_ticks
-from aebench.report.figures.style import INK, colour
+from aebench.report.figures.style import INK, Look, colour
 from aebench.report.figures.written import Passage, is_written, written_figure
 from aebench.report.findings import Findings
 from aebench.report.numbers import number
@@ -19,6 +19,7 @@ from aebench.spec.preview import Example, Preview
 
 MOST_METHODS, MOST_SETS = 6, 4
 GIVEN, HIDDEN = "#B5B5B5", (0.85, 0.25, 0.2)
+OFFSET: Look = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "linespacing": 1}
 
 
 class Shown(NamedTuple):
@@ -112,10 +113,9 @@ def _grid(
 
 def _name(ax: Axes, name: str, ink: str, points: float) -> None:
     """To the left of a line of panels."""
-    place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "center"}
     short = textwrap.fill(name, 13, max_lines=2, placeholder="…")
     ax.annotate(
-        short, (0, 0.5), (-points, 0), rotation=90, size=8, color=ink, weight="bold", linespacing=1, **place
+        short, (0, 0.5), (-points, 0), rotation=90, size=8, color=ink, weight="bold", va="center", **OFFSET
     )
 
 
@@ -147,9 +147,7 @@ def _lines(shown: list[Shown], width: float) -> Figure:
         heading = (
             "Its worst row" if own.worst else about.partition(", class")[0] if is_column(width) else about
         )
-        column[0].annotate(
-            heading, (0.5, 1), (0, 13), xycoords="axes fraction", textcoords="offset points", ha="center"
-        )
+        column[0].annotate(heading, (0.5, 1), (0, 13), **OFFSET)
         column[-1].tick_params(labelbottom=True)
         column[-1].set_xlabel("column" if own.kind == "table" else "step", size=8, labelpad=1)
         if not own.worst:

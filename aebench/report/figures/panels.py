@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, stdev
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,6 +22,7 @@ from aebench.spec.metric import Metric
 MOST_PANELS = 12  # more would not fit a page
 TALLEST = 6.8  # inches, which leaves room for a caption
 LETTER = 0.058  # inches, of 8-point type
+IN_LEGEND: Look = {"markersize": 3.5, "linewidth": 1}
 SYMBOLS = {
     "model.lam": r"$\lambda$",
     "model.noise": r"$\varepsilon$",
@@ -109,7 +110,7 @@ def panels(
     )
     figure.supylabel(upright, x=0.02 / width, y=y, size=9, ma="center", parse_math=y_label in SYMBOLS)
     if legend:
-        handles = [Line2D([], [], **{"markersize": 3.5, "linewidth": 1} | look) for look in legend.values()]
+        handles = [Line2D([], [], **(IN_LEGEND | look)) for look in legend.values()]
         spacing = {"handlelength": 2, "handletextpad": 0.4, "columnspacing": 1, "labelspacing": 0.25}
         figure.legend(handles, list(legend), loc="upper center", ncols=abreast, borderaxespad=0, **spacing)
     return figure, axes
@@ -135,7 +136,7 @@ def draw_bars(
     """Each line's are a little to one side, or the last line's would hide all the others."""
     shift = min(1.0, 6 / lines) * (place - (lines - 1) / 2)
     bars = ax.vlines(x, low, high, color=style["color"], linewidth=0.6, alpha=0.7)
-    bars.set_transform(offset_copy(ax.transData, ax.figure, x=shift, units="points"))
+    bars.set_transform(offset_copy(ax.transData, cast(Figure, ax.figure), x=shift, units="points"))
 
 
 def shortened(text: str, letters: int) -> str:

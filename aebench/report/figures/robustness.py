@@ -20,13 +20,19 @@ from aebench.report.figures.panels import (
     score_axis,
     score_label,
 )
-from aebench.report.figures.style import INK, looks
+from aebench.report.figures.style import INK, Look, looks
 from aebench.report.findings import Findings
 from aebench.results.ranking import method_key
 from aebench.results.selection import Row
 
 MOST_FIGURES = 6
-RING = {"linestyle": "", "marker": "o", "markerfacecolor": "none", "markeredgewidth": 0.6, "markersize": 7.5}
+RING: Look = {
+    "linestyle": "",
+    "marker": "o",
+    "markerfacecolor": "none",
+    "markeredgewidth": 0.6,
+    "markersize": 7.5,
+}
 CHANGES = {"either": "class or region", "class": "class", "region": "region"}  # the first that a record has
 
 

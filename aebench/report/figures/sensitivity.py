@@ -107,15 +107,15 @@ def _figure(metric: Metric, maps: dict[str, Grid], width: float) -> Figure:
 
 
 def _heat_map(ax: Axes, grid: Grid, metric: Metric, shades: ScalarMappable) -> None:
-    table = grid.differences.unstack()
+    table, (_, darkest) = grid.differences.unstack(), shades.get_clim()
     table = table.loc[in_order(table.index), in_order(table.columns)]
     differences = np.abs(in_difference_unit(metric, table.to_numpy(float)))
-    ax.pcolormesh(np.ma.masked_invalid(differences), cmap=shades.cmap, norm=shades.norm)
+    ax.pcolormesh(np.ma.masked_invalid(differences), cmap=shades.cmap, vmin=0, vmax=darkest)
     decimals = 3 if metric.scale == "linear" and not metric.percent else 1 + (np.nanmax(differences) < 1)
     for (y, x), value in np.ndenumerate(differences):
         if not np.isnan(value):
             words = ">999" if value > 999 else f"{value:.{decimals if 0 < value < 10 else 0}f}"
-            ink = "white" if shades.norm(value) > 0.6 else INK
+            ink = "white" if value > 0.6 * darkest else INK
             ax.text(x + 0.5, y + 0.46, words, ha="center", va="center", size=7, color=ink)
     for noise, lam in sorted(grid.named):
         x, y = list(table.columns).index(lam), list(table.index).index(noise)

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -114,7 +114,7 @@ def _letters(ax: Axes, y: float, row: Example, output: Example | None, columns: 
     own = spelled(output.output) if output else given
     if output and output.hidden is not None:
         own = np.where(output.hidden[columns] > 0.5, own, " ")
-    font = {"family": "DejaVu Sans Mono", "size": 8, "va": "baseline"}
+    font: dict[str, Any] = {"family": "DejaVu Sans Mono", "size": 8, "va": "baseline"}
     ax.text(
         0, y + 0.25, "".join(np.where(own == given, own, " ")), color="#8A8A8A" if output else INK, **font
     )

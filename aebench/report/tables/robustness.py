@@ -27,9 +27,9 @@ def robustness_tables(findings: Findings) -> list[ResultTable]:
     columns = {"Clean": clean, "Corrupted": overall, **each}
     scores = crossed_table(Breakdown("corruption", columns, findings.condition), "robustness")
     seen = [
-        f"{findings.name(who)} was trained on {listing(own)}."
+        f"{findings.name(who)} was trained on {listing(practised)}."
         for who in overall.methods
-        if (own := _seen(overall, who))
+        if (practised := _seen(overall, who))
     ]
     notes = [*scores.notes, f"Each kind is a mean over its strengths. {MEAN}", *seen]
     return [replace(scores, notes=notes), *_tests(findings, overall)]

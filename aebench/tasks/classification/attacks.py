@@ -30,14 +30,18 @@ def add_attack(stress: Stress, logits: Map) -> None:
 @torch.enable_grad()
 def _attacked(logits: Map, radius: Tensor, batch: Batch, _: slice) -> Tensor:
     """Projected gradient ascent (Madry et al., 2018). A row stops moving once it is misclassified."""
-    x = batch.x
+    assert batch.y is not None
+    attacked, rows = batch.x.clone(), torch.arange(batch.x.shape[1], device=batch.x.device)
     for _step in range(STEPS):
-        found = logits(x := x.detach().requires_grad_())
-        (gradient,) = torch.autograd.grad(cross_entropy(found, batch).sum(), x)
-        right = (found.argmax(-1) == batch.y).unsqueeze(-1)
-        moved = x + 2.5 / STEPS * radius * gradient.sign() * right
-        x = moved.clamp(batch.x - radius, batch.x + radius)
-    return x.detach()
+        x, clean, y = attacked[:, rows].requires_grad_(), batch.x[:, rows], batch.y[:, rows]
+        found = logits(x)
+        (gradient,) = torch.autograd.grad(cross_entropy(found, batch._replace(y=y)).sum(), x)
+        right = found.argmax(-1) == y
+        moved = x.detach() + 2.5 / STEPS * radius * gradient.sign() * right.unsqueeze(-1)
+        attacked[:, rows] = moved.clamp(clean - radius, clean + radius)
+        if not len(rows := rows[right.any(0)]):  # a row that every member gets wrong costs no more time
+            break
+    return attacked
 
 
 def add_distances(stress: Stress, classifier: Classifier) -> None:

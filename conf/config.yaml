@@ -74,6 +74,7 @@ preview: true       # keep a few test rows and codes in the records, for the rep
 reuse: []           # other studies, whose finished trials are copied instead of trained
 retrain: false      # train again the trials whose method's code has changed; all: every trial
 dry_run: false      # print the plan, and train nothing
+report: false       # write the page, the tables and the figures at the end, as aebench-report does
 max_trials: 50000   # a larger sweep is refused
 blocks: []          # an experiment's lists of overrides
 

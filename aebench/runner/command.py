@@ -128,5 +128,12 @@ class Sweep:
                     say(f"  See {place.record_file(trial)}")
         if state.pending:
             say(f"{count(len(state.pending), 'trial')} failed. Run the same command to try again.")
-        say(f"Results are in {self.run.output_dir}; aebench-report makes the report from that folder.")
+        if self.run.report and records:
+            from aebench.report.contents import Contents
+            from aebench.report.page import write_report
+
+            page = write_report(Contents([self.run.output_dir]))
+            say(f"Results are in {self.run.output_dir}, and their report is {page}")
+        else:
+            say(f"Results are in {self.run.output_dir}; aebench-report makes the report from that folder.")
         return int(bool(state.pending))

@@ -37,6 +37,7 @@ class Run(Section):
     name: str | None = None
     blocks: Annotated[list[list[Any]], must_be("a list of lists of overrides")] = []  # noqa: RUF012
     dry_run: Switch = False
+    report: Switch = False
     max_trials: Count = 50_000
     retrain: Annotated[Switch | Literal["all"], must_be("true, false or all")] = False
     reuse: tuple[str, ...] = ()

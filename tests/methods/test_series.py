@@ -65,7 +65,7 @@ def test_both_find_a_pattern_wherever_it_lies(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("reference", "shape", "rows", "message"),
+    ("baseline", "shape", "rows", "message"),
     [
         (DTW(1), (30,), 10, "needs series, and the columns of a table have no order"),
         (MiniRocket(84), (30,), 10, "needs series, and the columns of a table have no order"),

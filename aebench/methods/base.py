@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import wraps
+from inspect import isfunction
 from typing import Annotated, Any
 
 import torch
@@ -13,17 +14,21 @@ from aebench.cpa.regions import region_code
 from aebench.cpa.unroll import with_regions
 from aebench.datamodules.loader import Batch
 from aebench.errors import UserError
+from aebench.methods.hooks import refusal
 from aebench.methods.objective import Loss
 from aebench.methods.stacked import StackedModule
 from aebench.methods.training_rows import TrainingRows
 from aebench.nets import second
 from aebench.nets.autoencoder import Autoencoder
 from aebench.nets.chain import mark_used
+from aebench.nets.optimizer import MemberOptimizer
 from aebench.nets.step import STEP
 from aebench.nets.streams import Streams
 
 PerMember = Annotated[Sequence[float], "one value a member"]
 """Annotates a setting that may differ within a stack. The constructor gets one value a member."""
+
+RESERVED = ("assign", "place")  # training calls these, and a method might well want their names
 
 
 class CPAAutoencoder(StackedModule):
@@ -50,10 +55,19 @@ class CPAAutoencoder(StackedModule):
     def __init__(self, net: Autoencoder) -> None:
         super().__init__(net.streams)
         self.net = net
+        for name in RESERVED:
+            if getattr(type(self), name) is not getattr(CPAAutoencoder, name):
+                raise _name_taken(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "bottleneck" and callable(value):
             raise UserError("Give self.bottleneck another name, and call it in `def bottleneck(self, code)`.")
+        # Torch keeps modules and tensors apart, so a function of the same name would be found first.
+        hidden = isinstance(value, nn.Module | Tensor) and isfunction(getattr(type(self), name, None))
+        if hidden or name in RESERVED:
+            raise _name_taken(self, name)
+        if name == "optimizer" and not isinstance(value, MemberOptimizer):
+            raise refusal(f"{type(self).__name__} sets self.optimizer", name)
         if isinstance(value, nn.Module) and self.constructed:
             second.require_stacked(name, value)
         # A tensor attribute follows the module to its device, and its members when some stop.
@@ -170,6 +184,13 @@ class CPAAutoencoder(StackedModule):
         """A random point on the segment from each code to another of the batch, where no data need lie."""
         share = self.random.uniform("between", (codes.shape[1], 1))
         return torch.lerp(codes, codes.roll(1, 1), share)
+
+
+def _name_taken(method: CPAAutoencoder, name: str) -> UserError:
+    return UserError(
+        f"{type(method).__name__} needs another name for self.{name}, since CPAAutoencoder has a function "
+        "of that name."
+    )
 
 
 def _marking(bottleneck: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -7,7 +7,7 @@ import torch
 from methods.oracles import NETS, subject
 
 from aebench.engine import library
-from aebench.engine.replay import Replay
+from aebench.engine.replay import choose
 from aebench.sweep.single import single_trial
 from aebench.testing import replaying
 from aebench.testing.fixture import Candidate
@@ -17,8 +17,7 @@ pytestmark = pytest.mark.skipif(not library.best(), reason="the kernels are not 
 
 def replay_of(of):
     trio = of.trio(torch.float32)
-    trio.method.use_optimizer([0.01] * 3)
-    return Replay(trio.method.train(), trio.batch)
+    return choose(trio.method, trio.batch, "auto", {}, cuda=False)[0].recording
 
 
 @pytest.mark.parametrize("method", ["dae", "cae"])

@@ -16,7 +16,10 @@ from aebench.errors import one_of
 from aebench.spec.config import ALWAYS, Data
 from aebench.spec.flat import canonical
 
-FAMILIES = ("ucr", "uci", "splice", "mnist", "shapes", "images", "adbench", "skab", "ett", "orbit", "file")
+FAMILIES = (
+    *("ucr", "uci", "splice", "mnist", "shapes", "images", "adbench", "skab", "tsbad", "ett"),
+    *("orbit", "file"),
+)
 OWN = "own"  # the family of a data file with a `_target_`
 # The readers' options in record format 1, which hashed even those at their defaults.
 ALWAYS_HASHED = (

@@ -39,6 +39,10 @@ class ETTDataModule(StackDataModule):
     family = "ett"
 
 
+class TSBADDataModule(StackDataModule):
+    family = "tsbad"
+
+
 class OrbitDataModule(StackDataModule):
     family = "orbit"
 

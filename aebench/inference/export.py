@@ -25,8 +25,7 @@ from aebench.nets.layers import Layer
 from aebench.nets.wrapped import Wrapped
 
 Runner = Callable[[Tensor], Sequence[Tensor | np.ndarray]]
-CHECKED_ROWS = (1, 2, 67)  # none is the number that it is traced with
-TRACED_ROWS = 5
+CHECKED_ROWS, TRACED_ROWS = 67, 5
 TOLERANCE = 1e-3  # of an output's size and spread
 
 
@@ -73,9 +72,12 @@ def export(model: Model, out: Path, options: Namespace) -> str:
     onnx = out.suffix.lower() == ".onnx"
     if onnx and not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise UserError("ONNX needs the export extra: pip install 'aebench[export]'. A .pt2 file does not.")
-    module, x = _Plain(model.exported(options)).eval().requires_grad_(False), _probe(model)
+    module = _Plain(model.exported(options)).eval().requires_grad_(False)
     names = list(cast(Model, module.model).outputs)
-    expected = [found.numpy() for found in _several(module(x))]
+    # A module that takes other rows than the model does has an example of them.
+    x = cast(Tensor, module.model.example) if hasattr(module.model, "example") else _probe(model)
+    counts = (1, 2, len(x))  # none is the number that it is traced with
+    expected = [[found.numpy() for found in _several(module(x[:count]))] for count in counts]
     for chain in [part for part in module.modules() if isinstance(part, Chain)]:
         chain.layers = tuple(Alone(layer) if isinstance(layer, Wrapped) else layer for layer in chain.layers)
         chain.steps = nn.ModuleList(chain.layers)
@@ -86,13 +88,13 @@ def export(model: Model, out: Path, options: Namespace) -> str:
         try:
             with _quiet():
                 run = (_onnx if onnx else _pt2)(module, x[:TRACED_ROWS].clone(), draft, about)
-                found = [_several(run(x[:count].clone())) for count in CHECKED_ROWS]
+                found = [_several(run(x[:count].clone())) for count in counts]
         except OSError:
             raise
         except Exception as error:  # torch and ONNX have many kinds
             raise UserError(f"This network cannot be exported as {out.suffix}: {_cause(error)}") from None
-        for count, outputs in zip(CHECKED_ROWS, found, strict=True):
-            _compare(names, outputs, expected, count)
+        for outputs, wanted in zip(found, expected, strict=True):
+            _compare(names, outputs, wanted, expected[-1])
     dtype = str(x.dtype).removeprefix("torch.")
     return f"Wrote and checked {out}: from x (rows, {x.shape[1]}) in {dtype} to {', '.join(names)}."
 
@@ -141,20 +143,23 @@ def _pt2(module: nn.Module, x: Tensor, file: Path, about: dict[str, str]) -> Run
 def _probe(model: Model) -> Tensor:
     """Rows about the training mean, with some cells missing. float64 where float32 would lose digits."""
     random = torch.Generator().manual_seed(0)
-    shape = (max(CHECKED_ROWS), len(model.scale))
+    shape = (CHECKED_ROWS, len(model.scale))
     x = model.fill.nan_to_num() + model.scale * torch.randn(shape, generator=random)
     x = x.masked_fill(torch.rand(shape, generator=random) < 0.1, torch.nan)
     return x.double() if is_far(model.shift, model.scale) else x.float()
 
 
 def _compare(
-    names: list[str], found: Sequence[Tensor | np.ndarray], expected: list[np.ndarray], count: int
+    names: list[str],
+    found: Sequence[Tensor | np.ndarray],
+    expected: list[np.ndarray],
+    whole: list[np.ndarray],
 ) -> None:
-    for name, theirs, ours in zip(names, found, expected, strict=True):
+    for name, theirs, ours, all_rows in zip(names, found, expected, whole, strict=True):
         theirs, ours = np.asarray(theirs, float), ours.astype(float)
-        spread = np.nan_to_num(ours).std(0)
+        spread = np.nan_to_num(all_rows.astype(float)).std(0)
         room = TOLERANCE * spread + 1e-9 * spread.max(initial=0)
-        if theirs.shape != ours[:count].shape or not np.isclose(theirs, ours[:count], 1e-6, room, True).all():
+        if theirs.shape != ours.shape or not np.isclose(theirs, ours, 1e-6, room, True).all():
             raise UserError(f"The exported `{name}` differs from the model's, so no file is kept.")
 
 

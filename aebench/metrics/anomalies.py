@@ -11,11 +11,13 @@ import torch
 from torch import Tensor
 
 from aebench.datamodules.loader import Batch, Part
+from aebench.metrics.catalog import OF_LOGS
 from aebench.metrics.predictions import Details, Predictions, measured
+from aebench.metrics.ranges import BUFFER_ROWS, EventCounts, buffer_for, count_events, volume_under_surface
 from aebench.spec.config import Threshold
 from aebench.spec.metric import Metric
 
-TIMELINE_POINTS = 400
+OF_FALSE = ("false_alarms", "false_events")  # the metrics that need no anomaly
 
 
 class Scores(NamedTuple):
@@ -59,10 +61,19 @@ class Scored(Predictions):
     def measurable(self, metric: Metric) -> list[bool]:
         """Only false alarms can be counted where all rows are normal."""
         truths = [self.anomalous[self._rows(split_rows)] for split_rows in self._members(self.part)]
-        return [bool(not truth.all() and (truth.any() or metric.name == "false_alarms")) for truth in truths]
+        suits = bool(self.loader.dataset.log) or metric.name not in OF_LOGS
+        return [
+            bool(suits and not truth.all() and (truth.any() or metric.name in OF_FALSE)) for truth in truths
+        ]
 
     def each(self, function: Callable[[np.ndarray, np.ndarray], float]) -> Tensor:
-        return measured(function, [(own.anomalous, own.scores) for own in self.scores])
+        """A stretch of a log that is shorter than a window has no scores, and is left out."""
+        pairs = []
+        for own in self.scores:
+            known = ~np.isnan(own.scores)
+            kept = known if self.loader.dataset.log and known.any() else slice(None)
+            pairs.append((own.anomalous[kept], own.scores[kept]))
+        return measured(function, pairs)
 
     def each_class(self, function: Callable[[np.ndarray, np.ndarray], float]) -> Tensor:
         return measured(
@@ -70,26 +81,33 @@ class Scored(Predictions):
         )
 
     def details(self) -> list[Details]:
-        """The counts let anyone pool F1 over several files."""
         found = []
-        for own, flags, held_out in zip(self.scores, self.flags, self.held_out, strict=True):
-            threshold, cells = (
-                threshold_for(held_out, self.rule),
-                np.bincount(2 * own.anomalous + flags, minlength=4),
-            )
-            counts = dict(
-                zip(
-                    ("true_negatives", "false_positives", "false_negatives", "true_positives"),
-                    cells.tolist(),
-                    strict=True,
-                )
-            )
+        for member, held_out in enumerate(self.held_out):
+            threshold = threshold_for(held_out, self.rule)
             kept = {"held_out": held_out, "threshold": threshold, "margin": self.rule.margin}
             tensors = {
                 f"detector.{name}": torch.tensor(value, dtype=torch.float64)[None]
                 for name, value in kept.items()
             }
-            found.append(Details(counts | {"threshold": threshold}, tensors, self._timeline(own)))
+            found.append(Details(self.counts(member) | {"threshold": threshold}, tensors, {}))
+        return found
+
+    def counts(self, member: int) -> dict[str, float]:
+        """Of rows and, in a log, of events. They let anyone pool F1 or events over several files."""
+        cells = np.bincount(2 * self.scores[member].anomalous + self.flags[member], minlength=4)
+        names = ("true_negatives", "false_positives", "false_negatives", "true_positives")
+        events = self.events[member]._asdict() if self.loader.dataset.log else {}
+        return dict(zip(names, cells.tolist(), strict=True)) | events
+
+    @cached_property
+    def events(self) -> list[EventCounts]:
+        """Each member's, summed over the machines of the log."""
+        log, found = self.loader.dataset.log, []
+        assert log
+        for own, flags in zip(self.scores, self.flags, strict=True):
+            bounds = 1 + np.flatnonzero(np.diff(log.machine[own.rows]))
+            counts = map(count_events, np.split(own.anomalous, bounds), np.split(flags, bounds))
+            found.append(EventCounts(*map(sum, zip(*counts, strict=True))))
         return found
 
     @cached_property
@@ -123,23 +141,6 @@ class Scored(Predictions):
     def _rows(self, numbers: np.ndarray) -> np.ndarray:
         return log.covered(numbers) if (log := self.loader.dataset.log) else numbers
 
-    def _timeline(self, own: Scores) -> dict[str, list[float]]:
-        """Each point stands for a run of rows, with their highest score, so that no alarm is lost."""
-        log = self.loader.dataset.log
-        if not log or not np.isfinite(own.scores).all():
-            return {}
-        starts = np.arange(0, len(own.rows), math.ceil(len(own.rows) / TIMELINE_POINTS))
-        axis, times = "row", own.rows[starts]
-        if log.times is not None:
-            axis, times = "time", log.times[times]
-        if times.dtype.kind == "M":
-            axis, times = "unix_time", (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return {
-            axis: times.tolist(),
-            "score": [float(f"{score:.3g}") for score in np.maximum.reduceat(own.scores, starts)],
-            "label": np.maximum.reduceat(own.anomalous, starts).tolist(),
-        }
-
 
 def average_precision(found: Scored) -> Tensor:
     from sklearn.metrics import average_precision_score
@@ -150,3 +151,37 @@ def average_precision(found: Scored) -> Tensor:
 def false_alarms(found: Scored) -> Tensor:
     """The share of the normal rows that is flagged."""
     return found.each_class(lambda anomalous, flags: flags[anomalous == 0].mean())
+
+
+def vus_pr(found: Scored) -> Tensor:
+    """The widest buffer comes from the first channel of the scored rows, as in TSB-AD."""
+    log = found.loader.dataset.log
+    assert log
+    buffers = (buffer_for(log.values[own.rows[:BUFFER_ROWS], 0].astype(float)) for own in found.scores)
+    pairs = (
+        (own.anomalous, np.nan_to_num(own.scores) if np.isfinite(own.scores).any() else own.scores, buffer)
+        for own, buffer in zip(found.scores, buffers, strict=True)
+    )
+    return measured(volume_under_surface, pairs)
+
+
+def events_caught(found: Scored) -> Tensor:
+    """The share of the runs of anomalous rows that hold a flag."""
+    return torch.tensor(
+        [own.caught_events / (own.labelled_events or np.nan) for own in found.events], dtype=torch.float64
+    )
+
+
+def delay(found: Scored) -> Tensor:
+    """The mean number of rows from the start of such a run to its first flag, or else to its end."""
+    return torch.tensor(
+        [own.delay_rows / (own.labelled_events or np.nan) for own in found.events], dtype=torch.float64
+    )
+
+
+def false_events(found: Scored) -> Tensor:
+    """The events with no anomalous row, in 1,000 rows."""
+    pairs = zip(found.events, found.scores, strict=True)
+    return torch.tensor(
+        [1000 * counts.needless_events / len(own.rows) for counts, own in pairs], dtype=torch.float64
+    )

@@ -24,6 +24,10 @@ METRICS = {
         _metric("classes.mcc", "Matthews correlation", higher_is_better=True),
         _metric("anomalies.average_precision", "average precision", higher_is_better=True, percent=True),
         _metric("anomalies.false_alarms", "false-alarm rate", percent=True),
+        _metric("anomalies.vus_pr", "VUS-PR", higher_is_better=True),
+        _metric("anomalies.events_caught", "events caught", higher_is_better=True, percent=True),
+        _metric("anomalies.delay", "delay in rows"),
+        _metric("anomalies.false_events", "false events in 1,000 rows"),
         _metric(
             "codes.knn", "5-NN accuracy of the codes", higher_is_better=True, percent=True, takes="codes"
         ),
@@ -33,4 +37,5 @@ METRICS = {
     )
 }
 OF_CODES = tuple(name for name, metric in METRICS.items() if metric.takes == "codes")
+OF_LOGS = ("vus_pr", "events_caught", "delay", "false_events")
 NEED_LABELS = ("knn", "probe", "cluster")

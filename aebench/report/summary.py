@@ -21,3 +21,4 @@ class Summary(NamedTuple):
     lines: Sequence[str] = ()
     tables: Sequence[ResultTable] = ()
     plots: Callable[[], Iterable[Plot]] = tuple  # called only for the page, since matplotlib loads slowly
+    printed: Sequence[str] = ()  # further lines for the terminal, which is too narrow for the tables

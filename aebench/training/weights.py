@@ -38,14 +38,18 @@ class Weights:
         self.tensors = {name: tensor.cpu() for name, tensor in self.tensors.items()}
 
     def under(self, prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): t for name, t in self.tensors.items() if name.startswith(prefix)}
+        return under(self.tensors, prefix)
 
     def members(self) -> list["Weights"]:
         """The trials of an ensemble, or else this one alone."""
-        found: list[Weights] = []
+        found: list[dict[str, Tensor]] = []
         while tensors := self.under(f"member {len(found)}."):
-            found.append(replace(self, blocks=self.blocks[len(found) :][:1], tensors=tensors))
-        return found or [self]
+            found.append(tensors)
+        each = len(self.blocks) // max(1, len(found))
+        return [
+            replace(self, blocks=self.blocks[i * each : (i + 1) * each], tensors=own)
+            for i, own in enumerate(found)
+        ] or [self]
 
     def save(self, path: Path) -> None:
         header = {
@@ -79,6 +83,10 @@ class Weights:
         schema = Schema.model_validate(header["schema"]) if header.get("schema") else None
         task = header["task"] if header["format"] >= 3 else _task_in_format2(tensors)
         return cls(task, blocks, header["classes"], header["columns"], scaler, tensors, schema)
+
+
+def under(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
 
 def _import_path(target: type) -> str:

@@ -33,7 +33,7 @@ lengths: pad        # short series: pad (with masked steps) or resample to the l
 time: null          # the column of times, or [date,hour]; null: the file's order
 time_format: null   # such as '%y-%m-%d %H:%M', or iso, unix or number; null: decide from the cells
 day_first: null     # whether 01/02/2024 is in February; null: decide from the dates
-window: null        # rows a window; null: 1
+window: null        # rows a window, or auto to find that from the training rows; null: 1
 stride: 1           # rows from one window to the next
 train_rows: null    # each machine's first so many rows are the training part, validation included; null: 80%
 pause: null         # no window spans a longer step: seconds, the column's unit, or 2h; null: ten usual steps

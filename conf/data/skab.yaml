@@ -6,7 +6,7 @@ batch_size: 32      # windows a step
 val_fraction: null  # share of the training part kept for validation, at its end; null: 0.2
 train_size: null    # use only the last so many training windows, validation included; null: all
 scaling: standard   # none, global, standard or minmax; for each channel, fitted on training rows
-window: 10          # rows a window
+window: 10          # rows a window, or auto
 stride: 1           # rows from one window to the next
 pause: null         # no window spans a step of more seconds; null: ten usual steps
 train_rows: 400     # the training part, validation included

@@ -18,7 +18,7 @@ def read(
     *,
     name: str,
     root: str | None = None,
-    window: int = 10,
+    window: int | str = 10,
     stride: int = 1,
     pause: float | None = None,
     train_rows: int = 400,

@@ -45,7 +45,7 @@ def read(
     lengths: str = "pad",
     time: Keys = None,
     day_first: bool | None = None,
-    window: int | None = None,
+    window: int | str | None = None,
     stride: int = 1,
     pause: float | str | None = None,
     train_rows: int | None = None,

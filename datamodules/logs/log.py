@@ -81,7 +81,10 @@ class Log:
 
     def covered(self, windows: np.ndarray) -> np.ndarray:
         """The rows that lie in any of these windows, ascending."""
-        return np.flatnonzero(self._sums(windows, np.ones(len(windows))))
+        opened, closed = (
+            np.bincount(ends[windows], minlength=len(self.values) + 1) for ends in (self.starts, self.stops)
+        )
+        return np.flatnonzero(np.cumsum(opened - closed))
 
     def holding(self, marked: np.ndarray) -> np.ndarray:
         """(window,): whether each holds any of the rows that are `marked`."""

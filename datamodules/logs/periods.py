@@ -6,6 +6,7 @@ import numpy as np
 
 SHORTEST, USUAL, LONGEST = 128, 256, 320  # rows of a window; USUAL is for a log with no period
 MOST_CELLS = 1024  # of a window, over all channels
+FEWEST_ROWS = 32  # a machine is kept as if its windows had this length, until the real one is known
 MOST_ROWS = 20_000
 CLEAR, NEARLY = 0.3, 0.9  # the correlation that shows a period, and the share of the highest that counts
 
@@ -35,12 +36,16 @@ def period(values: np.ndarray) -> int | None:
     """The lag at which the channels (row, channel) repeat themselves best, if any of them clearly does."""
     best, height = None, CLEAR
     for channel in values[-MOST_ROWS:].T:
+        known = np.flatnonzero(~np.isnan(channel))
+        if len(known):  # regular gaps would have a period of their own
+            channel = np.interp(np.arange(len(channel)), known, channel[known])
         correlation = autocorrelation(channel)[: min(len(channel) // 3, LONGEST + 2)]
         lags = peaks(correlation)
         lags = lags[lags > _first_fall(correlation)]
         if len(lags) and (top := correlation[lags].max()) > height:
             # Multiples of the period are about as high as the period itself.
-            best, height = int(lags[correlation[lags] >= NEARLY * top][0]), top
+            near = lags[lags < 1.5 * lags[correlation[lags] >= NEARLY * top][0]]
+            best, height = int(near[correlation[near].argmax()]), top
     return best
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from aebench.datamodules.dataset import Dataset
 from aebench.datamodules.files.labels import listing
-from aebench.datamodules.logs import assembly, counters, keys, ordering, pivot, steps, times, windows
+from aebench.datamodules.logs import assembly, counters, keys, ordering, periods, pivot, steps, times, windows
 from aebench.datamodules.logs.log import Log
 from aebench.datamodules.schema import Dialect, Limits, Schema, Timeline
 from aebench.datamodules.tables import features
@@ -44,6 +44,8 @@ class LogOptions:
             raise UserError(
                 f"Set {times.ASK}, or one of {listing(times.NAMED_FORMATS)}; not {self.time_format}."
             )
+        if isinstance(self.window, str) and self.window != "auto":
+            raise UserError(f"data.window is a whole number of rows, or auto; not {self.window!r}.")
         if self.train_rows is not None:
             at_least("data.train_rows", self.train_rows, 1)
 
@@ -72,7 +74,12 @@ def read(
         )
     log, schema, short = _without_short_machines(log, schema, options.window)
     log, schema, late = _without_late_channels(log, schema)
-    dataset = windows.cut(replace(built.dataset, log=log, schema=schema), options.window, options.stride)
+    window = options.window
+    if window == "auto":
+        stretches = np.bincount(log.stretch_of(_line(schema).pause)[~log.tested])
+        window = periods.auto_window(log.values[~log.tested], stretches)
+        notes.append(f"data.window=auto found a length of {window} rows.")
+    dataset = windows.cut(replace(built.dataset, log=log, schema=schema), window, options.stride)
     assert dataset.log and dataset.schema
     return replace(
         dataset, notes=(*dataset.notes, *notes, *short, *late, *_summary(dataset.log, dataset.schema))
@@ -234,7 +241,7 @@ def _test_part(log: Log, train_rows: int | None) -> np.ndarray:
 
 def _without_short_machines(log: Log, schema: Schema, window: Any) -> tuple[Log, Schema, list[str]]:
     """One that has only just been installed must not keep the others from being trained on."""
-    fewest = FEWEST_WINDOWS * (window if isinstance(window, int) else 1)
+    fewest = FEWEST_WINDOWS * (window if isinstance(window, int) else periods.FEWEST_ROWS)
     enough = np.bincount(log.machine[~log.tested], minlength=len(log.machines)) >= fewest
     if enough.all() or not enough.any():
         return log, schema, []

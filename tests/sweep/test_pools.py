@@ -17,7 +17,7 @@ from aebench.inspection.cli import main as inspect
 from aebench.report.cli import main as report
 from aebench.results.records import Study
 from aebench.results.selection import select
-from aebench.tasks.anomaly.model import Detector
+from aebench.tasks.anomaly.model import TableDetector
 from aebench.training.weights import Weights
 
 TASK = "task=anomaly data=file data.path=x.csv trainer.max_steps=20"
@@ -55,7 +55,7 @@ def test_the_row_is_the_geometric_mean_of_its_members(whole, monkeypatch):
     for pool in row.scored.values():
         rows = parts_of(pool)[0].test
         score, *members = (
-            Detector(Weights.load(study.weights_file(trial))).detect(X[rows]).score
+            TableDetector(Weights.load(study.weights_file(trial))).detect(X[rows]).score
             for trial in (pool.id, *pool.members)
         )
         np.testing.assert_allclose(score, np.prod(members, 0) ** (1 / 3))

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import LocalOutlierFactor
-from training.trials import assert_same, plan, save, train
+from training.trials import assert_same, loaded, plan, save, train
 
 from aebench.errors import UserError
 from aebench.inference import reading
@@ -20,7 +20,7 @@ from aebench.metrics.anomalies import threshold_for
 from aebench.nets.whitening import Whitening
 from aebench.runner.train import build_datamodule
 from aebench.spec.config import Threshold
-from aebench.tasks.anomaly.model import Detector
+from aebench.tasks.anomaly.model import TableDetector
 
 TASK = "task=anomaly trainer.max_steps=40"
 
@@ -114,7 +114,7 @@ def test_labels_choose_the_epoch_with_the_best_validation_auroc(table):
 def test_the_detector_gives_the_recorded_figures(table, model):
     (trial,) = plan(table, f"model={model} threshold.false_alarms=0.2")
     ((record, weights),), (parts, _) = train([trial]), parts_of(trial)
-    found, y = Detector(weights).detect(X[parts.test]), Y[parts.test]
+    found, y = TableDetector(weights).detect(X[parts.test]), Y[parts.test]
     assert record.test_error == pytest.approx(roc_auc_score(y, found.score))
     assert record.metrics["test_average_precision"] == pytest.approx(average_precision_score(y, found.score))
     assert record.metrics["test_f1"] == pytest.approx(f1_score(y, found.anomaly))
@@ -128,7 +128,7 @@ def test_the_threshold_keeps_its_rate_and_the_broken_sensor_is_blamed(tmp_path):
     x, y = faulty(4000)
     settings = "model=dae trainer.max_steps=200 data.val_fraction=0.5 threshold.false_alarms=0.05"
     ((_, weights),) = train(plan(f"task=anomaly {save(tmp_path / 'x.npz', x, y)}", settings))
-    detector, (x, y) = Detector(weights), faulty(20000, seed=1)
+    detector, (x, y) = TableDetector(weights), faulty(20000, seed=1)
     found = detector.detect(x)
     assert found.anomaly[y == 0].mean() == pytest.approx(0.05, abs=0.02)
     assert found[y == 1].filter(like="share").mean().argmax() == 2
@@ -176,7 +176,7 @@ def test_a_missing_cell_raises_no_alarm(tmp_path):
     gappy[test[::2], 1] = np.nan
     data = f"task=anomaly {save(tmp_path / 'gappy.npz', gappy, Y)}"
     ((record, weights),) = train(plan(data, "model=dae trainer.max_steps=200"))
-    found = Detector(weights).detect(gappy[test])
+    found = TableDetector(weights).detect(gappy[test])
     assert record.test_error == pytest.approx(roc_auc_score(Y[test], found.score))
     assert found.anomaly[::2][Y[test[::2]] == 0].mean() < 0.05
 
@@ -239,7 +239,7 @@ def test_a_log_is_scored_row_by_row(tmp_path):
     data = csv(tmp_path, labels, time=times)
     (trial,) = plan(data, "data.time=time data.window=6 data.train_rows=200 threshold.margin=0.9")
     ((record, weights),), module = train([trial]), build_datamodule([trial])
-    parts, log, detector = module.splits[0, None][0], module.dataset.log, Detector(weights)
+    parts, log, detector = module.splits[0, None][0], module.dataset.log, loaded(weights)
     assert not labels[log.covered(np.r_[parts.train, parts.val])].any()
     assert "Anomalies in the training part, which are left out: 20." in trial.dataset.notes
 
@@ -247,7 +247,14 @@ def test_a_log_is_scored_row_by_row(tmp_path):
     found = detector.detect(later_rows.sample(frac=1, random_state=0)).sort_index()
     windows = detector(torch.tensor(reading.read(later_rows, weights.schema).x[:])).score.detach().numpy()
     np.testing.assert_allclose(found.score, [windows[max(0, i - 5) : i + 1].mean() for i in range(200)])
-    assert list(found) == ["score", "anomaly", *(f"share_{name}" for name in "abcde")]
+    assert list(found) == [
+        "score",
+        "anomaly",
+        *(f"share_{name}" for name in "abcde"),
+        "alarm_score",
+        "threshold",
+        "reason",
+    ]
     assert record.test_error == pytest.approx(roc_auc_score(labels[200:], found.score))
     assert record.metrics["false_positives"] == found.anomaly[labels[200:] == 0].sum()
     assert record.timeline["label"] == labels[200:].tolist()

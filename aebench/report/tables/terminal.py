@@ -54,7 +54,7 @@ def terminal_text(tasks: list[Findings], warnings: list[StudyWarning]) -> str:
     for findings in tasks:
         if summary := findings.summary:
             blocks.append(paragraphs(summary.headline, *(f"- {line}" for line in summary.lines)))
-            blocks += map(table_text, summary.tables)
+            blocks += [paragraphs(*summary.printed)] if summary.printed else map(table_text, summary.tables)
     scored, breakdowns = [findings for findings in tasks if findings.has_scores], by_problem(tasks)
     for findings in tasks:
         blocks += map(table_text, side_by_side(findings, breakdowns))

@@ -30,8 +30,8 @@ def timelines(findings: Findings) -> Iterator[Plot]:
             own = [record for record in records if record.seed == records[0].seed]
             logs.setdefault(findings.names.data(row.data), {})[method_key(row)] = own
     caption = (
-        "Each test row's score, as a multiple of its detector's threshold, for the first seed. Rows above "
-        "the dotted line are flagged, and labelled anomalies are shaded. In a long log a point is the "
+        "Each test row's alarm score, as a multiple of its detector's threshold, for the first seed. Rows "
+        "above the dotted line are flagged, and labelled anomalies are shaded. In a long log a point is the "
         "highest score of a run of rows. --data and --methods choose others."
     )
     pages = runs(list(logs.items()), PANELS) if logs else []
@@ -48,7 +48,7 @@ def _figure(
     legend |= {"threshold": THRESHOLD, "anomaly": {"color": SHADE, "marker": "s", "linestyle": ""}}
     first = next(iter(logs[0][1].values()))[0]
     titles = [title for title, _ in logs]
-    figure, axes = panels(width, titles, AXES[_axis(first)], "score / threshold", legend, least=2.4)
+    figure, axes = panels(width, titles, AXES[_axis(first)], "alarm score / threshold", legend, least=2.4)
     for ax, (_, lines) in zip(axes, logs, strict=True):
         _draw(ax, lines, styles, ticks=4 if is_column(width) or len(logs) > 1 else 7)
     return figure
@@ -57,7 +57,9 @@ def _figure(
 def _draw(ax: Axes, lines: Lines, styles: dict[MethodKey, Look], ticks: int) -> None:
     for who, records in lines.items():
         for record in records:
-            ratios = np.array(record.timeline["score"]) / (record.metrics.get("threshold") or 1)
+            ratios = np.array(record.timeline.get("alarm") or record.timeline["score"], float)
+            if "alarm" not in record.timeline:  # version 0.1.0 held the score itself against the threshold
+                ratios /= record.metrics.get("threshold") or 1
             ax.plot(_times(record), ratios, linewidth=0.7, **styles[who])
     for record in records:
         marked = np.array(record.timeline["label"], bool)

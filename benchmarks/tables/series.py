@@ -95,7 +95,7 @@ def additions(folder: Path) -> pd.DataFrame:
     errors = _temporal_errors(folder)
     pairs = {
         "Fine-tuning on the labels": (LABELS_ONLY, "untrained"),
-        **{f"Pre-training by `{name}`": (name, LABELS_ONLY) for name in ("ae", "masked", "contrastive")},
+        "Pre-training by `masked`": ("masked", LABELS_ONLY),
         "Pre-training by `orbit`": (UNMOVED, LABELS_ONLY),
         "Moves in fine-tuning": (MOVES_ONLY, LABELS_ONLY),
         "Both pre-training by `orbit` and moves": ("orbit", LABELS_ONLY),

@@ -45,7 +45,7 @@ def apply(layer: Any, x: jax.Array, *weights: jax.Array) -> jax.Array:
             return jax.nn.relu(x)
         case nn.Conv1d() | nn.Conv2d():
             axes = ("NWC", "WIO", "NWC") if x.ndim == 3 else ("NHWC", "HWIO", "NHWC")
-            padding = [(each, each) for each in layer.padding]
+            padding = [(int(each), int(each)) for each in layer.padding]
             return (
                 lax.conv_general_dilated(x, weights[0], layer.stride, padding, None, None, axes) + weights[1]
             )

@@ -147,7 +147,8 @@ def _in_time_order(
         if not len(train) and 2 * np.count_nonzero(usable[whole]) < len(whole):
             raise UserError(
                 f"Only {len(part)} of the {len(whole)} windows in the training part of {name} are normal. "
-                f"Set data.normal to the label of its healthy rows, among: {listing(dataset.classes)}."
+                f"Set data.normal to the label of its healthy rows, among: {listing(dataset.classes)}. "
+                f"If it is right, the normal stretches are too short for windows of {log.window} rows."
             )
         if not len(train) or (folds is not None and not len(test)):
             raise UserError(

@@ -127,7 +127,8 @@ def from_table(table: Table, schema: Schema, machine: str | None = None) -> NewR
         spelling, (texts, codes) = cells.spellings([column]), distinct(column)
         labels = np.array([spelling.get(cell) for cell in texts], object)[codes]
 
-    notes, warnings, log = ours.notes + cells.note_on(new), [], None
+    notes, log = ours.notes + cells.note_on(new), None
+    warnings: list[str] = []
     if line:
         log, sorting, warnings = inference.read(x, cells, schema)
         if isinstance(ours, pivot.Pivoted):

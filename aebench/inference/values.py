@@ -16,8 +16,8 @@ def as_read(x: Tensor, schema: Schema) -> Tensor:
     """Rows (row, feature) as a file would give them: marks are missing, and a series' gaps are treated."""
     if (marks := sentinels(schema.dialect)) and schema.fields and not schema.pixels:
         plain = [f.levels is None and not f.meter for f in schema.fields for _ in range(f.width)]
-        steps = x.shape[1] // len(plain)
-        markable = torch.tensor(np.repeat(plain, steps) if not schema.series else True, device=x.device)
+        window = x.shape[1] // len(plain)
+        markable = torch.tensor(np.repeat(plain, window) if not schema.series else True, device=x.device)
         for mark in marks:  # in float32, which the rows may have passed through
             x = x.masked_fill(markable & (x.float() == float(np.float32(mark))), torch.nan)
     if not schema.series or (schema.gaps, schema.lengths) == ("mask", "pad"):
@@ -109,4 +109,6 @@ def as_cells(field: Field, features: np.ndarray) -> np.ndarray:
     if field.levels is None:
         return features[:, 0] + 0.0  # which is never minus zero
     scores = features if field.width == len(field.levels) else np.hstack([1 - features, features])
-    return np.where(np.isnan(features).any(1), None, np.array(field.levels, object)[scores.argmax(1)])
+    categories = np.array(field.levels, object)[scores.argmax(1)]
+    categories[np.isnan(features).any(1)] = None
+    return categories

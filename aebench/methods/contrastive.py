@@ -1,11 +1,11 @@
 import torch
 from torch import Tensor, nn
 
-from aebench.datamodules.loader import Loader
 from aebench.errors import UserError
 from aebench.lie.algebras import Warps
 from aebench.methods.base import CPAAutoencoder, PerMember
 from aebench.methods.corruption import corrupted
+from aebench.methods.training_rows import TrainingRows
 from aebench.nets.autoencoder import Autoencoder
 
 WIDTH = 64  # of the projection head
@@ -31,7 +31,7 @@ class Contrastive(CPAAutoencoder):
         self.warps = Warps(net.shape, MODES) if len(net.shape) > 1 else None
         self.origin = torch.zeros(len(warp), 1, net.features)
 
-    def prepare(self, rows: Loader) -> None:
+    def prepare(self, rows: TrainingRows) -> None:
         # Scaling takes a mean off each step or pixel, which has to move with the row.
         (self.origin,) = rows.fit(lambda x, shift, scale: [_about_channel(shift / scale, self.net.shape)])
 

@@ -82,10 +82,11 @@ _PLAIN = ("aebench.methods.stacked", "pytorch_lightning.core", "pytorch_lightnin
 
 def refuse_unsupported(owner: object, of_trainer: set[str]) -> None:
     """For a module or a callback. `of_trainer` names the attributes that its trainer has."""
-    title = type(owner).__name__
+    kind: type = type(owner)
+    title = kind.__name__
     for name in sorted(overridden(owner) - HONOURED):
         raise refusal(f"{title} defines {name}", name)
-    for function, used in attributes_used(type(owner)).items():
+    for function, used in attributes_used(kind).items():
         for holder, name in sorted(used):
             if (holder == "trainer" and name not in of_trainer) or (
                 holder == "self" and name in REFUSED_CALLS
@@ -103,7 +104,8 @@ def refuse_unsupported(owner: object, of_trainer: set[str]) -> None:
 
 def reads_gradients(owner: object) -> bool:
     """Whether the user's code looks at some tensor's `grad`."""
-    used = (pair for pairs in attributes_used(type(owner)).values() for pair in pairs)
+    kind: type = type(owner)
+    used = (pair for pairs in attributes_used(kind).values() for pair in pairs)
     return any(name == "grad" and holder not in ("autograd", "func") for holder, name in used)
 
 

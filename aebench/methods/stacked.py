@@ -149,7 +149,8 @@ class StackedModule(LightningModule):
         size, damping = batch.weight.shape[1], self.optimizer.damping
         if rows is not None and rows < size:
             batch = Batch._make(part if part is None else part[:, :rows] for part in batch)
-        warmed, losses, on_net = damping.next_scale(), [], []
+        warmed, losses = damping.next_scale(), []
+        on_net: list[Tensor] = []
         around, cut = self.around_step(batch), self.random.cut(rows or size, size)
         with around, training_on(batch.weight, batch.y) as step, cut:
             for loss in self.objectives():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,8 +24,8 @@ Map = Callable[[Tensor], Tensor]  # of scaled rows (member, row, feature)
 class Predictor(NamedTuple):
     """What is scored: a stack's network, or baselines."""
 
-    output: Map
-    encode: Map
+    output: Callable[..., Tensor]
+    encode: Callable[..., Tensor]
     takes_gaps: bool = False  # whether both also take the cells that are observed, or None
     pooled: bool = False  # whether `encode` gives a network's pooled features, in place of its code
 
@@ -140,7 +140,7 @@ class Predictions:
             start = stop
 
 
-def measured(function: Callable[..., float], pairs: Iterable[Sequence[np.ndarray]]) -> Tensor:
+def measured(function: Callable[..., float], pairs: Iterable[Sequence[Any]]) -> Tensor:
     return _tensor([_number(function, *pair) if np.isfinite(pair[1]).all() else np.nan for pair in pairs])
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 from weakref import WeakKeyDictionary
 
 import torch
@@ -65,7 +65,7 @@ def stack_in_place(name: str, module: nn.Module, twins: Sequence[nn.Module], str
     for path, layer in module.named_modules():
         if not isinstance(layer, SecondNetwork):
             own_twins = [twin.get_submodule(path) for twin in twins]
-            layer.__class__ = _subclass(type(layer))
+            layer.__class__ = _subclass(cast(type, type(layer)))
             vars(layer)["_origin"] = LayerOrigin(f"{name}.{path}".removesuffix("."), streams, own_twins)
 
 
@@ -118,7 +118,8 @@ def _for_each_member(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _call(layer: SecondNetwork, function: Callable[..., Any], arguments: Any) -> Any:
     layers = list(layer.modules())
-    origin = next(each._origin for each in layers if "_origin" in vars(each))  # a slice has none of its own
+    # A slice of a network has no origin of its own.
+    origin: LayerOrigin = next(vars(each)["_origin"] for each in layers if "_origin" in vars(each))
     tensors, inputs = slots(layer), [leaf for leaf in leaves(arguments) if _has_members(leaf)]
     if not tensors and not inputs:
         return function(layer, *arguments[0], **arguments[1])

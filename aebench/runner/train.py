@@ -122,7 +122,7 @@ def _train_networks(
     trials: Sequence[Trial], data: StackDataModule, runtime: Runtime, study: Study | None
 ) -> list[Outcome]:
     training = begin(trials, data, runtime)
-    training.shared = study and study.path / "work" / "shared"
+    training.shared = study.path / "work" / "shared" if study else None
     task = task_named(trials[0].task)
     trained = task.train(training)
     scores, details = _scores(trials[0], trained.model, training.loader)

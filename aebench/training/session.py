@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -42,7 +42,7 @@ Predict = Callable[[Predictor, Loader, Part], Predictions]  # what a task makes 
 
 
 class Scorable(Protocol):
-    def __call__(self, x: Tensor) -> Tensor: ...
+    def __call__(self, *inputs: Any, **named: Any) -> Tensor: ...
     def encode(self, x: Tensor) -> Tensor: ...
 
 

@@ -83,8 +83,11 @@ def read(
     files = [table_formats.usable(place) for place in (path, test_path) if place is not None]
     name = f"file/{name or text.stem(files[0])}"
     is_log = (time, window, train_rows) != (None, None, None)
-    of_logs = {"pause": pause, "day_first": day_first, "time_format": time_format, "step": step}
-    of_logs |= {
+    of_logs = {
+        "pause": pause,
+        "day_first": day_first,
+        "time_format": time_format,
+        "step": step,
         "channel": channel,
         "value": value,
         "counters": counters,

@@ -31,7 +31,7 @@ def in_order(
     """
     clock = np.arange(len(x), dtype=float) if when is None else times.seconds(when, np.nanmin(when))
     rows = np.flatnonzero((machine >= 0) & ~np.isnan(clock))
-    counts = {"Rows dropped for having no time": np.count_nonzero((machine >= 0) & np.isnan(clock))}
+    counts = {"Rows dropped for having no time": int(np.count_nonzero((machine >= 0) & np.isnan(clock)))}
     if not len(rows):
         raise UserError("The log has no row with both a time and values.")
     series = 2 * machine + tested
@@ -99,8 +99,8 @@ def _sorted(
     changes = _clock_changes(_moves(clock, series, written)) & dated
     clock[written] += HOUR * _hours_repeated(clock[written], series[written], changes)
     places = np.lexsort((clock[written], series[written]))
-    source, falls = written[places], np.count_nonzero(_moves(clock, series, written) < 0)
-    repeats = np.count_nonzero(_moves(clock, series, source) == 0)
+    source, falls = written[places], int((_moves(clock, series, written) < 0).sum())
+    repeats = int((_moves(clock, series, source) == 0).sum())
     counts |= {
         "Rows dropped for repeating both the time and the values of the row before": len(rows) - len(written),
         "Times at which the clock was put back an hour, where the file's order is kept": changes.sum(),

@@ -119,7 +119,8 @@ def _features(
     )
     free = [place for place in range(len(train.columns)) if place not in taken]
     found = keys.find(cells, None if when is None else times.seconds(when), given, free)
-    form, holds, line = None, {}, line.changed(group=found.group)
+    form, line = None, line.changed(group=found.group)
+    holds: dict[int, int] = {}
     if found.channel:
         assert when is not None
         dialect = dialect.changed(missing=(*dialect.missing, *pivot.NO_STATE))
@@ -130,7 +131,7 @@ def _features(
             )
             for part, own in tables.items()
         }
-        channels = {  # the other names are those of the long table's columns
+        channels: dict[str, Any] = {  # the other names are those of the long table's columns
             role: [key for key in getattr(roles, role) if place_of(train, key) is None]
             for role in ("drop", "keep", "categorical")
         }

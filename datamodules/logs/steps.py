@@ -47,7 +47,8 @@ def usual(steps: np.ndarray) -> float | None:
 def steadiness(steps: np.ndarray, step: float | np.ndarray | None = None) -> float:
     """The share of the steps that are about `step`, or else their usual one."""
     step = (usual(steps) or 0) if step is None else step
-    return np.count_nonzero(np.abs(steps - step) <= SLACK * step) / max(1, np.count_nonzero(~np.isnan(steps)))
+    steady, known = np.abs(steps - step) <= SLACK * step, ~np.isnan(steps)
+    return int(steady.sum()) / max(1, int(known.sum()))
 
 
 def is_steady(steps: np.ndarray) -> bool:

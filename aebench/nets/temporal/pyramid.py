@@ -1,8 +1,9 @@
 """The form that describes a series: convolutions at every time scale, pooled over time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -36,6 +37,10 @@ def _smoothed(x: Tensor) -> Tensor:
     return (x + torch.cat([x[..., 1:], x[..., -1:]], -1)) / 2
 
 
+def _listed(filters: Iterable[Filters]) -> Sequence[Filters]:
+    return cast(Sequence[Filters], nn.ModuleList(filters))
+
+
 class Bank(MapLayer):
     """Filters on a series and its first difference, at each of several scales an octave apart."""
 
@@ -46,7 +51,7 @@ class Bank(MapLayer):
         while lengths[-1] >= COARSEST:
             lengths.append(halved(lengths[-1]))
         super().__init__([size], [(width, halved(steps)) for steps in lengths])
-        self.filters = nn.ModuleList(
+        self.filters = _listed(
             Filters(streams, f"scale {scale}", 2 * channels, width, taps) for scale in range(len(lengths))
         )
         self.register_buffer("gains", torch.ones(streams.members, len(lengths), 2 * channels, 2))
@@ -100,7 +105,7 @@ class EachScale(MapLayer):
 
     def __init__(self, streams: Streams, name: str, sizes: Sequence[Size], width: int) -> None:
         super().__init__(sizes, [(width, halved(steps)) for _, steps in sizes])
-        self.filters = nn.ModuleList(
+        self.filters = _listed(
             Filters(streams, f"{name} scale {scale}", size[0], width, TAPS)
             for scale, size in enumerate(sizes)
         )
@@ -186,7 +191,7 @@ class Pyramid(MapChain):
                 deviation = deviation.where(deviation > 1e-6, 1)
                 bound = math.sqrt(6 / filters.weight[0, 0].numel()) / 2  # of the bias that `Filters` drew
                 filters.bias.copy_(1.2 * filters.bias / bound - mean / deviation)
-                filters.weight /= deviation[..., None, None]
+                filters.weight.div_(deviation[..., None, None])
             maps = [activation(part) for part in conv.on_maps(maps)]
 
     @torch.no_grad()

@@ -6,7 +6,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from aebench.report.figures.panels import Plot, difference_unit, in_difference_unit, panels, plain_ticks
-from aebench.report.figures.style import looks
+from aebench.report.figures.style import Look, looks
 from aebench.report.findings import Findings
 from aebench.report.tables.cost import STACKED, behind_best, seconds, timed
 
@@ -19,7 +19,9 @@ def cost_plots(findings: Findings) -> Iterator[Plot]:
 
 def _figure(findings: Findings, width: float) -> Figure:
     methods, metric = timed(findings), findings.metric
-    styles = {who: dict(style, linestyle="") for who, style in looks(methods).items()}
+    styles: dict[tuple[str, str], Look] = {
+        who: style | {"linestyle": ""} for who, style in looks(methods).items()
+    }
     legend = {findings.name(who): style for who, style in styles.items()}
     y_label = f"behind the best ({difference_unit(metric)})"
     figure, (ax,) = panels(width, [""], "seconds for the search of one split", y_label, legend)

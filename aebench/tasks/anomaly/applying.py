@@ -39,7 +39,8 @@ def apply(model: "LogDetector", file: Path, out: Path | None, options: Namespace
     rows = model.read(_standard_input(model) if str(file) == "-" else file)
     watched = model.watch(rows, paths.get("after"))
     events = model.described(watched)
-    flagged, total = (sum(part(own.flags) for own in watched.values()) for part in (np.count_nonzero, len))
+    flags = np.concatenate([own.flags for own in watched.values()])
+    flagged, total = int(flags.sum()), len(flags)
     notes += [*rows.notes, *unseen_notes(rows), *_unscored(model, watched)]
     notes += [f"Warning: {text}" for text in rows.warnings]
     notes += too_many_flags(flagged, total, model.fleet.rule.false_alarms)

@@ -21,7 +21,8 @@ def restored(weights: Weights, loader: Loader) -> Map:
 
 
 def together(members: Sequence[Map]) -> Map:
-    logs = [member for member in members if isinstance(member, LogModel)]
+    outputs: Sequence[object] = members
+    logs = [member for member in outputs if isinstance(member, LogModel)]
     if not logs:
         return lambda x: combined([member(x) for member in members])
     by_view = zip(*(log.members[0] for log in logs), strict=True)

@@ -63,7 +63,7 @@ class EventTracker:
             reasons = np.where(
                 (watched.reasons >= kind[0]) & (watched.reasons <= kind[1]), watched.reasons, 0
             )
-            for start, stop in zip(*merged(reasons.any(1)), strict=True):
+            for start, stop in zip(*merged(reasons.max(1) > 0), strict=True):
                 if kind in self.open and self.count + start - self.open[kind].last > QUIET_ROWS:
                     over.append(self.open.pop(kind))
                 if kind not in self.open:

@@ -214,6 +214,6 @@ def _of_channels(scaler: Scaler, machine: int, window: int) -> Scaler:
 def _calibration(monitor: Monitor, values: np.ndarray, age: np.ndarray, held_out: np.ndarray) -> Calibration:
     """Of one machine's normal rows. A held-out row's window may reach back into the training rows."""
     first = max(0, int(held_out.argmax()) - FITTED_ROWS)
-    rows = (torch.tensor(own, device=monitor.scale.device) for own in (values, age))
-    measures = torch.stack([own.measures for own in monitor.measure(*rows, first=first)], 1).cpu().numpy()
+    rows, ages = (torch.tensor(own, device=monitor.scale.device) for own in (values, age))
+    measures = torch.stack([own.measures for own in monitor.measure(rows, ages, first)], 1).cpu().numpy()
     return Calibration.fit(measures[held_out[first:]], measures[~held_out[first:]], monitor.overlaps)

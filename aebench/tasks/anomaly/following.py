@@ -164,7 +164,9 @@ class Follower:
         places = log.row_of.tolist()
         results = {place: line.result for place, line in zip(places, lines, strict=True) if line.result}
         waiting = dict.fromkeys(place for place in places if place >= 0 and place not in results)
-        unseen, kept, unfinished = unseen_in(rows, self.schema), set(), set()
+        unseen = unseen_in(rows, self.schema)
+        kept: set[int] = set()
+        unfinished: set[int] = set()
         for machine in np.unique(log.machine).tolist():
             span, stream = log.spans[machine], self.streams[machine]
             fresh = np.array([place for place in waiting if span.start <= place < span.stop], int)

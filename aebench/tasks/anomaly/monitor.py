@@ -1,7 +1,7 @@
 """From one machine's rows to their scores and alarms. All of it is tensor operations, and can be exported."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -70,7 +70,8 @@ class Monitor(nn.Module):
     def __init__(self, scorers: Sequence[ViewScorer], scaler: Scaler, checks: Checks, stride: int) -> None:
         """`scaler` is of channels, not of a window's cells."""
         super().__init__()
-        self.scorers, self.checks, self.stride = nn.ModuleList(scorers), checks, stride
+        self.scorers = cast(Sequence[ViewScorer], nn.ModuleList(scorers))
+        self.checks, self.stride = checks, stride
         for name in ("fill", "shift", "scale"):
             self.register_buffer(name, torch.tensor(getattr(scaler, name), dtype=torch.float64))
         self.register_buffer("offset", torch.zeros_like(self.scale))
@@ -106,7 +107,7 @@ class Monitor(nn.Module):
         """The score, the flag and the shares of the last row of each of (window, channel, step)."""
         scaled = self.scaled(windows.mT).mT
         muted = torch.zeros_like(scaled[..., 0]).bool()
-        tables = (self.on_windows(s, scaled[..., -s.view.length :], muted) for s in self.scorers)  # type: ignore[arg-type,union-attr]
+        tables = (self.on_windows(own, scaled[..., -own.view.length :], muted) for own in self.scorers)
         found = [self.columns(table) for table in tables]
         score, shares = self.together([own.parts for own in found])
         return score, self.alarm(found, score, shares)[0] > 1, shares

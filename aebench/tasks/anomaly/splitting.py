@@ -88,7 +88,7 @@ def notes_on(dataset: Dataset, config: Config, parts: Split) -> list[str]:
         notes.append(f"Anomalies in the training part, which are left out: {unused}.")
     rate = config.threshold.false_alarms
     if not log:
-        return notes + too_few_rows(rate, np.count_nonzero(~anomalous[val]))
+        return notes + too_few_rows(rate, int(np.count_nonzero(~anomalous[val])))
     views = views_of(config, log.window)
     if is_auto(config):
         notes.append(f"Lengths of window that are pooled: {listing([str(view.length) for view in views])}.")

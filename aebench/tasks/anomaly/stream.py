@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -80,7 +80,7 @@ class Watched:
 
     @property
     def flags(self) -> np.ndarray:
-        return self.reasons.any(1)
+        return self.reasons.max(1) > 0
 
 
 class Stream:
@@ -115,7 +115,8 @@ class Stream:
             for pair in ((self.values, new.values), (self.missing, new.missing), (self.age, age))
         ]
         alarms = monitor(*(torch.from_numpy(own).to(monitor.scale.device) for own in held), first, hindsight)
-        self.values, self.missing, self.age = (own[-monitor.memory :].copy() for own in held)
+        kept: list[Any] = [own[-monitor.memory :].copy() for own in held]
+        self.values, self.missing, self.age = kept
         self.time = new.times[-1]
 
         pauses = np.where((steps > float(monitor.checks.pause)) & ~new.breaks, steps, 0)

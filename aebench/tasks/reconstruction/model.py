@@ -4,7 +4,6 @@ from argparse import Namespace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from torch import Tensor, nn
 
 from aebench.cpa.projection import Projection
@@ -28,8 +27,9 @@ class Reconstructor(Network):
 
     def features(self, x: RowsLike) -> Tensor:
         encoder = self.net.encoder
-        pooled = isinstance(encoder, Pyramid) and not self.writes_code
-        return encoder.pooled(self.scaled(x))[0] if pooled else super().features(x)
+        if isinstance(encoder, Pyramid) and not self.writes_code:
+            return encoder.pooled(self.scaled(x))[0]
+        return super().features(x)
 
     def table(self, rows: NewRows, options: Namespace) -> Output:
         """A log with a stride has one code a window. Each code names its machine, which decoding needs."""
@@ -38,7 +38,7 @@ class Reconstructor(Network):
             return Output(codes.by_window(self, rows, options.keep))
         if not (log and len(log.machines) > 1):
             return super().table(rows, options)
-        names = iter(np.append(np.array(log.machines, object)[log.machine], None)[log.row_of])
+        names = (log.machines[log.machine[row]] if row >= 0 else None for row in log.row_of)
         frames = super().table(rows, options).frames
         return Output(frame.assign(machine=list(islice(names, len(frame)))) for frame in frames)
 

@@ -113,7 +113,8 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         hardware = Hardware.parse({key: chosen[key] for key in Hardware.names() if key in chosen})
         with full_precision(device := device_for(hardware.accelerator, hardware.devices)):
             (record,), weights_of = train_stack([trial], Runtime(device), data)
-        if record.status != "ok" or (weights := weights_of(0)) is None:
+            weights = weights_of(0) if record.status == "ok" else None
+        if weights is None:
             raise UserError(f"{trial.method} diverged in epoch {record.epochs}. Lower optimizer.lr or lam.")
         # In float64 a row's code does not depend on which rows come with it.
         self.model_ = cast(Network, task.load(weights)).double()

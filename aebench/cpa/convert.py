@@ -139,6 +139,7 @@ def _upsampling(module: nn.Upsample, shape: Size) -> Layer:
     _require(module.mode.startswith("nearest"), "it needs mode='nearest' or 'nearest-exact'")
     layer = Upsample((math.prod(shape), 1, 1), (1, 1))
     layer.index = module(layer.index.double().view(1, *shape)).long().flatten()
+    layer.size = None
     return layer
 
 

@@ -144,7 +144,7 @@ class Upsample(Selection):
     """Repeat pixels up to a given height and width."""
 
     index: Tensor
-    size: Pair | None = None  # in a layer that version 0.1 pickled
+    size: Pair | None = None  # without one, as in a converted or an old pickled layer, `index` alone counts
 
     def __init__(self, shape: Shape, size: Pair) -> None:
         super().__init__()

@@ -1,12 +1,13 @@
 """What must be known of a metric to select on it, compare by it and print it."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field
 
 from aebench.spec.fields import Section, Switch
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
 
 
 class Metric(Section):
@@ -35,8 +36,10 @@ class Metric(Section):
         """A value times this is a cost: lower is better."""
         return -1 if self.higher_is_better else 1
 
-    def costs(self, values: ArrayLike) -> np.ndarray:
+    def costs(self, values: "ArrayLike") -> "NDArray":
         """Values on the scale where differences are compared, with lower as better."""
+        import numpy as np  # `aebench --help` needs the metrics, and must start quickly
+
         values = np.asarray(values, dtype=float)
         if self.scale == "log":
             values = np.log(np.maximum(values, np.finfo(np.float32).tiny))

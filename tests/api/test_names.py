@@ -43,7 +43,7 @@ def test_the_names_are_those_of_the_page():
         ),
         (
             aebench.testing.check_method,
-            "method settings config_dir reference alternatives idle detached networks shape gpu",
+            "method settings config_dir reference alternatives idle detached networks shape gpu plain",
         ),
     ],
 )

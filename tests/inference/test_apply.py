@@ -59,8 +59,8 @@ def test_a_winner_must_have_weights_and_a_pool_needs_no_score(study):
     assert record.method == "ksparse" and ("but for svm" in reason) == (trials.val_error.idxmin() == "svm")
     record, reason = find_model(study("faults"))
     assert (record.method, len(record.members)) == ("dae", 4) and "No validation score" in reason
-    with pytest.raises(UserError, match="only pca keeps them"):
-        load_model(study("faults"), method="knn")
+    with pytest.raises(UserError, match="weights"):
+        load_model(study("classes"), method="svm")
 
 
 def test_scores_on_other_problems_choose_no_winner():
@@ -133,7 +133,8 @@ def test_a_log_comes_back_in_the_files_order(name, applied):
     untidy = pd.concat([rows.iloc[order], rows[:1].assign(time=pd.NaT)])
     clean, found = frame(applied(name, rows)), frame(applied(name, untidy))
     pd.testing.assert_frame_equal(found[:-1], clean.iloc[order].reset_index(drop=True), rtol=1e-4)
-    assert clean.notna().all(axis=None) and len(found) == 32 and found.iloc[-1].isna().any()
+    assert clean.drop(columns="reason", errors="ignore").notna().all(axis=None)
+    assert len(found) == 32 and found.iloc[-1].isna().any()
 
 
 def test_a_logs_row_has_its_windows_code_and_the_mean_of_its_windows_fills(applied, study):

@@ -20,7 +20,8 @@ def assert_nothing_to_train(user, study, *part, **environment):
     stored = sum(not (record["parent"] or record.get("members")) for record in raw_records(study).values())
     noun = "trial" if stored == 1 else "trials"
     assert f"{stored:,} {noun}: {stored:,} done, 0 to train" in plan.err, plan.out
-    assert not re.search(r"code of|edited", plan.err)
+    # The penalties of these two used to count the rows that pad a batch.
+    assert not re.search(r"code of (?!sparse, wae has)|edited", plan.err), plan.err
 
 
 def assert_opens_whole(study):

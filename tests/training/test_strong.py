@@ -57,7 +57,7 @@ def test_the_last_epoch_is_kept_although_an_earlier_one_did_better(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_repeated_measurements_stay_on_one_side_of_the_validation_split(seed):
+def test_repeated_measurements_stay_on_one_side_of_every_drawn_split(seed):
     rng = np.random.default_rng(seed)
     sample = rng.permutation(np.repeat(np.arange(20), 3))
     x = rng.normal(size=(20, 30))[sample] + 0.05 * rng.normal(size=(60, 30))
@@ -65,11 +65,13 @@ def test_repeated_measurements_stay_on_one_side_of_the_validation_split(seed):
     apart, together = (split(data, seed=seed, twins=twins) for twins in (False, True))
     assert set(sample[apart.train]) & set(sample[apart.val])
     assert not set(sample[together.train]) & set(sample[together.val])
-    assert together.test.tolist() == apart.test.tolist()
+    assert not set(sample[together.train]) & set(sample[together.test])
 
-    x[apart.test] = rng.normal(size=(len(apart.test), 30))
-    other = split(Dataset("other test rows", x.astype("f4"), None, "series", (1, 30)), seed=seed, twins=True)
-    assert other.val.tolist() == together.val.tolist()
+    def with_new_test_rows():
+        rows = np.vstack([x, rng.normal(size=(15, 30))]).astype("f4")
+        return split(Dataset("given", rows, None, "series", (1, 30), test_start=60), seed=seed, twins=True)
+
+    assert with_new_test_rows().val.tolist() == with_new_test_rows().val.tolist()
 
 
 def test_rows_without_twins_are_split_as_before():

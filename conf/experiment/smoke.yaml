@@ -31,3 +31,4 @@ blocks:
   - [task=imputation, "model=interpolation,dae", data=skab, data.run=4, trainer.max_steps=6]
   - [task=anomaly, "model=pca,knn,lof,iforest,dae", search=quick, data=adbench, data.name=wine, trainer.max_steps=6]
   - [task=anomaly, "model=pca,cae", data=skab, trainer.max_steps=6]
+  - [task=anomaly, "model=pca,dae", data=tsbad, data.name=009, trainer.max_steps=6]

@@ -72,7 +72,8 @@ def test_vus_pr_follows_its_definition(seed, rows, buffer):
 def test_vus_pr_gives_the_published_test_values(real_data):
     for file in pd.read_csv(real_data / "tsbad/published.csv").itertuples():
         log = tsbad.read(name=file.file, root=str(real_data)).log
-        values = log.values[:, 0].astype(float)
+        # In the reader's float32, nearly equal values would tie.
+        values = pd.read_csv(real_data / tsbad.FOLDER / f"{file.file}.gz").Data.to_numpy()
         assert buffer_for(values) == file.buffer, file.file
         assert volume_under_surface(log.y, abs(values), file.buffer) == pytest.approx(
             file.absolute_value, abs=1e-4

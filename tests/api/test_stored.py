@@ -69,7 +69,9 @@ def test_columns_are_found_by_name_and_categories_as_they_were_read():
     untidy = ROWS.assign(colour=" " + ROWS.colour.str.upper().fillna("?")).iloc[:, ::-1].convert_dtypes()
     coded = pd.DataFrame(FEATURES, columns=model.columns)
     assert all(torch.equal(model(rows), model(FEATURES)) for rows in (untidy, coded))
-    assert torch.equal(model(ROWS.assign(colour="pink")), model(np.hstack([SERIES, np.full((10, 3), np.nan)])))
+    assert torch.equal(
+        model(ROWS.assign(colour="pink")), model(np.hstack([SERIES, np.full((10, 3), np.nan)]))
+    )
 
 
 @pytest.mark.parametrize("method", ["dae", "lie2"])

@@ -38,7 +38,8 @@ def outputs(file, x):
 @pytest.mark.parametrize(("name", "method", "suffix"), MODELS)
 def test_the_file_gives_what_the_model_gives(name, method, suffix, study, tmp_path):
     file = tmp_path / f"model{suffix}"
-    assert export([str(study(name)), f"--method={method}", f"--config-dir={OWN}", f"--out={file}"]) == 0
+    flags = [f"--method={method}", f"--config-dir={OWN}", *["--windows"] * name.startswith("log")]
+    assert export([str(study(name)), *flags, f"--out={file}"]) == 0
     assert not any(place in file.read_bytes() for place in (b"/aebench/", b"site-packages", bytes(OWN)))
     model = load_model(study(name), method=method, config_dir=OWN).requires_grad_(False)
     x = (

@@ -34,6 +34,8 @@ def write_all(root):
         [f"2020-01-01 00:{i // 60:02}:{i % 60:02}", *np.sin([i, i / 3]), int(i > 450), 0] for i in range(480)
     ]
     write("skab/valve1/0.csv", lines([["datetime", "a", "b", "anomaly", "changepoint"], *log]))
+    wave = [[np.sin(i / 3) + (i > 700), int(i > 700)] for i in range(720)]
+    write("tsbad/TSB-AD-U/009_NAB_id_9_Traffic_tr_500_1st_438.csv", lines([["Data", "Label"], *wave]))
     write("logs/ETTh1.csv", lines([["date", "HUFL", "OT"], *(row[:3] for row in log[:260])]))
 
     motifs = {"EI": "GGT", "IE": "AGG", "N": "CCC"}

@@ -12,6 +12,7 @@ from hydra import compose, initialize_config_module
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
+from sweep.smoke_data import write_all
 
 from aebench.datamodules import catalog
 from aebench.datamodules.dataset import Dataset
@@ -154,13 +155,16 @@ def test_folds_with_other_step_counts_are_not_stacked():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("experiment", EXPERIMENTS)
-def test_every_experiment_plans(experiment, monkeypatch):
+def test_every_experiment_plans(experiment, monkeypatch, tmp_path):
     """Each of its settings passes the checks and builds, on stand-ins for data that may be absent."""
     real = catalog.load
 
     def load(options, afresh=False):
         if options["family"] == "orbit":
             return real(options)
+        if options["family"] == "tsbad":
+            write_all(tmp_path)
+            return real(options | {"name": "009", "root": str(tmp_path)})
         image = options["family"] in ("mnist", "shapes", "images")
         rows, shape = (12_050, (1, 12, 12)) if image else (400, (1, 144))
         x, y = np.zeros((rows, 144), np.float32), np.arange(rows) % 2

@@ -211,4 +211,4 @@ def test_merged_studies_keep_both_versions_of_a_trial(aebench, mine):
     edit_helper(aebench)
     mine()
     assert len(load_study(aebench.folder / "old", aebench.study, summary=True)) == 2
-    assert json.loads(next(aebench.study.glob("records/*.json")).read_bytes())["format"] == 2
+    assert json.loads(next(aebench.study.glob("records/*.json")).read_bytes())["format"] == 3

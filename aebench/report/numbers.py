@@ -38,7 +38,9 @@ def change_text(metric: Metric, cost: float) -> str:
     change = metric.sign * cost + 0.0
     if metric.scale == "log":
         return f"{math.expm1(change):+.1%}" if change < math.log(10) else f"×{number(math.exp(change), 2)}"
-    return f"{100 * change:+.2f} pt" if metric.percent else "+" * (change >= 0) + number(change, 2)
+    if metric.percent:
+        return f"{100 * change:+.2f} pt"
+    return ("+" if change >= 0 else "") + number(change, 2)
 
 
 def p_value(p: float | None) -> str:

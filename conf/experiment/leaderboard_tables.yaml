@@ -3,11 +3,12 @@
 # Tables: classes with few or all labels, corrupted rows, anomalies and missing values.
 #
 # Every method has the same small network and four settings. Nothing here was tuned on these runs.
+# parkinsons is left out, since ten labels a class leave none of its subjects to validate on.
 search: quick
 
 blocks:
   - - &methods model=ae,dae,ddae_com,ddae_sep,lie1,lie2,orbit
-    - &uci "data.name=australian,banknote,breast-cancer-wisconsin,german,heart,ilpd,ionosphere,parkinsons,pima,\
+    - &uci "data.name=australian,banknote,breast-cancer-wisconsin,german,heart,ilpd,ionosphere,pima,\
       seeds,sonar,spambase,vote,wdbc,wine"
     - &classify task=classification
     - &strong preset=strong

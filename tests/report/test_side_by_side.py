@@ -233,3 +233,13 @@ def test_corrupted_scores_are_tested_and_written(tmp_path):
     summary = pd.read_csv(tmp_path / "summary.csv").set_index("method")
     assert summary.test_corrupted["orbit"] == pytest.approx(np.mean(ours))
     assert pd.read_csv(tmp_path / "results.csv").test_corrupted.notna().all()
+
+
+def test_a_metric_with_no_unit_is_ranked_over_data_sets(tmp_path):
+    records = [
+        record(method, score + number / 100, data=f"ucr/Set{number}", metric="vus_pr")
+        for method, score in (("ae", 0.5), ("dae", 0.75))
+        for number in range(6)
+    ]
+    page = aebench.make_report(stored(tmp_path, records))
+    assert re.search("[-−]0.25", page.read_text(encoding="utf-8"))

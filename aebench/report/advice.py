@@ -12,10 +12,7 @@ def advice(rows: list[Row]) -> list[str]:
     records = [row.records[0] for row in rows if is_network(row)]
     in_time = [record for record in records if _is_in_time(record)]
     if in_time and all(map(_is_dense, in_time)):
-        return [
-            "These series were given to a dense network, which does not see the order of their steps. "
-            "net=temporal is made for them."
-        ]
+        return ["This network is dense. net=temporal also sees the order of the steps, and may do better."]
     return []
 
 

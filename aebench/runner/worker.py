@@ -14,7 +14,7 @@ from filelock import FileLock
 from aebench.bookkeeping.outcomes import record_failure, serves
 from aebench.errors import UserError
 from aebench.methods.trainer import Unstackable
-from aebench.process import freeze_heap, on_path
+from aebench.process import freeze_heap, is_claimed, on_path
 from aebench.results.records import Study
 from aebench.results.selection import select
 from aebench.runner.job import Job, checkpoints_of, report_progress
@@ -27,6 +27,9 @@ from aebench.training.machine import cores, device_for, fault_of
 from aebench.training.tuning import tuned
 
 REPORT_SECONDS = 0.5
+
+COLLECTING_SHARE = 0.05  # of the time, at most
+_next_collection = 0.0
 
 
 class DeviceLost(Exception):
@@ -79,8 +82,17 @@ def _is_lost(device: torch.device) -> bool:
 
 
 def _release() -> None:
-    """A stack's objects refer to each other, so only the collector frees its tensors."""
+    """A stack's objects refer to each other, so only the collector frees its tensors.
+
+    In a user's process a collection can outlast a small stack, so several of those may share one.
+    """
+    global _next_collection
+    if (began := time.perf_counter()) < _next_collection and not (
+        is_claimed() or torch.cuda.is_initialized()
+    ):
+        return
     gc.collect()
+    _next_collection = began + (time.perf_counter() - began) / COLLECTING_SHARE
     freeze_heap()  # or each collection would walk every record of the sweep again
     torch.cuda.empty_cache()
 

@@ -312,7 +312,8 @@ def _summary(log: Log, schema: Schema) -> list[str]:
     (count, channels), cut = log.values.shape, np.count_nonzero(~log.tested)
     first = f"{cut} rows, the first of each machine," if line.group else f"the first {cut} rows"
     notes += windows.notes_on(log, line.pause)
-    return [*notes, f"A log of {count} rows and {channels} channels; {first} are the training part."]
+    size = f"{count} rows and {channels} {'channel' if channels == 1 else 'channels'}"
+    return [*notes, f"A log of {size}; {first} are the training part."]
 
 
 def _line(schema: Schema) -> Timeline:

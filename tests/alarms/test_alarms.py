@@ -47,6 +47,13 @@ def test_a_spike_within_the_range_is_seen_by_its_score(applied):
     assert (event.start, event.reason, event.columns) == (rows.time[72], "score", "temp")
 
 
+def test_an_event_that_is_out_of_range_names_a_value_that_is(applied):
+    rows = changed(later(), [81], temp=75.0)
+    rows = changed(rows, [82], temp=54.0)  # which is in range, but further from what was expected
+    event = next(applied("plant", rows).events.itertuples())
+    assert (event.reason, event.value) == ("range", 75)
+
+
 @pytest.mark.parametrize("name", ["plant", "auto"])
 def test_no_alarm_depends_on_a_later_row(applied, name):
     rows = changed(later(260), range(200, 230), temp=lambda temp: temp + 3, vib=2.0)

@@ -35,6 +35,7 @@ def follow(page):
     return output, variables
 
 
+@pytest.mark.slow
 def test_own_method(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     output, _ = follow("guides/add-a-method.md")
@@ -61,6 +62,7 @@ def test_own_method(tmp_path, monkeypatch, capsys):
     del sys.modules["orthogonal"]
 
 
+@pytest.mark.slow
 def test_own_network(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     output, _ = follow("guides/own-network.md")

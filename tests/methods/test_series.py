@@ -52,6 +52,7 @@ def test_dtw_has_the_archives_published_error_on_gunpoint(tmp_path):
     assert run(*overrides.split(), output_dir=tmp_path)["mean"].item() == pytest.approx(0.0933, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_both_find_a_pattern_wherever_it_lies(tmp_path):
     rng = np.random.default_rng(0)
     y, x = np.arange(80) % 2, 0.05 * rng.normal(size=(80, 1, 40))

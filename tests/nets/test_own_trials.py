@@ -45,6 +45,7 @@ def test_every_method_trains_it(plan, method):
     assert record.metrics["jacobian_norm"] > 0 and record.metrics["biorthogonality"] > 0
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -104,6 +105,7 @@ def test_its_weights_load_and_are_inspected(plan, tmp_path, net, regions):
     torch.testing.assert_close(a, torch.autograd.functional.jacobian(model.encode, x).reshape(a.shape))
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(("method", "net"), [("cae", "normed"), ("lie2", "piecewise"), ("vae", "residual")])
 def test_the_contract_holds_on_it(method, net):
     assert check_method(method, config_dir=FOLDER, networks={net: net}, **OPTIONS.get(method, {})) == [net]

@@ -47,6 +47,7 @@ def test_only_what_is_missing_is_trained_and_it_ends_as_it_would_have(user, stud
     ]
 
 
+@pytest.mark.slow
 def test_a_half_trained_stack_goes_on_from_its_checkpoint(user, study, tmp_path):
     user(*COMMAND)
     assert (tmp_path / "progress.log").read_text().split() == ["0.5", "0.75"]

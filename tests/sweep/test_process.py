@@ -129,6 +129,7 @@ def test_ctrl_c_in_a_fit_is_a_keyboard_interrupt(aebench):
     script(aebench, text)
 
 
+@pytest.mark.slow
 def test_workers_for_a_thread_of_an_unguarded_script_that_has_used_torchs_threads(aebench):
     text = """
         print("begun", flush=True)

@@ -57,6 +57,7 @@ def test_every_method_trains_it(method, folder):
     assert record.status == "ok" and curve[-1] != curve[0]
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("task", TASKS)
 def test_a_trial_does_not_depend_on_its_stack(task, folder):
     trials = plan(overrides(task, folder, "model=dae seed=0,1 trainer.precision=64"))[:2]

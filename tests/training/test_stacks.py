@@ -123,6 +123,7 @@ STACKS = {
 }
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("overrides", STACKS.values(), ids=STACKS)
 def test_members_stop_on_their_own_and_equal_the_same_trials_alone(data, overrides):
     trials = plan(data, overrides)
@@ -163,6 +164,7 @@ class Interrupted(BaseException):
     pass
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("overrides", STACKS.values(), ids=STACKS)
 def test_a_stack_that_is_stopped_after_every_epoch_resumes_to_the_same_result(
     data, overrides, tmp_path, monkeypatch

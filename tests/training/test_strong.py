@@ -92,6 +92,7 @@ def bumps(tmp_path_factory):
     return f"{save(folder / 'x.npz', x[:20], y[:20])} data.test_path='{folder}/test.npz'"
 
 
+@pytest.mark.slow
 def test_moved_rows_help_a_classifier_and_no_distance_changes_nothing(bumps):
     moves = ("true model.lam=0", "false model.lam=0", "true model.lam=1")
     longer = f"{MOVED} net.latent=32 trainer.max_epochs=100"

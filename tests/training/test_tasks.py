@@ -78,6 +78,7 @@ def test_references_are_scikit_learns_on_the_networks_rows(tmp_path, overrides, 
     assert (record.val_error, record.test_error) == pytest.approx(wanted, rel=1e-4)
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize(
     "overrides",
     [

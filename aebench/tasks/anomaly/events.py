@@ -97,6 +97,7 @@ def _extend(event: Event, watched: Watched, reasons: np.ndarray, rows: slice, be
     readings, marked = watched.readings, reasons > 0
     event.last, event.end = before + rows.stop - 1, readings.times[rows.stop - 1]
     event.rows += int(marked.any(1).sum())
+    event.worst[0, reasons.max(0) > event.reasons] = -1  # the value that is named has the channel's reason
     event.reasons = np.maximum(event.reasons, reasons.max(0))
     event.pause = max(event.pause, watched.pauses[rows].max() * (event.reason == Reason.no_data))
     ratio = np.where(marked.any(1), np.nan_to_num(watched.ratio[rows], nan=-1), -1)
@@ -104,7 +105,7 @@ def _extend(event: Event, watched: Watched, reasons: np.ndarray, rows: slice, be
     if ratio.max() > np.nan_to_num(event.peak, nan=-1):
         event.peak, event.peak_time = ratio.max(), readings.times[rows][ratio.argmax()]
     values, expected = readings.values[rows], watched.expected[rows]
-    distance = np.where(marked, np.nan_to_num(np.abs(values - expected)), -1)
+    distance = np.where(marked & (reasons == event.reasons), np.nan_to_num(np.abs(values - expected)), -1)
     worst = np.take_along_axis(np.stack([distance, values, expected]), distance.argmax(0)[None, None], 1)[
         :, 0
     ]

@@ -111,7 +111,11 @@ class Names:
 
     def __init__(self, rows: Iterable[Row], shown: Mapping[str, str] | None = None) -> None:
         rows, self.shown = list(rows), shown or {}
-        long = sorted({row.variant for row in rows if len(brief(row.variant)) > self.LONGEST})
+        # A setting of pre-training that all share tells them only from the methods that have none.
+        pretrained = [set(row.variant.split()) for row in rows if "pretrain.epochs" in row.fixed] or [set()]
+        self._unsaid = {word for word in set.intersection(*pretrained) if word.startswith("pretrain.")}
+        variants = {self._said(row.variant) for row in rows}
+        long = sorted(variant for variant in variants if len(brief(variant)) > self.LONGEST)
         self._tags = {variant: f"(v{i})" for i, variant in enumerate(long, 1)}
         self.legend = {tag: variant for variant, tag in self._tags.items()}
         sets = {row.data for row in rows}
@@ -124,7 +128,11 @@ class Names:
         return self.of(row.method, row.variant)
 
     def of(self, method: str, variant: str) -> str:
+        variant = self._said(variant)
         return f"{self.shown.get(method, method)} {self._tags.get(variant) or brief(variant)}".rstrip()
+
+    def _said(self, variant: str) -> str:
+        return " ".join(word for word in variant.split(" ") if word not in self._unsaid)
 
     def data(self, name: str) -> str:
         return self.shown.get(name) or name.removeprefix(f"{self.family}/")

@@ -23,7 +23,7 @@ from aebench.report.tables.crossed import crossed_table
 from aebench.report.tables.robustness import robustness_tables
 from aebench.report.tables.terminal import terminal_table
 from aebench.report.verdict import breakdown_verdict, verdict
-from aebench.report.wording import choice
+from aebench.report.wording import Names, choice
 from aebench.results.frames import write_csvs
 from aebench.results.selection import select
 
@@ -243,3 +243,16 @@ def test_a_metric_with_no_unit_is_ranked_over_data_sets(tmp_path):
     ]
     page = aebench.make_report(stored(tmp_path, records))
     assert re.search("[-−]0.25", page.read_text(encoding="utf-8"))
+
+
+def test_a_pretraining_that_all_share_is_no_part_of_their_names():
+    def names(*budgets):
+        records = [record("mlp", task="classification")]
+        for method, steps in zip(("ae", "dae"), budgets, strict=True):
+            settings = {"pretrain.epochs": 30, "pretrain.max_steps": steps}
+            records.append(record(method, task="classification", settings=settings))
+        rows = select(records)
+        return list(map(Names(rows), rows))
+
+    assert names(400, 400) == ["ae", "dae", "mlp"]
+    assert names(400, 800)[0].endswith("pretrain.max_steps=400")

@@ -24,7 +24,7 @@ PROGRAMS = {
     "net.code": ("net._target_",),
     "metric.code": ("metric",),
     "task.code": (),
-    "split.code": (),
+    "protocol.code": (),
 }
 
 

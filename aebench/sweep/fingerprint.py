@@ -16,8 +16,7 @@ from aebench.spec.versions import version_of
 from aebench.sweep.sources import follow, module_of
 from aebench.tasks.base import BUILT_IN
 
-# Ends the fingerprint of a trial whose test rows are drawn with their twins. Release 0.1.0 parted them.
-TWINS_TESTED = " split.code=v2"
+PROTOCOL = " protocol.code=v"  # ends the fingerprint, where `Task.protocol_version` is above 1
 _imported: dict[str, str] = {}  # by target: the code that this process runs
 
 
@@ -53,7 +52,7 @@ def import_planned(trial: Trial) -> None:
 
     def matches(codes: dict[str, str]) -> bool:
         metrics = (m.code == metric_code(m, codes[m.target]) for m in trial.scoring if m.code)
-        planned = trial.fingerprint.removesuffix(TWINS_TESTED)
+        planned = trial.fingerprint.partition(PROTOCOL)[0]
         return all(metrics) and fingerprint(trial.config, trial.metric, codes) == planned
 
     if _imported.keys() >= set(targets) and matches(_imported):

@@ -15,7 +15,7 @@ from aebench.spec.config import Config
 from aebench.spec.fields import Role
 from aebench.spec.flat import Flat, as_list, canonical, digest, text, under
 from aebench.spec.trial import DataFacts, Trial
-from aebench.sweep.fingerprint import TWINS_TESTED, fingerprint, forget_if_edited
+from aebench.sweep.fingerprint import PROTOCOL, fingerprint, forget_if_edited
 from aebench.sweep.naming import Source, distinct_name, stored_sources
 from aebench.sweep.overrides import Expander, Point, interpolates, refuse_beyond, resolve
 from aebench.sweep.resolution import Place, metrics_of, typed_config
@@ -152,8 +152,8 @@ class Planner:
         facts: dict[str, DataFacts] = {}
         for trial, seeds, folds in drafts:
             config = trial.config
-            if config.group_twins and not dataset.log and (config.folds or dataset.test_start is None):
-                trial = replace(trial, fingerprint=trial.fingerprint + TWINS_TESTED)
+            if (version := task_named(trial.task).protocol_version(dataset, config)) > 1:
+                trial = replace(trial, fingerprint=f"{trial.fingerprint}{PROTOCOL}{version}")
             rule = {key: value for key, value in config.settings.items() if not under(key, MODEL_KEYS)}
             for seed, fold in product(seeds, folds):
                 if (

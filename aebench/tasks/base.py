@@ -67,6 +67,11 @@ class Task:
     def check(self, dataset: Dataset, config: Config) -> None:
         """Raise a `UserError` if the task cannot be done on this data."""
 
+    def protocol_version(self, dataset: Dataset, config: Config) -> int:
+        """Raise it for the trials whose split or scoring is corrected, so that older records stand apart."""
+        drawn = not dataset.log and (config.folds or dataset.test_start is None)
+        return 2 if config.group_twins and drawn else 1  # version 1 parted twins when it drew test rows
+
     def warnings(self, dataset: Dataset, metric: Metric) -> list[str]:
         """What the reader of a result on this data should know."""
         return []

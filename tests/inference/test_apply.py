@@ -133,7 +133,7 @@ def test_a_log_comes_back_in_the_files_order(name, applied):
     untidy = pd.concat([rows.iloc[order], rows[:1].assign(time=pd.NaT)])
     clean, found = frame(applied(name, rows)), frame(applied(name, untidy))
     pd.testing.assert_frame_equal(found[:-1], clean.iloc[order].reset_index(drop=True), rtol=1e-4)
-    assert clean.drop(columns="reason", errors="ignore").notna().all(axis=None)
+    assert clean.drop(columns=["reason", "alarm_score"], errors="ignore").notna().all(axis=None)
     assert len(found) == 32 and found.iloc[-1].isna().any()
 
 

@@ -30,6 +30,7 @@ OPTIONS = {
 }
 
 
+@pytest.mark.slow_after_first_case
 @pytest.mark.parametrize("method", NETWORKS)
 def test_our_methods(method):
     assert check_method(method, **OPTIONS.get(method, {})) == EVERY_NETWORK[: 4 if method == "lie2" else 5]

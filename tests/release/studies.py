@@ -8,6 +8,9 @@ import pandas as pd
 
 from aebench import load_study
 
+# The methods whose stored results were wrong: through padding rows, twins, or the threshold of a log.
+CORRECTED = {"models": ["dae, pca"], "settings": ["ae, mean, mlp, orbit, pca, sparse, wae"]}
+
 
 def raw_records(study):
     lines = gzip.decompress((study / "records.jsonl.gz").read_bytes()).splitlines()
@@ -20,8 +23,8 @@ def assert_nothing_to_train(user, study, *part, **environment):
     stored = sum(not (record["parent"] or record.get("members")) for record in raw_records(study).values())
     noun = "trial" if stored == 1 else "trials"
     assert f"{stored:,} {noun}: {stored:,} done, 0 to train" in plan.err, plan.out
-    # The penalties of these two used to count the rows that pad a batch.
-    assert not re.search(r"code of (?!sparse, wae has)|edited", plan.err), plan.err
+    changed = re.findall(r"code of (.*) has changed", plan.err)
+    assert changed == CORRECTED.get(study.name, []) and "edited" not in plan.err
 
 
 def assert_opens_whole(study):

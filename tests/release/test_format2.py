@@ -77,7 +77,9 @@ def test_an_exported_file_takes_flat_rows(command, name, method, flags, answer):
 def test_a_study_takes_further_seeds_and_keeps_its_weights(user, tmp_path):
     study = shutil.copytree(STUDY, tmp_path / "study")
     user("experiment=models", "output_dir=study", "seed=0,1")
-    assert set(aebench.load_study(study, summary=True).n) == {2}
+    table = aebench.load_study(study, summary=True)
+    watched = table.data == "file/watcher"  # whose corrected thresholds are not mixed with the old ones
+    assert set(table.n[~watched]) == {2} and set(table.n[watched]) == {1}
     for weights in (STUDY / "weights").iterdir():
         assert (study / "weights" / weights.name).read_bytes() == weights.read_bytes()
 

@@ -251,6 +251,7 @@ def test_a_mistake_ends_the_command_before_anything_is_written(aebench, command,
     assert not aebench.study.exists()
 
 
+@pytest.mark.slow
 def test_dense_generators_that_cannot_fit_are_refused(aebench):
     np.save(aebench.folder / "wide.npy", np.random.default_rng(0).normal(size=(6, 1, 200_000)).astype("f4"))
     run = aebench("model=lie2 model.generators=dense data=file data.path=wide.npy", status=2)

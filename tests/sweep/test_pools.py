@@ -85,6 +85,7 @@ def test_a_widened_grid_in_other_stacks_gives_the_same_pool(aebench, whole):
     assert aebench.files() == before
 
 
+@pytest.mark.slow
 def test_a_sweep_that_was_stopped_before_pooling_shows_no_member_in_its_place(aebench, whole):
     write(aebench)
     shutil.copytree(whole.study, aebench.study)

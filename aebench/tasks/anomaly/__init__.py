@@ -57,6 +57,10 @@ class Anomaly(Task):
         if config.data.test_all and (not dataset.log or config.folds or self.validates(config)):
             raise UserError("data.test_all=true is for a log, with selection=pool and no folds.")
 
+    def protocol_version(self, dataset: Dataset, config: Config) -> int:
+        """Version 1 set a log's threshold as if its scores were independent."""
+        return 2 if dataset.log else super().protocol_version(dataset, config)
+
     def split(
         self, dataset: Dataset, config: Config, seed: int, fold: int | None, refit: bool = False
     ) -> Split:

@@ -238,6 +238,12 @@ def test_the_rate_holds_on_healthy_logs(tmp_path, memory, window):
     assert 0 < np.mean(rates) <= 0.015
 
 
+def test_the_rate_holds_for_a_network_that_overfits_a_smooth_log(tmp_path):
+    settings = "model=dae data.window=10 data.train_rows=600"
+    found = [detector(tmp_path, noise(2600, seed, 0.9), settings)[0] for seed in range(12)]
+    assert 0 < np.mean([record.metrics["test_false_alarms"] for record in found]) <= 0.015
+
+
 def test_many_rows_keep_a_higher_rate_closely(tmp_path):
     settings = (
         "model=pca data.window=10 data.train_rows=20000 data.val_fraction=0.5 threshold.false_alarms=0.05"

@@ -25,9 +25,9 @@ class Calibration(NamedTuple):
     rows: np.ndarray  # one number: how many rows were held out
 
     @classmethod
-    def fit(cls, held_out: np.ndarray, trained: np.ndarray, overlaps: Sequence[int]) -> Self:
+    def fit(cls, held_out: np.ndarray, trained: np.ndarray, overlaps: Sequence[float]) -> Self:
         """Both arrays are (row, view, measure) in time order, with NaN for no score. A view's last measure is
-        of its newest row alone. `overlaps` say how many neighbouring rows share the cells of its others.
+        of its newest row alone. For its others, `overlaps` say how many neighbouring rows count as one.
         """
         views, lasting = len(overlaps), held_out.shape[2] - 1
         flat = (own[..., :-1].reshape(len(own), views * lasting) for own in (held_out, trained))

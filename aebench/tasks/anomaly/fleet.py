@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from aebench.datamodules.dataset import Dataset
+from aebench.datamodules.logs.periods import correlation_time
 from aebench.datamodules.scaling import Scaler
 from aebench.datamodules.schema import Schema, Timeline
 from aebench.datamodules.splits import Split
@@ -216,4 +217,7 @@ def _calibration(monitor: Monitor, values: np.ndarray, age: np.ndarray, held_out
     first = max(0, int(held_out.argmax()) - FITTED_ROWS)
     rows, ages = (torch.tensor(own, device=monitor.scale.device) for own in (values, age))
     measures = torch.stack([own.measures for own in monitor.measure(rows, ages, first)], 1).cpu().numpy()
-    return Calibration.fit(measures[held_out[first:]], measures[~held_out[first:]], monitor.overlaps)
+    # A score depends on its window's level too, so it remembers longer than a short sample of scores shows.
+    memory = max(map(correlation_time, values[first:].T)) - 1
+    overlaps = [overlap + min(overlap, memory) for overlap in monitor.overlaps]
+    return Calibration.fit(measures[held_out[first:]], measures[~held_out[first:]], overlaps)

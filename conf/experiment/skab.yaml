@@ -19,4 +19,5 @@ blocks:
       other/11,other/12,other/13,other/14,valve1/0,valve1/1,valve1/2,valve1/3,valve1/4,\
       valve1/5,valve1/6,valve1/7,valve1/8,valve1/9,valve1/10,valve1/11,valve1/12,valve1/13,\
       valve1/14,valve1/15,valve2/0,valve2/1,valve2/2,valve2/3"
-  - ["model=pca,knn", *logs, net.latent=4, data.window=20]
+  - [model=pca, *logs, net.latent=4, data.window=5]
+  - [model=knn, *logs, net.latent=4, data.window=20]

@@ -23,10 +23,13 @@ def prepare(trials: list[Trial], device: torch.device, engine: str = "auto") -> 
     """The stacks are planned before the clock starts, as they are before a worker does."""
     tune_process(threads=1, device=device)
     planned, runtime = stacks(trials, device), Runtime(device, engine=engine)
+    # The other contenders give their errors on the scaled rows.
+    _, scale = build_datamodule(trials[:1]).place(torch.device("cpu"), torch.float32).units
+    unit = float(scale.square().mean())
 
     def train() -> list[float]:
         errors = {r.id: r.test_error for stack in planned for r in train_stack(stack, runtime)[0]}
-        return [errors[trial.id] or float("nan") for trial in trials]
+        return [(errors[trial.id] or float("nan")) / unit for trial in trials]
 
     return train
 

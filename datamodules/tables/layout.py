@@ -105,11 +105,14 @@ def skipping(file: Path, lines: np.ndarray) -> list[str]:
 def _without_remarks(grid: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]:
     """Drop comments, titles and footnotes. Return the rest, and their usual width."""
     width = mode(grid.widths[rows[::-1]].tolist())
-    usual = mode(sum(map(bool, grid[row])) for row in rows[:SAMPLE][::-1])
+    counts = [sum(map(bool, grid[row])) for row in rows[:SAMPLE][::-1]]
 
-    def is_remark(row: int, most: int) -> bool:
+    def is_remark(row: int, most: int, usual: int = mode(counts)) -> bool:
         filled = [cell for cell in grid[row] if cell]
         return len(filled) <= min(most, usual // 2) and not numerals.is_number(filled[0])
+
+    def is_title(row: int, below: np.ndarray) -> bool:
+        return is_remark(row, 1, max(counts)) and grid[row][0] != "" and not is_data(row, below[:SAMPLE])
 
     def is_data(row: int, above: np.ndarray) -> bool:
         """A time, id or category like those above, whose other cells are empty."""
@@ -119,7 +122,8 @@ def _without_remarks(grid: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]
 
     rows = rows[(grid.widths[rows] == width) | ~grid.matching(rows, 0, "^#")]
     start, end = 0, len(rows)
-    while start < end - 1 and is_remark(rows[start], 3):
+    # In a log of an outage, most rows hold only their time, so a title is also held against the fullest row.
+    while start < end - 1 and (is_remark(rows[start], 3) or is_title(rows[start], rows[start + 1 :])):
         start += 1
     while end > start + 1 and is_remark(rows[end - 1], 1):
         end -= 1

@@ -10,8 +10,9 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from aebench.datamodules.files import file, text
+from aebench.datamodules.schema import Dialect
 from aebench.datamodules.splits import split
-from aebench.datamodules.tables import leaks
+from aebench.datamodules.tables import leaks, table_formats
 from aebench.errors import UserError
 
 RANDOM = np.random.default_rng(0)
@@ -285,3 +286,11 @@ def test_a_mark_of_a_missing_value_that_was_not_declared_gets_a_warning(read, ma
 def test_infinity_can_be_declared_missing(read):
     data = read(FRAME.assign(b=[np.inf, -np.inf, *X[2:, 1]]), missing=["inf"])
     assert np.argwhere(np.isnan(data.x)).tolist() == [[0, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("title", ["Plant report,,\n,,\n", "sep=,\n"])
+def test_a_title_is_found_above_a_log_that_is_mostly_blank(tmp_path, title):
+    rows = [f"2024-01-01 00:{i:02}," + (f"{i % 7}.5,{i % 3}.5" if i < 15 else ",") for i in range(40)]
+    (path := tmp_path / "log.csv").write_text(title + "\n".join(["time,flow,heat", *rows]))
+    (table,) = table_formats.read(path, Dialect(header=True, known_width=3)).values()
+    assert table.names == ["time", "flow", "heat"] and len(table.lines) == 40

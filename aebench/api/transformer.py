@@ -44,8 +44,10 @@ class AutoencoderTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     Args:
         method: the name of a `model` config, ours or in `config_dir`, or a subclass of `CPAAutoencoder`.
-        latent, lam, noise, max_epochs: `net.latent`, `model.lam`, `model.noise` and `trainer.max_epochs`;
-            None leaves the config's value.
+        latent: `net.latent`. Here and in the next three, None leaves the config's value.
+        lam: `model.lam`.
+        noise: `model.noise`.
+        max_epochs: `trainer.max_epochs`.
         overrides: any other keys, such as {"net.linear_path": True}.
         shape: of a row, if it is a series (channel, time) or an image (channel, height, width).
 

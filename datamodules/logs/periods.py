@@ -6,7 +6,6 @@ import numpy as np
 
 SHORTEST, USUAL, LONGEST = 128, 256, 320  # rows of a window; USUAL is for a log with no period
 MOST_CELLS = 1024  # of a window, over all channels
-FEWEST_ROWS = 32  # a machine is kept as if its windows had this length, until the real one is known
 MOST_ROWS = 20_000
 CLEAR, NEARLY = 0.3, 0.9  # the correlation that shows a period, and the share of the highest that counts
 

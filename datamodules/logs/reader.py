@@ -72,13 +72,13 @@ def read(
         raise UserError(
             f"{name} has {len(log.values)} rows, so {cut} for training (data.train_rows) leave none to test."
         )
-    log, schema, short = _without_short_machines(log, schema, options.window)
-    log, schema, late = _without_late_channels(log, schema)
     window = options.window
     if window == "auto":
         stretches = np.bincount(log.stretch_of(_line(schema).pause)[~log.tested])
         window = periods.auto_window(log.values[~log.tested], stretches)
         notes.append(f"data.window=auto found a length of {window} rows.")
+    log, schema, short = _without_short_machines(log, schema, window)
+    log, schema, late = _without_late_channels(log, schema)
     dataset = windows.cut(replace(built.dataset, log=log, schema=schema), window, options.stride)
     assert dataset.log and dataset.schema
     return replace(
@@ -240,9 +240,9 @@ def _test_part(log: Log, train_rows: int | None) -> np.ndarray:
     return np.concatenate([np.arange(size) >= (train_rows or round(TRAIN_SHARE * size)) for size in sizes])
 
 
-def _without_short_machines(log: Log, schema: Schema, window: Any) -> tuple[Log, Schema, list[str]]:
+def _without_short_machines(log: Log, schema: Schema, window: int) -> tuple[Log, Schema, list[str]]:
     """One that has only just been installed must not keep the others from being trained on."""
-    fewest = FEWEST_WINDOWS * (window if isinstance(window, int) else periods.FEWEST_ROWS)
+    fewest = FEWEST_WINDOWS * window
     enough = np.bincount(log.machine[~log.tested], minlength=len(log.machines)) >= fewest
     if enough.all() or not enough.any():
         return log, schema, []

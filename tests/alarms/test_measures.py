@@ -6,12 +6,13 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 import pytest
-from alarms.plant import noise
+from alarms.plant import noise, plant
 from hypothesis import given
 from hypothesis import strategies as st
 from training.trials import loaded, plan, train
 
 from aebench.datamodules.benchmarks import tsbad
+from aebench.datamodules.files import file
 from aebench.datamodules.logs.periods import auto_window, correlation_time, period
 from aebench.errors import UserError
 from aebench.metrics.ranges import QUIET_ROWS, buffer_for, count_events, volume_under_surface
@@ -70,13 +71,13 @@ def test_vus_pr_follows_its_definition(seed, rows, buffer):
 @pytest.mark.slow
 @pytest.mark.real_data
 def test_vus_pr_gives_the_published_test_values(real_data):
-    for file in pd.read_csv(real_data / "tsbad/published.csv").itertuples():
-        log = tsbad.read(name=file.file, root=str(real_data)).log
+    for row in pd.read_csv(real_data / "tsbad/published.csv").itertuples():
+        log = tsbad.read(name=row.file, root=str(real_data)).log
         # In the reader's float32, nearly equal values would tie.
-        values = pd.read_csv(real_data / tsbad.FOLDER / f"{file.file}.gz").Data.to_numpy()
-        assert buffer_for(values) == file.buffer, file.file
-        assert volume_under_surface(log.y, abs(values), file.buffer) == pytest.approx(
-            file.absolute_value, abs=1e-4
+        values = pd.read_csv(real_data / tsbad.FOLDER / f"{row.file}.gz").Data.to_numpy()
+        assert buffer_for(values) == row.buffer, row.file
+        assert volume_under_surface(log.y, abs(values), row.buffer) == pytest.approx(
+            row.absolute_value, abs=1e-4
         )
 
 
@@ -169,3 +170,10 @@ def test_another_task_takes_one_length(tmp_path):
     assert plan(data, "task=imputation data.window=auto")[0].dataset.shape == (1, 140)
     with pytest.raises(UserError, match="or auto"):
         plan(data, "data.window=automatic")
+
+
+def test_a_machine_that_is_too_short_for_the_window_that_was_found_is_left_out(tmp_path):
+    units = [plant(rows).assign(unit=name) for name, rows in (("old", 2000), ("new", 200))]
+    pd.concat(units).to_csv(path := tmp_path / "log.csv", index=False)
+    dataset = file.read(path=str(path), time="time", group="unit", window="auto")
+    assert dataset.log.machines == ("old",) and dataset.log.window > 160 / 3

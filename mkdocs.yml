@@ -81,6 +81,8 @@ theme:
   palette: {primary: blue grey}
   features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
 
+extra_css: [style.css]
+
 plugins:
   - search
   - mkdocstrings:

@@ -77,9 +77,8 @@ def test_a_pages_commands(page, aebench, monkeypatch, request):
 def test_links_lead_somewhere():
     pages = [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md"), CHECKOUT / "multirun_outputs/README.md"]
     for page in pages:
-        for target, anchor in re.findall(
-            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-        ):
+        prose = re.sub(r"`[^`]+`", "", page.read_text(encoding="utf-8"))
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             file = page.parent / target if target else page
             assert file.exists(), f"{page.name}: {target}"
             if anchor:

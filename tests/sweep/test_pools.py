@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from alarms.plant import changed, plant
 from sklearn.metrics import roc_auc_score
 from sweep.harness import ROUNDING
 from sweep.test_manual import SMALL, commands
-from training.test_anomalies import X, Y, faulty, parts_of
+from training.test_anomalies import X, Y, parts_of
 
 from aebench import load_model, make_report, run
 from aebench.api.commands import apply
@@ -126,22 +127,26 @@ def test_a_users_network_on_rows_in_memory(tmp_path):
     assert roc_auc_score(Y, load_model(tmp_path, config_dir=folder).detect(X).score) > 0.7
 
 
-def test_the_manual_goes_from_a_raw_log_to_flags_on_a_new_file(aebench, monkeypatch):
+@pytest.mark.slow
+def test_the_manual_goes_from_a_raw_log_to_events_in_a_new_file(aebench, monkeypatch):
     monkeypatch.chdir(aebench.folder)
-    for name, seed in ("log", 0), ("next_week", 1):
-        x, y = faulty(600, seed)
-        broken = np.arange(y.sum() * 9) >= 480
-        frame = pd.DataFrame(x[y == 0] + np.outer(broken, [0, 0, 300, 0, 0]), columns=list("abcde"))
-        times = pd.date_range(f"2024-03-{14 + 7 * seed}", periods=len(frame), freq="min")
-        frame = frame.assign(datetime=times.strftime("%d.%m.%Y %H:%M"), anomaly=broken.astype(int))
-        frame.drop(columns=["anomaly"] * seed).to_csv(f"{name}.csv", sep=";", decimal=",", index=False)
+    rows = changed(plant(10_000), range(9700, 9730), flow=90.0).assign(fault=lambda f: (f.flow > 80) * 1)
+    rows["time"] = pd.to_datetime(rows.time).dt.strftime("%d.%m.%Y %H:%M")
+    unlabelled, parts = rows.drop(columns="fault"), pd.DataFrame(X).add_prefix("x")
+    files = {"history": unlabelled[7600:9600], "february": unlabelled[9600:], "labelled": rows}
+    for name, frame in (files | {"parts": parts.assign(faulty=Y), "new_parts": parts}).items():
+        frame.to_csv(f"{name}.csv", sep=";", decimal=",", index=False)
 
-    (_, *training), (_, *reporting), (_, *applying) = commands("docs/guides/watch-a-log.md")
-    aebench([*training, *SMALL[1:], "trainer.max_steps=200"], tiny=False)
-    assert report(reporting) == 0 and apply(applying) == 0
+    for program, *arguments in commands("docs/guides/watch-a-log.md"):
+        if program == "aebench":
+            aebench([*arguments, *SMALL[1:], "trainer.max_steps=200"], tiny=False)
+        else:
+            assert apply(arguments) == 0
 
-    scores = pd.read_csv("scores.csv")
-    assert scores.anomaly[broken].all() and scores.anomaly[~broken].mean() < 0.15
-    assert scores[broken].filter(like="share_").mean().idxmax() == "share_c"
-    page = Path("multirun_outputs/pump/report/index.html").read_text(encoding="utf-8")
-    assert "Scores over time" in page and "single settings" in page and "chosen on validation" not in page
+    events = pd.read_csv("events.csv")
+    (event,) = events[events.reason == "range"].itertuples()
+    assert event.start == plant(10_000).time[9700] and event.columns.startswith("flow")
+    assert Path("events.html").exists() and len(pd.read_csv("scores.csv")) == len(X)
+    assert report(["multirun_outputs/parts"]) == 0
+    page = Path("multirun_outputs/parts/report/index.html").read_text(encoding="utf-8")
+    assert "single settings" in page and "chosen on validation" not in page

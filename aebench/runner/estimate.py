@@ -68,8 +68,9 @@ def _time(trials: list[Trial], runtime: Runtime, epochs: int, members: int) -> f
         return len(trials) * (end - start) * shrunk**FIT_GROWTH
 
     lengths = task_named(config.task).phases(config, facts.shape)
-    steps = [math.ceil(facts.train / config.data.batch_size)] * len(lengths)
-    timed_steps = min(STEPS, steps[0])
+    rows = [*[facts.pretraining or facts.train] * (len(lengths) - 1), facts.train]
+    steps = [math.ceil(count / config.data.batch_size) for count in rows]
+    timed_steps = [min(STEPS, count) for count in steps]
     if config.pretrain.max_steps:
         steps[:-1] = [math.ceil(config.pretrain.max_steps / length) for length in lengths[:-1]]
     if config.trainer.max_steps:
@@ -84,14 +85,15 @@ def _time(trials: list[Trial], runtime: Runtime, epochs: int, members: int) -> f
     trials, wider = trials[:members], max(1, len(trials) / members)
     trials = [replace(trial, config=trial.config.changed(brief)) for trial in trials]
     thinned = max(1, facts.test / TESTED_ROWS)
-    times = _run(trials, runtime, STEPS * config.data.batch_size, max(1, steps[-1] / timed_steps), thinned)
+    val_thinned = max(1, steps[-1] / timed_steps[-1])
+    times = _run(trials, runtime, STEPS * config.data.batch_size, val_thinned, thinned)
     spans = list(np.diff(times))
     seconds = spans.pop() * thinned  # testing
-    for length, count in zip(lengths, steps, strict=True):
+    for length, count, taken in zip(lengths, steps, timed_steps, strict=True):
         timed, spans = spans[: min(epochs, length)], spans[min(epochs, length) :]
         if timed:  # the first epoch also holds the phase's set-up
             epoch = median(timed[1:] or timed)
-            seconds += max(0, timed[0] - epoch) + wider * length * epoch * count / timed_steps
+            seconds += max(0, timed[0] - epoch) + wider * length * epoch * count / taken
     return seconds
 
 
@@ -110,6 +112,8 @@ def _run(
             thin(split.val, len(split.val) / val_thinned),
             thin(split.test, len(split.test) / test_thinned),
         )
-        data.splits[key] = replace(split, train=thin(split.train, rows), val=val, test=test), scaler
+        pretraining = None if split.pretraining is None else thin(split.pretraining, rows)
+        split = replace(split, train=thin(split.train, rows), val=val, test=test, pretraining=pretraining)
+        data.splits[key] = split, scaler
     train_stack(trials, replace(runtime, on_progress=lambda _: times.append(time.perf_counter())), data)
     return [*times, time.perf_counter()]

@@ -85,3 +85,16 @@ def test_a_resumed_bar_starts_where_the_work_stopped(tmp_path, capsys):
         report_progress(job, 1.0)
     shown = re.findall(r"(\d+)%.*?(\d/8) trials \[.*?, (\S+) left", capsys.readouterr().err)
     assert shown[0] == ("75", "6/8", "?") and shown[-1] == ("100", "8/8", "00:00")
+
+
+def test_pretraining_on_many_rows_with_few_labels_is_estimated_from_a_few(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(CPAAutoencoder, "penalty", lambda _, x: now.__setitem__(0, now[0] + x.shape[1]))
+    data = save(tmp_path / "x.npz", *clusters(10_000))
+    (trial,) = plan(data, f"{CLASSIFY} data.labels=5 data.batch_size=16 pretrain.epochs=10 net.encoder=[8]")
+    stacks = make_stacks([trial], {trial.id}, None, 1 << 30, cuda=False)
+    now[0] = 0.0
+    (estimate,) = seconds_for(stacks, Runtime(engine="eager"))
+    rows = 2 * 10 * trial.dataset.pretraining  # for two layers
+    assert estimate == pytest.approx(rows, rel=0.1) and now[0] < 0.1 * estimate

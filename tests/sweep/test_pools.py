@@ -130,23 +130,29 @@ def test_a_users_network_on_rows_in_memory(tmp_path):
 @pytest.mark.slow
 def test_the_manual_goes_from_a_raw_log_to_events_in_a_new_file(aebench, monkeypatch):
     monkeypatch.chdir(aebench.folder)
-    rows = changed(plant(10_000), range(9700, 9730), flow=90.0).assign(fault=lambda f: (f.flow > 80) * 1)
+    rows = changed(plant(10_000), range(9700, 10_000), flow=lambda flow: flow + 70)
+    rows["fault"] = (rows.index >= 9700).astype(int)
     rows["time"] = pd.to_datetime(rows.time).dt.strftime("%d.%m.%Y %H:%M")
     unlabelled, parts = rows.drop(columns="fault"), pd.DataFrame(X).add_prefix("x")
     files = {"history": unlabelled[7600:9600], "february": unlabelled[9600:], "labelled": rows}
     for name, frame in (files | {"parts": parts.assign(faulty=Y), "new_parts": parts}).items():
         frame.to_csv(f"{name}.csv", sep=";", decimal=",", index=False)
 
+    applied = []
     for program, *arguments in commands("docs/guides/watch-a-log.md"):
         if program == "aebench":
             aebench([*arguments, *SMALL[1:], "trainer.max_steps=200"], tiny=False)
         else:
             assert apply(arguments) == 0
+            applied.append(pd.read_csv("scores.csv"))
 
     events = pd.read_csv("events.csv")
     (event,) = events[events.reason == "range"].itertuples()
     assert event.start == plant(10_000).time[9700] and event.columns.startswith("flow")
-    assert Path("events.html").exists() and len(pd.read_csv("scores.csv")) == len(X)
-    assert report(["multirun_outputs/parts"]) == 0
-    page = Path("multirun_outputs/parts/report/index.html").read_text(encoding="utf-8")
-    assert "single settings" in page and "chosen on validation" not in page
+    (scores, of_parts), broken = applied, rows.fault[9600:].to_numpy(bool)
+    assert scores.anomaly[broken].all() and scores.anomaly[~broken].mean() < 0.15
+    assert scores[broken].filter(like="share_").mean().idxmax() == "share_flow"
+    assert Path("events.html").exists() and len(of_parts) == len(X)
+    assert report(["multirun_outputs/labelled"]) == 0
+    page = Path("multirun_outputs/labelled/report/index.html").read_text(encoding="utf-8")
+    assert "Scores over time" in page and "single settings" in page and "chosen on validation" not in page

@@ -67,10 +67,11 @@ def test_repeated_measurements_stay_on_one_side_of_every_drawn_split(seed):
     assert not set(sample[together.train]) & set(sample[together.val])
     assert not set(sample[together.train]) & set(sample[together.test])
 
-    def with_new_test_rows():
+    def with_new_test_rows(twins=True):
         rows = np.vstack([x, rng.normal(size=(15, 30))]).astype("f4")
-        return split(Dataset("given", rows, None, "series", (1, 30), test_start=60), seed=seed, twins=True)
+        return split(Dataset("given", rows, None, "series", (1, 30), test_start=60), seed=seed, twins=twins)
 
+    assert with_new_test_rows().test.tolist() == with_new_test_rows(twins=False).test.tolist()
     assert with_new_test_rows().val.tolist() == with_new_test_rows().val.tolist()
 
 

@@ -148,7 +148,7 @@ def _in_time_order(
             raise UserError(
                 f"Only {len(part)} of the {len(whole)} windows in the training part of {name} are normal. "
                 f"Set data.normal to the label of its healthy rows, among: {listing(dataset.classes)}. "
-                f"If it is right, the normal stretches are too short for windows of {log.window} rows."
+                f"If data.normal is right, lower data.window: few stretches have {log.window} normal rows."
             )
         if not len(train) or (folds is not None and not len(test)):
             raise UserError(

@@ -144,7 +144,7 @@ class Upsample(Selection):
     """Repeat pixels up to a given height and width."""
 
     index: Tensor
-    size: Pair | None = None  # without one, as in a converted or an old pickled layer, `index` alone counts
+    size: Pair | None = None  # None in a converted layer or an old pickle, which uses `index` alone
 
     def __init__(self, shape: Shape, size: Pair) -> None:
         super().__init__()

@@ -111,7 +111,7 @@ class Names:
 
     def __init__(self, rows: Iterable[Row], shown: Mapping[str, str] | None = None) -> None:
         rows, self.shown = list(rows), shown or {}
-        # A setting of pre-training that all share tells them only from the methods that have none.
+        # A name leaves out the settings of pre-training that are the same for every method that pre-trains.
         pretrained = [set(row.variant.split()) for row in rows if "pretrain.epochs" in row.fixed] or [set()]
         self._unsaid = {word for word in set.intersection(*pretrained) if word.startswith("pretrain.")}
         variants = {self._said(row.variant) for row in rows}

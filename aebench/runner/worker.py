@@ -84,12 +84,11 @@ def _is_lost(device: torch.device) -> bool:
 def _release() -> None:
     """A stack's objects refer to each other, so only the collector frees its tensors.
 
-    In a user's process a collection can outlast a small stack, so several of those may share one.
+    In a user's process, collecting can take longer than training a small stack, so it is done less often.
     """
     global _next_collection
-    if (began := time.perf_counter()) < _next_collection and not (
-        is_claimed() or torch.cuda.is_initialized()
-    ):
+    began, may_wait = time.perf_counter(), not is_claimed() and not torch.cuda.is_initialized()
+    if may_wait and began < _next_collection:
         return
     gc.collect()
     _next_collection = began + (time.perf_counter() - began) / COLLECTING_SHARE

@@ -68,7 +68,7 @@ class Task:
         """Raise a `UserError` if the task cannot be done on this data."""
 
     def protocol_version(self, dataset: Dataset, config: Config) -> int:
-        """Raise it for the trials whose split or scoring is corrected, so that older records stand apart."""
+        """Increase this when a split or a score is corrected. Older records are then reported as changed."""
         drawn = not dataset.log and (config.folds or dataset.test_start is None)
         return 2 if config.group_twins and drawn else 1  # version 1 parted twins when it drew test rows
 

@@ -131,7 +131,8 @@ def load_weights(study: str | Path, record: Record) -> Weights:
     if not file.exists() and record.epochs is None:
         raise UserError(
             f"Trial {record.id} ({record.method}) is not a trained network, and has no weights. Of the "
-            "references only pca keeps them; if it has none, fit it again in another output_dir."
+            "baselines, only pca, interpolation and the knn detector keep them. If it is one of those, "
+            "fit it again in another output_dir."
         )
     if not file.exists():
         raise UserError(f"Trial {record.id} kept no weights. Run its sweep again with weights=all.")

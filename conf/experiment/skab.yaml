@@ -2,8 +2,9 @@
 # Can a detector's alarms be trusted on a real plant?
 # The 34 logs of SKAB, of which the first 400 rows train.
 #
-# Each method has the window (3, 5, 10 or 20) and the margin (1, 1.5, 2 or 2.5) with the best pooled F1 on
-# other/, among those with at most 10% of false alarms there. See docs/results/anomalies.md.
+# Each method tried windows of 3, 5, 10 and 20 and margins of 1, 1.5, 2 and 2.5 on the logs in other/.
+# Of the settings with at most 10% of false alarms, it has the one with the best F1.
+# See docs/results/anomalies.md.
 defaults:
   - override /task: anomaly
   - override /data: skab

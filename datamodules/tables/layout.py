@@ -106,26 +106,29 @@ def _without_remarks(grid: CellGrid, rows: np.ndarray) -> tuple[np.ndarray, int]
     """Drop comments, titles and footnotes. Return the rest, and their usual width."""
     width = mode(grid.widths[rows[::-1]].tolist())
     counts = [sum(map(bool, grid[row])) for row in rows[:SAMPLE][::-1]]
+    usual, fullest = mode(counts), max(counts)
 
-    def is_remark(row: int, most: int, usual: int = mode(counts)) -> bool:
+    def is_remark(row: int, most: int, full: int) -> bool:
+        """Words in at most `most` cells, and in at most half as many as a `full` row has."""
         filled = [cell for cell in grid[row] if cell]
-        return len(filled) <= min(most, usual // 2) and not numerals.is_number(filled[0])
+        return len(filled) <= min(most, full // 2) and not numerals.is_number(filled[0])
 
     def is_title(row: int, below: np.ndarray) -> bool:
-        return is_remark(row, 1, max(counts)) and grid[row][0] != "" and not is_data(row, below[:SAMPLE])
+        """In an outage most rows hold only their time, so a lone cell is compared with the fullest row."""
+        lone = is_remark(row, 1, fullest) and grid[row][0] != ""
+        return is_remark(row, 3, usual) or (lone and not is_data(row, below[:SAMPLE]))
 
-    def is_data(row: int, above: np.ndarray) -> bool:
-        """A time, id or category like those above, whose other cells are empty."""
+    def is_data(row: int, others: np.ndarray) -> bool:
+        """A time, id or category like those of the `others`, whose other cells are empty."""
         place, cell = next(item for item in enumerate(grid[row]) if item[1])
-        forms = {re.sub(r"\d+", "0", other) for other in grid.column(above[-SAMPLE:], place).to_pylist()}
+        forms = {re.sub(r"\d+", "0", other) for other in grid.column(others[-SAMPLE:], place).to_pylist()}
         return grid.widths[row] == width and re.sub(r"\d+", "0", cell) in forms
 
     rows = rows[(grid.widths[rows] == width) | ~grid.matching(rows, 0, "^#")]
     start, end = 0, len(rows)
-    # In a log of an outage, most rows hold only their time, so a title is also held against the fullest row.
-    while start < end - 1 and (is_remark(rows[start], 3) or is_title(rows[start], rows[start + 1 :])):
+    while start < end - 1 and is_title(rows[start], rows[start + 1 :]):
         start += 1
-    while end > start + 1 and is_remark(rows[end - 1], 1):
+    while end > start + 1 and is_remark(rows[end - 1], 1, usual):
         end -= 1
     while end < len(rows) and is_data(rows[end], rows[start:end]):
         end += 1

@@ -59,7 +59,7 @@ def test_a_winner_must_have_weights_and_a_pool_needs_no_score(study):
     assert record.method == "ksparse" and ("but for svm" in reason) == (trials.val_error.idxmin() == "svm")
     record, reason = find_model(study("faults"))
     assert (record.method, len(record.members)) == ("dae", 4) and "No validation score" in reason
-    with pytest.raises(UserError, match="weights"):
+    with pytest.raises(UserError, match="only pca, interpolation and the knn detector keep them"):
         load_model(study("classes"), method="svm")
 
 
@@ -133,7 +133,10 @@ def test_a_log_comes_back_in_the_files_order(name, applied):
     untidy = pd.concat([rows.iloc[order], rows[:1].assign(time=pd.NaT)])
     clean, found = frame(applied(name, rows)), frame(applied(name, untidy))
     pd.testing.assert_frame_equal(found[:-1], clean.iloc[order].reset_index(drop=True), rtol=1e-4)
-    assert clean.drop(columns=["reason", "alarm_score"], errors="ignore").notna().all(axis=None)
+    if name == "log faults":  # an alarm needs a whole window of earlier rows, and only an alarm has a reason
+        assert clean.pop("alarm_score").notna().tolist() == [False] * 3 + [True] * 27
+        assert clean.pop("reason").notna().equals(clean.anomaly == 1)
+    assert clean.notna().all(axis=None)
     assert len(found) == 32 and found.iloc[-1].isna().any()
 
 

@@ -27,7 +27,7 @@ class Calibration(NamedTuple):
     @classmethod
     def fit(cls, held_out: np.ndarray, trained: np.ndarray, overlaps: Sequence[float]) -> Self:
         """Both arrays are (row, view, measure) in time order, with NaN for no score. A view's last measure is
-        of its newest row alone. For its others, `overlaps` say how many neighbouring rows count as one.
+        of its newest row alone. For a view's other measures, `overlaps[view]` neighbouring rows count as one.
         """
         views, lasting = len(overlaps), held_out.shape[2] - 1
         flat = (own[..., :-1].reshape(len(own), views * lasting) for own in (held_out, trained))

@@ -97,7 +97,8 @@ def _extend(event: Event, watched: Watched, reasons: np.ndarray, rows: slice, be
     readings, marked = watched.readings, reasons > 0
     event.last, event.end = before + rows.stop - 1, readings.times[rows.stop - 1]
     event.rows += int(marked.any(1).sum())
-    event.worst[0, reasons.max(0) > event.reasons] = -1  # the value that is named has the channel's reason
+    # A channel's worst value is sought only among the rows that have its gravest reason.
+    event.worst[0, reasons.max(0) > event.reasons] = -1
     event.reasons = np.maximum(event.reasons, reasons.max(0))
     event.pause = max(event.pause, watched.pauses[rows].max() * (event.reason == Reason.no_data))
     ratio = np.where(marked.any(1), np.nan_to_num(watched.ratio[rows], nan=-1), -1)

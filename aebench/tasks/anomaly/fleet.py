@@ -217,7 +217,8 @@ def _calibration(monitor: Monitor, values: np.ndarray, age: np.ndarray, held_out
     first = max(0, int(held_out.argmax()) - FITTED_ROWS)
     rows, ages = (torch.tensor(own, device=monitor.scale.device) for own in (values, age))
     measures = torch.stack([own.measures for own in monitor.measure(rows, ages, first)], 1).cpu().numpy()
-    # A score depends on its window's level too, so it remembers longer than a short sample of scores shows.
+    # On a smooth log, neighbouring scores stay alike for longer than a few held-out rows can show.
+    # So the channels' own correlation time is added to the overlap, which it may at most double.
     memory = max(map(correlation_time, values[first:].T)) - 1
     overlaps = [overlap + min(overlap, memory) for overlap in monitor.overlaps]
     return Calibration.fit(measures[held_out[first:]], measures[~held_out[first:]], overlaps)

@@ -4,6 +4,7 @@ from argparse import Namespace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor, nn
 
 from aebench.cpa.projection import Projection
@@ -38,7 +39,8 @@ class Reconstructor(Network):
             return Output(codes.by_window(self, rows, options.keep))
         if not (log and len(log.machines) > 1):
             return super().table(rows, options)
-        names = (log.machines[log.machine[row]] if row >= 0 else None for row in log.row_of)
+        machine = np.append(log.machine, -1)[log.row_of]  # -1 for a row with no place in the log
+        names = iter(np.array([*log.machines, None], object)[machine])
         frames = super().table(rows, options).frames
         return Output(frame.assign(machine=list(islice(names, len(frame)))) for frame in frames)
 
